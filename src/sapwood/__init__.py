@@ -1,0 +1,59 @@
+"""One readable decision tree: grow it, prune it, draw it, explain it and ship it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sapwood.data.files import read_table
+    from sapwood.estimators.c45 import C45Classifier
+    from sapwood.estimators.cart import CARTClassifier, CARTRegressor
+    from sapwood.estimators.comparison import compare
+    from sapwood.estimators.id3 import ID3Classifier
+    from sapwood.estimators.importing import from_sklearn
+    from sapwood.estimators.loading import load
+    from sapwood.estimators.model_tree import ModelTreeRegressor
+    from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
+    from sapwood.tree.tree import Tree
+
+__version__ = "0.1.0"
+__all__ = [
+    "C45Classifier",
+    "CARTClassifier",
+    "CARTRegressor",
+    "ID3Classifier",
+    "ModelTreeRegressor",
+    "OptimalTreeClassifier",
+    "OptimalTreeRegressor",
+    "Tree",
+    "compare",
+    "from_sklearn",
+    "load",
+    "read_table",
+]
+
+# Names are imported on first use, so that `sapwood --help` does not wait for scikit-learn.
+_HOMES = {
+    "C45Classifier": "estimators.c45",
+    "CARTClassifier": "estimators.cart",
+    "CARTRegressor": "estimators.cart",
+    "ID3Classifier": "estimators.id3",
+    "ModelTreeRegressor": "estimators.model_tree",
+    "OptimalTreeClassifier": "estimators.optimal",
+    "OptimalTreeRegressor": "estimators.optimal",
+    "Tree": "tree.tree",
+    "compare": "estimators.comparison",
+    "from_sklearn": "estimators.importing",
+    "load": "estimators.loading",
+    "read_table": "data.files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sapwood' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"sapwood.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,132 @@
+"""The one place that says how kernels are compiled and cached.
+
+A kernel releases the GIL, allocates nothing and counts no references, so slices and tuples of arrays are
+free to pass around, also between threads. Its caller provides every buffer. It can call other kernels by
+their bare names, but cannot recurse, return an array or assign one array to a slice of another.
+"""
+
+import hashlib
+import inspect
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from functools import cache, cached_property, update_wrapper
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_configuring = threading.RLock()
+
+
+def kernel(function: Function) -> Function:
+    """Compile ``function`` on first use, for calls from Python and from other kernels."""
+    return cast(Function, _Kernel(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Like `kernel`, for a function that only kernels call: it compiles faster, and Python cannot call it."""
+    return cast(Function, _Kernel(function, no_cpython_wrapper=True))
+
+
+def inlined(function: Function) -> Function:
+    """Like `subroutine`, for a function whose body must become part of the loop that calls it."""
+    return cast(Function, _Kernel(function, no_cpython_wrapper=True, forceinline=True))
+
+
+class _Kernel:
+    """Stands for a Numba dispatcher, so that Numba is imported only when a kernel is first needed."""
+
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        self.function = function
+        self.options = options
+        self.has_run = False
+        update_wrapper(self, function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.has_run:
+            return self.dispatcher(*arguments)
+        if self.options:
+            raise TypeError(f"{self.function.__name__} can only be called from a kernel")
+        result = self.dispatcher(*arguments)
+        self.has_run = True
+        return result
+
+    def __reduce__(self) -> str:
+        return self.function.__qualname__
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self.dispatcher._numba_type_
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of this kernel's file and of all it uses. Numba's cache looks at the one file only."""
+        digest = hashlib.sha256(Path(inspect.getfile(self.function)).read_bytes())
+        for name in self.function.__code__.co_names:
+            used = self.function.__globals__.get(name)
+            if isinstance(used, _Kernel):
+                digest.update(used.fingerprint.encode())
+            elif hasattr(used, "real") and not inspect.ismodule(used):
+                digest.update(repr(used).encode())
+        return digest.hexdigest()[:16]
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        import numba
+
+        with _configuring:
+            folder = _cache_folder()
+            compile_lazily = numba.njit(
+                nogil=True,
+                error_model="numpy",
+                no_cfunc_wrapper=True,
+                _nrt=False,
+                cache=folder is not None and not self.options,
+                **self.options,
+            )
+            # Numba reads this setting once, when a function is decorated.
+            users_folder = numba.config.CACHE_DIR
+            numba.config.CACHE_DIR = str(Path(folder or "", self.fingerprint))
+            try:
+                return compile_lazily(self.function)
+            finally:
+                numba.config.CACHE_DIR = users_folder
+
+
+@cache
+def _cache_folder() -> Path | None:
+    """Where compiled kernels are kept, or None if that folder cannot be written."""
+    import numba
+    import platformdirs
+
+    _announce_compilation()
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sapwood")
+    folder = Path(root, "checked" if numba.config.BOUNDSCHECK else "kernels")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
+
+
+def _announce_compilation() -> None:
+    """Tell a person at a terminal, once, why the first call takes so long."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, compilation: Any) -> None:
+            ours = compilation.data["dispatcher"].py_func.__module__.startswith("sapwood.")
+            if ours and not self.given and sys.stderr is not None and sys.stderr.isatty():
+                self.given = True
+                print("sapwood: compiling for this machine; later runs start at once.", file=sys.stderr)
+
+        def on_end(self, compilation: Any) -> None:
+            pass
+
+    event.register("numba:compile", Notice())

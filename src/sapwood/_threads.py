@@ -1,0 +1,95 @@
+"""One pool of threads for the whole process, so that nested and concurrent fits share the cores."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+
+
+@cache
+def _cores() -> int:
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(_cores() - 1, 1), thread_name_prefix="sapwood")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a forked child has none of the threads
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """The threads that ``n_jobs`` stands for. A negative number counts back from this process's share of
+    the cores, which joblib gives its workers in ``OMP_NUM_THREADS``."""
+    if n_jobs is None or n_jobs >= 0:
+        return n_jobs or 1
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    cores = min(int(share), _cores()) if share.isdigit() else _cores()
+    return max(cores + 1 + n_jobs, 1)
+
+
+def spans(length: int, parts: int) -> list[tuple[int, int]]:
+    """Cut ``range(length)`` into at most ``parts`` nearly equal (start, stop) pairs."""
+    parts = max(min(parts, length), 1)
+    return [(length * part // parts, length * (part + 1) // parts) for part in range(parts)]
+
+
+class _Abandoned(Exception):
+    """Ends a task whose result is no longer wanted."""
+
+
+def checkpoint() -> None:
+    """End the current task of `parallel_map` if another has failed or Ctrl-C was pressed.
+
+    Long tasks call this between kernel calls, since only the main thread hears the keyboard.
+    """
+    if any(getattr(_this_thread, "failures", ())):
+        raise _Abandoned
+
+
+def parallel_map(task: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """``[task(item) for item in items]`` on up to ``threads`` threads, the caller's among them.
+
+    The caller never waits for a helper that has not started, so calls can nest.
+    """
+    if threads == 1 or len(items) <= 1:
+        return [task(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    waiting = iter(range(len(items)))
+    failure: list[BaseException] = []
+    outer = getattr(_this_thread, "failures", ())
+
+    def work() -> None:
+        before = getattr(_this_thread, "failures", ())
+        _this_thread.failures = (*outer, failure)
+        try:
+            for index in waiting:
+                checkpoint()
+                results[index] = task(items[index])
+        except BaseException as error:
+            failure.append(error)
+        finally:
+            _this_thread.failures = before
+
+    helpers = [_pool().submit(work) for _ in range(min(threads, len(items)) - 1)]
+    try:
+        work()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except BaseException as error:
+        failure.append(error)
+    if failure:
+        raise failure[0]
+    return results

@@ -1,0 +1,1 @@
+"""Split search, growers and pruning."""

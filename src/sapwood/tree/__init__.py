@@ -1,0 +1,1 @@
+"""The tree that every learner makes and every consumer reads."""

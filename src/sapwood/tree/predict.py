@@ -1,0 +1,82 @@
+"""A tree's answers for encoded rows: ``X`` is always a float64 matrix laid out as the tree's schema says."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from sapwood._threads import parallel_map, spans
+from sapwood.tree.routing import CONVOY, Blend, Cells, blend, branch_at, descend, evaluate, steps_of
+from sapwood.tree.tree import BLEND, Tree, decide
+
+ROWS_PER_TASK = 16_384  # fewer are routed before another thread has woken
+
+_steps: WeakKeyDictionary[Tree, np.ndarray] = WeakKeyDictionary()
+
+
+def apply(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
+    """The node that answers for each row: its leaf, the node that stopped it, or a blend's heaviest leaf."""
+    return _route(tree, X, threads, with_values=tree.blends)[0]
+
+
+def values(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
+    """(rows, classes) probabilities, or (rows, 1) predicted numbers."""
+    return _route(tree, X, threads, with_values=True)[1]
+
+
+def predict(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
+    """Each row's label, or its predicted number."""
+    if tree.schema.classes is None:
+        return values(tree, X, threads)[:, 0]
+    if tree.blends:
+        return tree.schema.classes.take(decide(values(tree, X, threads), tree.costs))
+    return tree.schema.classes.take(tree.decision.take(apply(tree, X, threads)))
+
+
+def _route(tree: Tree, X: np.ndarray, threads: int, with_values: bool) -> tuple[np.ndarray, np.ndarray]:
+    if (steps := _steps.get(tree)) is None:
+        steps = _steps[tree] = steps_of(tree)
+    cells = Cells.of(X)
+    reached = np.empty(len(X), np.int64)
+    answers = np.empty((len(X) if with_values else 0, tree.value.shape[1]))
+
+    def route(span: tuple[int, int]) -> None:
+        descend(steps, tree.splits, tree.missing, cells, *span, np.empty(CONVOY, np.uint64), reached)
+        if not with_values:
+            return
+        if tree.equations is not None:
+            evaluate(tree.equations, cells, *span, reached, answers)
+            return
+        tree.value.take(reached[slice(*span)], axis=0, out=answers[slice(*span)], mode="clip")
+        if tree.blends:
+            stack = np.empty(tree.n_nodes, np.int64), np.empty(tree.n_nodes)
+            shape = Blend(tree.n_children, tree.first_child, tree.share, tree.value, *stack)
+            blend(shape, tree.splits, tree.missing, cells, *span, reached, answers)
+
+    parallel_map(route, spans(len(X), len(X) // ROWS_PER_TASK), threads)
+    return reached, answers
+
+
+class Visit(NamedTuple):
+    """One node on a row's way down."""
+
+    node: int
+    part: float  # how much of the row came here: below 1 after a blend
+    branch: int  # the branch taken, STOP (always so at a leaf) or BLEND
+    split: int  # 0 if the primary split chose, k if the k-th surrogate did, -1 if none could
+
+
+def trace(tree: Tree, row: np.ndarray) -> Iterator[Visit]:
+    """Every node that one encoded row visits, depth first."""
+    cells = Cells.of(row.reshape(1, -1))
+    waiting = [(0, 1.0)]
+    while waiting:
+        node, part = waiting.pop()
+        branch, split = branch_at(tree.splits, tree.missing, node, cells, 0)
+        yield Visit(node, part, branch, split)
+        children = tree.children(node)
+        if branch == BLEND:
+            waiting += [(c, part * float(tree.share[c])) for c in reversed(children) if tree.share[c] > 0]
+        elif branch >= 0:
+            waiting.append((children[branch], part))

@@ -1,0 +1,181 @@
+"""The `Tree`: immutable flat arrays, one entry a node."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sapwood.tree.schema import Schema
+from sapwood.tree.tables import Equations, Splits, starts
+
+# Where a missing value goes, besides a branch number.
+STOP = -1  # nowhere: the node itself answers
+BLEND = -2  # down every branch, each counting by its share of the children's weight
+
+# Scores this close, relative to their size, are equal: rounding must not decide a tie.
+TIE = 1e-10
+
+_PER_NODE = {
+    "n_children": np.int32,
+    "missing": np.int32,
+    "missing_seen": np.bool_,
+    "rows": np.float64,
+    "weight": np.float64,
+    "value": np.float64,
+    "impurity": np.float64,
+    "counts": np.float64,
+    "risk": np.float64,
+    "alpha": np.float64,
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree:
+    """A fitted decision tree.
+
+    Nodes are numbered breadth first from the root, 0. Siblings are therefore adjacent, a child comes after
+    its parent, and ``n_children`` alone fixes the shape. Branch ``b`` of a node leads to ``first_child + b``.
+
+    A row is routed by the node's primary split; if that has no answer for it, by the first surrogate that
+    has; and failing those by ``missing``.
+    """
+
+    schema: Schema
+    criterion: str  # what `impurity` measures: "gini", "entropy" (in bits), "squared_error" or "poisson"
+    n_children: np.ndarray
+    splits: Splits
+    missing: np.ndarray  # a branch, STOP or BLEND; STOP at a leaf
+    missing_seen: np.ndarray  # whether training rows at the node lacked the primary split's feature
+    rows: np.ndarray  # training rows: fractional after a blend, and 0 in an empty branch
+    weight: np.ndarray  # their summed sample weight
+    value: np.ndarray  # (nodes, classes) probabilities, or (nodes, 1) means
+    impurity: np.ndarray  # per unit of weight, as the learner measured it
+    counts: np.ndarray | None = None  # (nodes, classes) sample weight, untouched by class weights and costs
+    costs: np.ndarray | None = None  # (actual, predicted)
+    class_weight: np.ndarray | None = None  # per class; `value` includes it
+    equations: Equations | None = None  # if given, these predict instead of `value`
+    risk: np.ndarray | None = None  # what the node costs as a leaf, per unit of the root's weight
+    alpha: np.ndarray | None = None  # the complexity price from which it is a leaf; never above its parent's
+    note: str | None = None  # "too_small" if pruning was asked for and there were too few rows
+
+    def __post_init__(self) -> None:
+        for name, dtype in _PER_NODE.items():
+            if (array := getattr(self, name)) is not None:
+                array = np.ascontiguousarray(array, dtype)
+                array.setflags(write=False)
+                self.__dict__[name] = array
+        for array in (*self.splits, *(self.equations or ())):
+            array.setflags(write=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tree, tuple(getattr(self, field.name) for field in fields(self))
+
+    def __repr__(self) -> str:
+        return f"Tree({self.n_nodes} nodes, {self.n_leaves} leaves, depth {self.max_depth})"
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.n_children)
+
+    @property
+    def n_leaves(self) -> int:
+        return self.n_nodes - int(np.count_nonzero(self.n_children))
+
+    @property
+    def max_depth(self) -> int:
+        return int(self.depth[-1])
+
+    @cached_property
+    def first_child(self) -> np.ndarray:
+        return starts(self.n_children)[:-1] + 1
+
+    @cached_property
+    def parent(self) -> np.ndarray:
+        """-1 at the root."""
+        return np.append(-1, np.repeat(np.arange(self.n_nodes), self.n_children))
+
+    @cached_property
+    def depth(self) -> np.ndarray:
+        level_starts = [0, 1]
+        while level_starts[-1] < self.n_nodes:
+            level_starts.append(self.first_child[level_starts[-1]])
+        return np.repeat(np.arange(len(level_starts) - 1), np.diff(level_starts))
+
+    @cached_property
+    def feature(self) -> np.ndarray:
+        """The primary split's feature; -1 at a leaf."""
+        return self._of_primary(self.splits.feature, -1)
+
+    @cached_property
+    def threshold(self) -> np.ndarray:
+        """The primary split's threshold; NaN at a leaf and for a category."""
+        return self._of_primary(self.splits.threshold, np.nan)
+
+    def _of_primary(self, per_split: np.ndarray, at_leaf: float) -> np.ndarray:
+        return np.where(self.n_children > 0, np.append(per_split, at_leaf)[self.splits.start[:-1]], at_leaf)
+
+    @cached_property
+    def share(self) -> np.ndarray:
+        """Each node's share of the weight of itself and its siblings: what it counts for in a blend."""
+        family = np.bincount(self.parent + 1, self.weight)[self.parent + 1]
+        return np.divide(self.weight, family, out=np.zeros(self.n_nodes), where=family > 0)
+
+    @cached_property
+    def blends(self) -> bool:
+        return bool((self.missing == BLEND).any())
+
+    @cached_property
+    def decision(self) -> np.ndarray:
+        """The position of the class that each node predicts."""
+        return decide(self.value, self.costs)
+
+    def children(self, node: int) -> range:
+        return range(self.first_child[node], self.first_child[node] + self.n_children[node])
+
+    def collapsed(self, inner: np.ndarray) -> "Tree":
+        """The subtree in which only the nodes marked ``inner`` are split. Their parents must be marked too."""
+        nodes = np.flatnonzero(np.append(True, inner[self.parent[1:]]))
+        inner = inner[nodes] & (self.n_children[nodes] > 0)
+        kept = {name: array[nodes] for name in _PER_NODE if (array := getattr(self, name)) is not None}
+        kept["n_children"] *= inner
+        kept["missing_seen"] &= inner
+        kept["missing"][~inner] = STOP
+        if "alpha" in kept:
+            kept["alpha"] *= inner
+        equations = self.equations.select(nodes) if self.equations else None
+        return replace(self, splits=self.splits.select(nodes, inner), equations=equations, **kept)
+
+    def pruned(self, alpha: float) -> "Tree":
+        """The smallest subtree that minimises risk plus ``alpha`` for each leaf."""
+        if self.alpha is None:
+            raise ValueError("this tree was not made for cost-complexity pruning")
+        return self.collapsed(self.alpha > alpha * (1 + TIE))
+
+    def importances(self) -> np.ndarray:
+        """Each feature's share of the impurity that the splits remove; all 0 if they remove none."""
+        weight = self.weight
+        if self.counts is not None:
+            weight = self.counts @ split_weights(self.counts.shape[1], self.class_weight, self.costs)
+        total = self.impurity * weight
+        gain = total - np.bincount(self.parent[1:], total[1:], self.n_nodes)
+        useful = (self.n_children > 0) & (gain > TIE * total)
+        earned = np.bincount(self.feature[useful], gain[useful], len(self.schema.columns))
+        return earned / (earned.sum() or 1.0)
+
+
+def decide(probabilities: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
+    """Per row of probabilities, the first class of least expected cost: without costs, the likeliest."""
+    if costs is None:
+        return np.argmax(probabilities >= probabilities.max(axis=1, keepdims=True) - TIE, axis=1)
+    expected = probabilities @ costs
+    return np.argmax(expected <= expected.min(axis=1, keepdims=True) * (1 + TIE), axis=1)
+
+
+def split_weights(n_classes: int, class_weight: np.ndarray | None, costs: np.ndarray | None) -> np.ndarray:
+    """What a row of each class weighs when impurity is measured.
+
+    Costs enter as Breiman's altered priors: a class weighs what mistaking it costs.
+    """
+    weights = np.ones(n_classes) if class_weight is None else class_weight
+    return weights if costs is None or n_classes == 1 else weights * costs.sum(axis=1) / (n_classes - 1)
