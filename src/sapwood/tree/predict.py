@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from sapwood._threads import parallel_map, spans
-from sapwood.tree.routing import CONVOY, Blend, Cells, blend, branch_at, descend, evaluate, steps_of
+from sapwood.tree.routing import CONVOY, Blend, Cells, blend, branch_at, climb, descend, evaluate, steps_of
+from sapwood.tree.tables import starts
 from sapwood.tree.tree import BLEND, Tree, decide
 
 ROWS_PER_TASK = 16_384  # fewer are routed before another thread has woken
@@ -80,3 +81,11 @@ def trace(tree: Tree, row: np.ndarray) -> Iterator[Visit]:
             waiting += [(c, part * float(tree.share[c])) for c in reversed(children) if tree.share[c] > 0]
         elif branch >= 0:
             waiting.append((children[branch], part))
+
+
+def paths(tree: Tree, reached: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes from the root to each reached node, joined, and where each path starts."""
+    start = starts(tree.depth[reached] + 1)
+    nodes = np.empty(start[-1], np.int32)
+    climb(tree.parent, reached, start, nodes)
+    return start, nodes

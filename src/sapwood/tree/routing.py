@@ -186,3 +186,13 @@ def evaluate(
     """Write to ``values`` what the equation of the node that each row reached gives for it."""
     for row in range(start, stop):
         values[row, 0] = _evaluate(equations, reached[row], cells, row)
+
+
+@kernel
+def climb(parent: np.ndarray, reached: np.ndarray, start: np.ndarray, nodes: np.ndarray) -> None:
+    """Fill each row's part of ``nodes`` with its path, from the reached node back to the root."""
+    for row in range(len(reached)):
+        node = reached[row]
+        for place in range(start[row + 1] - 1, start[row] - 1, -1):
+            nodes[place] = node
+            node = parent[node]

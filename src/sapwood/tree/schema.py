@@ -25,7 +25,7 @@ class Kind(StrEnum):
     IGNORED = "ignored"  # set aside: always NaN, and not needed to predict
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Column:
     """One feature."""
 
@@ -34,6 +34,16 @@ class Column:
     levels: tuple[Level, ...] = ()
     whole: bool = False  # a number column whose training values were all whole numbers
     time_zone: str | None = None
+
+    @cached_property
+    def codes(self) -> dict[Level, int]:
+        """Each level's position. A number or a boolean is also found by the way it is spelt."""
+        codes: dict[Level, int] = {}
+        for code, level in enumerate(self.levels):
+            if not isinstance(level, str):
+                codes[str(level)] = codes[str(level).lower()] = codes[str(level).upper()] = code
+            codes[level] = code
+        return codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,3 +63,7 @@ class Schema:
     def n_levels(self) -> np.ndarray:
         """Per feature, its number of levels if it is split by sets of levels, otherwise 0."""
         return np.array([len(c.levels) if c.kind is Kind.CATEGORY else 0 for c in self.columns], np.int64)
+
+    @cached_property
+    def only_numbers(self) -> bool:
+        return all(column.kind is Kind.NUMBER for column in self.columns)

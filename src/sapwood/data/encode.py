@@ -1,0 +1,176 @@
+"""Tables to float64 matrices: for training, which also describes the columns, and for a fitted schema."""
+
+import difflib
+import warnings
+from collections.abc import Mapping
+from functools import lru_cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sapwood._threads import parallel_map
+from sapwood.data.describe import describe, whole_columns
+from sapwood.data.sources import Raw, Source, as_coded, open_source, take_rows
+from sapwood.data.values import encode_moments, encoder, microseconds
+from sapwood.tree.schema import Column, Kind, Schema
+
+FEW_ROWS = 8  # up to here, encoding cell by cell beats taking a frame's columns apart
+MANY_ROWS = 20_000  # from here, threads pay
+
+
+class IdentifierWarning(UserWarning):
+    """A text column was set aside because nearly all its values differ."""
+
+
+def encode_training(
+    source: Source, categorical_features: Any = None, rows: np.ndarray | None = None, threads: int = 1
+) -> tuple[tuple[Column, ...], np.ndarray]:
+    """Describe and encode the columns of a table, or of some of its rows."""
+    names = source.names or [f"x{j}" for j in range(source.n_columns)]
+    categorical = select_columns(categorical_features, names, "categorical_features")
+    if not categorical and (X := source.numbers()) is not None:
+        X = X if rows is None else X[rows]
+        return tuple(map(_number_column, names, whole_columns(X))), X
+    X = np.empty((source.n_rows if rows is None else len(rows), source.n_columns), order="F")
+
+    def read(j: int) -> Column:
+        raw = take_rows(_raw(source, j, names[j]), rows)
+        column = describe(names[j], raw, j in categorical)
+        X[:, j] = encode_column(column, raw)
+        return column
+
+    columns = tuple(parallel_map(read, range(source.n_columns), threads if len(X) > MANY_ROWS else 1))
+    for column in columns:
+        if column.kind is Kind.IGNORED:
+            message = f"column {column.name!r} is set aside as an identifier: nearly every value differs"
+            warnings.warn(f"{message}. To use it, name it in categorical_features", IdentifierWarning, 4)
+    return columns, X
+
+
+@lru_cache(4096)
+def _number_column(name: str, whole: bool) -> Column:
+    return Column(name, whole=whole)
+
+
+def encode(X: Any, schema: Schema, owner: str = "the model", threads: int = 1) -> np.ndarray:
+    """Encode a table for a fitted tree. Named columns are matched by name, others by position."""
+    if schema.only_numbers and (numbers := _as_is(X, schema)) is not None:
+        return numbers
+    source = open_source(X)
+    places = _match(source, schema, owner)
+    if isinstance(source.native, pd.DataFrame) and 0 < source.n_rows <= FEW_ROWS:
+        return np.array([_encode_cells(row, places, schema) for row in source.native.to_numpy(object)])
+    encoded = np.empty((source.n_rows, len(places)), order="F")
+
+    def read(j: int) -> None:
+        column, place = schema.columns[j], places[j]
+        encoded[:, j] = np.nan if place is None else encode_column(column, _raw(source, place, column.name))
+
+    parallel_map(read, range(len(places)), threads if source.n_rows > MANY_ROWS else 1)
+    return encoded
+
+
+def _as_is(X: Any, schema: Schema) -> np.ndarray | None:
+    """The matrix of a table that is all numbers, in the schema's order."""
+    if isinstance(X, pd.DataFrame) and X.columns.tolist() == schema.names:
+        X = X.to_numpy() if len(X) <= FEW_ROWS else open_source(X).numbers()
+    if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == len(schema.columns) and X.dtype.kind in "fiu":
+        return np.asarray(X, np.float64)
+    return None
+
+
+def row_cells(row: Any, schema: Schema) -> list[Any]:
+    """One row's own values in the schema's order, from a one-row table, a Series, a mapping or an array."""
+    if isinstance(row, pd.Series):
+        row = row.to_numpy() if row.index.equals(pd.RangeIndex(len(row))) else row.to_dict()
+    if isinstance(row, Mapping):
+        row = pd.DataFrame([list(row.values())], columns=list(row), dtype=object)
+    elif not hasattr(row, "columns") and np.ndim(row) == 1:
+        row = row[None, :] if isinstance(row, np.ndarray) else [row]
+    source = open_source(row)
+    if source.n_rows != 1:
+        raise ValueError(f"expected one row, but got {source.n_rows}")
+    cells = [None if j is None else as_coded(source.column(j)) for j in _match(source, schema, "the model")]
+    return [None if cell is None or cell.codes[0] < 0 else cell.values[cell.codes[0]] for cell in cells]
+
+
+def encode_row(cells: list[Any], schema: Schema) -> np.ndarray:
+    """Encode what `row_cells` gave."""
+    places = [None if column.kind is Kind.IGNORED else j for j, column in enumerate(schema.columns)]
+    return np.array(_encode_cells(cells, places, schema))
+
+
+def _encode_cells(cells: Any, places: list[int | None], schema: Schema) -> list[float]:
+    pairs = zip(schema.columns, places, strict=True)
+    return [np.nan if place is None else encoder(column)(cells[place]) for column, place in pairs]
+
+
+def encode_column(column: Column, raw: Raw) -> np.ndarray | float:
+    if column.kind is Kind.IGNORED:
+        return np.nan
+    if isinstance(raw, np.ndarray):
+        if column.kind is Kind.NUMBER and raw.dtype.kind != "m":
+            return raw
+        if column.kind is Kind.DURATION and raw.dtype.kind == "m":
+            return microseconds(raw)
+    if isinstance(raw, pd.DatetimeIndex) and column.kind in (Kind.DATE, Kind.DATETIME):
+        return encode_moments(column, raw)
+    coded = as_coded(raw)
+    return np.array([*map(encoder(column), coded.values), np.nan]).take(coded.codes)
+
+
+def _raw(source: Source, place: int, name: str) -> Raw:
+    try:
+        return source.column(place)
+    except TypeError as error:
+        raise TypeError(f"column {name!r}: {error}") from None
+
+
+def _match(source: Source, schema: Schema, owner: str) -> list[int | None]:
+    """Where each of the schema's columns stands in the source; None for those that were set aside."""
+    needed = [column.name for column in schema.columns if column.kind is not Kind.IGNORED]
+    if source.names is not None and (schema.named or set(needed) <= set(source.names)):
+        names = source.names
+    elif source.n_columns in (len(schema.columns), len(needed)):
+        names = schema.names if source.n_columns == len(schema.columns) else needed
+    else:
+        raise ValueError(
+            f"X has {source.n_columns} features, but {owner} is expecting {len(schema.columns)} features as input"
+        )
+    place = {name: j for j, name in enumerate(names)}
+    if lacking := [name for name in needed if name not in place]:
+        listed = ", ".join(map(repr, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
+        hint = suggestion(lacking[0], sorted(set(names) - set(needed)))
+        raise ValueError(f"the table lacks the column{'s' * (len(lacking) > 1)} {listed} that {owner} needs{hint}")
+    return [None if column.kind is Kind.IGNORED else place[column.name] for column in schema.columns]
+
+
+def select_columns(selection: Any, names: list[str], parameter: str) -> set[int]:
+    """The positions that a list of names, a list of positions or a boolean mask stands for."""
+    if selection is None:
+        return set()
+    items = [selection] if isinstance(selection, str | Integral) else list(selection)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise ValueError(f"{parameter} is a mask of {len(items)} entries, but X has {len(names)} columns")
+        return {j for j, chosen in enumerate(items) if chosen}
+    positions = set()
+    for item in items:
+        if isinstance(item, Integral) and -len(names) <= int(item) < len(names):
+            positions.add(int(item) % len(names))
+        elif item in names:
+            positions.add(names.index(item))
+        else:
+            raise ValueError(f"{parameter} names {item!r}, which is not a column{suggestion(str(item), names)}")
+    return positions
+
+
+def suggestion(name: str, names: list[str]) -> str:
+    """`` (did you mean ...?)`` if one of the names is close, otherwise nothing."""
+    folded = {other.casefold(): other for other in names}
+    close = difflib.get_close_matches(name.casefold(), folded, n=1)
+    return f" (did you mean {folded[close[0]]!r}?)" if close else ""
+
+

@@ -1,0 +1,95 @@
+"""`Examples`: a checked, encoded table with its target, which is all that a learner sees."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sapwood.data.encode import encode, encode_training
+from sapwood.data.sources import Source, as_coded, open_source, take_rows
+from sapwood.data.target import check_weights, encode_labels, encode_numbers, open_target
+from sapwood.tree.schema import Schema
+
+MAX_ROWS = 2**31 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    schema: Schema
+    X: np.ndarray  # float64, in either memory order. It may be the user's own array: never write to it
+    y: np.ndarray  # int32 positions in schema.classes, or float64
+    weight: np.ndarray | None = None  # positive sample weights; None means 1 each
+    class_weight: np.ndarray | None = None
+    costs: np.ndarray | None = None
+    kept: np.ndarray | None = None  # which of the user's rows these are, if some had weight 0
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_classes(self) -> int:
+        """0 for regression."""
+        return 0 if self.schema.classes is None else len(self.schema.classes)
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        weight = None if self.weight is None else self.weight[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=weight, kept=None)
+
+
+def training_examples(
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    classify: bool,
+    categorical_features: Any = None,
+    regressor: str = "CARTRegressor",
+    threads: int = 1,
+) -> Examples:
+    """Check and encode what the user gave to ``fit``. Rows of weight 0 are dropped before anything else."""
+    source = open_source(X)
+    _check_size(source)
+    target, name = open_target(y, source.n_rows)
+    weight, kept = _positive(check_weights(sample_weight, source.n_rows))
+    target = take_rows(target, kept)
+    classes, encoded = encode_labels(target, name, regressor) if classify else (None, encode_numbers(target, name))
+    columns, matrix = encode_training(source, categorical_features, kept, threads)
+    return Examples(Schema(columns, source.names is not None, name, classes), matrix, encoded, weight, kept=kept)
+
+
+def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None) -> Examples:
+    """Encode labelled rows for a fitted tree. A class that it has never seen becomes -1."""
+    matrix = encode(X, schema)
+    if not len(matrix):
+        raise ValueError("the table has no rows")
+    target, name = open_target(y, len(matrix))
+    if schema.classes is None:
+        encoded = encode_numbers(target, name)
+    else:
+        labels = as_coded(target)
+        position = {label: k for k, label in enumerate(schema.classes)}
+        encoded = np.array([position.get(label, -1) for label in labels.values], np.int32)[labels.codes]
+        if encoded.max() < 0:
+            raise ValueError(
+                f"the target {name!r} has labels such as {labels.values[0]!r}, and none of the model's classes "
+                f"{schema.classes[:20].tolist()}"
+            )
+    weight, kept = _positive(check_weights(sample_weight, len(matrix)))
+    return Examples(schema, take_rows(matrix, kept), take_rows(encoded, kept), weight, kept=kept)
+
+
+def _positive(weight: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray | None]:
+    if weight is None or weight.all():
+        return weight, None
+    return weight[weight > 0], np.flatnonzero(weight)
+
+
+def _check_size(source: Source) -> None:
+    shape = (source.n_rows, source.n_columns)
+    if source.n_rows == 0:
+        raise ValueError(f"X has no rows: 0 sample(s) (shape={shape}) while a minimum of 1 is required.")
+    if source.n_columns == 0:
+        raise ValueError(f"X has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required.")
+    if source.n_rows > MAX_ROWS:
+        raise ValueError(f"X has {source.n_rows:,} rows, and one machine's limit is {MAX_ROWS:,}: use Dask")

@@ -1,0 +1,164 @@
+"""NumPy, pandas, polars and Arrow tables, seen through one small interface."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+
+class Coded(NamedTuple):
+    """A column as positions in a list of its distinct values; -1 is a gap."""
+
+    codes: np.ndarray
+    values: list[Any]
+    declared: bool = False  # the user made it a categorical
+    ordered: bool = False
+
+
+# A column as it was given: an array of numbers, booleans or timedeltas, moments, or anything else.
+Raw = np.ndarray | pd.DatetimeIndex | Coded
+
+
+@dataclass
+class Source:
+    """A table that has not been encoded yet."""
+
+    n_rows: int
+    n_columns: int
+    names: list[str] | None
+    column: Callable[[int], Raw]
+    native: Any
+
+    def numbers(self) -> np.ndarray | None:
+        """The table as one float64 matrix, if it holds plain numbers alone; where possible, not a copy."""
+        table = self.native
+        if isinstance(table, pd.DataFrame):
+            if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(table.dtypes.values)):
+                return None
+            table = table.to_numpy(np.float64)
+        if not isinstance(table, np.ndarray) or table.dtype.kind not in "fiu":
+            return None
+        return np.asarray(table, np.float64, order="F" if table.flags.f_contiguous else "C")
+
+
+def open_source(X: Any) -> Source:
+    if isinstance(X, Mapping):
+        X = pd.DataFrame(X)
+    if isinstance(X, pd.DataFrame):
+        counted = X.columns.dtype.kind == "i" and X.columns.equals(pd.RangeIndex(X.shape[1]))
+        names = None if counted else _unique([str(name) for name in X.columns.tolist()])
+        return Source(len(X), X.shape[1], names, lambda j: raw_column(X.iloc[:, j]), X)
+    if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
+        table = X.to_arrow() if hasattr(X, "to_arrow") else pa.table(X)
+        return Source(*table.shape, _unique(table.column_names), lambda j: raw_column(table.column(j)), table)
+    array = _as_array(X)
+    if array.dtype.names:
+        return open_source(pd.DataFrame(array))
+    if array.ndim != 2:
+        raise ValueError(
+            f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). Reshape your data: "
+            "array.reshape(-1, 1) for one column, or array.reshape(1, -1) for one row"
+        )
+    return Source(*array.shape, None, lambda j: raw_column(_unquoted(array[:, j])), array)
+
+
+def _as_array(X: Any) -> np.ndarray:
+    if type(X) is np.ndarray:
+        return X
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+        raise TypeError("sparse input is not supported: pass X.toarray(), or the columns before encoding")
+    if hasattr(X, "collect") or hasattr(X, "__dask_graph__"):
+        raise TypeError(f"X is a lazy {type(X).__name__}: collect or compute it first")
+    if isinstance(X, np.ma.MaskedArray):
+        return np.where(X.mask, np.nan, X.data if X.dtype.kind in "fiu" else X.data.astype(object))
+    array = np.asarray(X)
+    return np.asarray(X, object) if array.dtype.kind == "U" else array  # keep numbers beside text as numbers
+
+
+def _unquoted(column: np.ndarray) -> np.ndarray:
+    """NumPy turns every number of a table with text into text. Turn a column of them back."""
+    if column.dtype.kind != "U":
+        return column
+    try:
+        return column.astype(np.float64)
+    except ValueError:
+        return column
+
+
+def _unique(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise ValueError(f"duplicate column names: {', '.join(map(repr, repeated))}. Give each its own name")
+    return names
+
+
+def raw_column(column: Any) -> Raw:
+    """One column of any library in the form that is quickest to encode."""
+    if isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        return _from_pandas(column)
+    if hasattr(column, "to_arrow"):
+        column = column.to_arrow()
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return _from_arrow(column)
+    if column.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    if column.dtype.kind in "fiubm":
+        return column
+    if column.dtype.kind == "M":
+        return pd.DatetimeIndex(column)
+    try:
+        codes, values = pd.factorize(column.astype(object, copy=False))
+    except TypeError as error:
+        raise TypeError(f"each cell of the argument must be a string, a number or a date ({error})") from None
+    return Coded(codes, values.tolist())
+
+
+def _from_pandas(column: Any) -> Raw:
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Coded(pd.Categorical(column).codes, dtype.categories.tolist(), True, bool(dtype.ordered))
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return pd.DatetimeIndex(column)
+    if isinstance(dtype, pd.PeriodDtype):
+        return pd.PeriodIndex(column).to_timestamp()
+    if isinstance(dtype, np.dtype | pd.SparseDtype | pd.IntervalDtype):
+        return raw_column(np.asarray(column))
+    return _from_arrow(pa.array(column))
+
+
+def _from_arrow(column: pa.Array | pa.ChunkedArray) -> Raw:
+    kind = column.type
+    if pa.types.is_timestamp(kind):
+        return pd.DatetimeIndex(column.to_pandas())
+    if pa.types.is_date(kind):
+        return pd.DatetimeIndex(column.to_numpy(zero_copy_only=False))
+    if pa.types.is_decimal(kind):
+        return column.cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)  # rounds correctly
+    if pa.types.is_primitive(kind) and not (pa.types.is_boolean(kind) or pa.types.is_time(kind)):
+        return column.to_numpy(zero_copy_only=False)
+    if pa.types.is_nested(kind):
+        raise TypeError(f"each cell of the argument must be a string, a number or a date, not a {kind}")
+    declared = pa.types.is_dictionary(kind)
+    coded = column if declared else column.dictionary_encode()
+    if isinstance(coded, pa.ChunkedArray):
+        coded = coded.combine_chunks()
+    codes = coded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    return Coded(codes, coded.dictionary.to_pylist(), declared, declared and kind.ordered)
+
+
+def take_rows(column: Raw, rows: np.ndarray | None) -> Raw:
+    if rows is None:
+        return column
+    return column._replace(codes=column.codes[rows]) if isinstance(column, Coded) else column[rows]
+
+
+def as_coded(column: Raw) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    codes, values = pd.factorize(column)
+    return Coded(codes, list(values))

@@ -1,0 +1,173 @@
+"""Checking and encoding the target, the weights and the costs."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sapwood.data.sources import Coded, raw_column
+from sapwood.data.values import NUMBERS, is_missing
+
+MAX_CLASSES = 10_000
+LARGEST_TARGET = 1e140  # squared errors of values beyond this, or of a spread below its inverse, do not fit a float
+
+
+def open_target(y: Any, n_rows: int) -> tuple[np.ndarray | Coded, str]:
+    """The target as one column without gaps, and its name."""
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None")
+    if hasattr(y, "toarray"):
+        raise TypeError("a sparse target is not supported: pass one dense column")
+    if isinstance(y, pd.Series | pd.Categorical) or type(y).__module__.startswith(("polars.series", "pyarrow")):
+        column = y
+    else:
+        column = np.asarray(y)
+        if column.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(is_missing, y)):
+            column = np.asarray(y, object)
+    if len(shape := getattr(column, "shape", (n_rows,))) != 1:
+        return open_target(_only_column(y, shape), n_rows)
+    if len(column) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(column)}: their lengths must be equal")
+    name = "y" if getattr(y, "name", None) in (None, "") else str(y.name)
+    raw = column if isinstance(column, np.ndarray) and column.dtype.kind == "U" else raw_column(column)
+    if isinstance(raw, pd.DatetimeIndex):
+        raw = raw.to_numpy()
+    gaps = raw.codes < 0 if isinstance(raw, Coded) else pd.isna(raw) if raw.dtype.kind not in "iubU" else None
+    if gaps is not None and gaps.any():
+        raise ValueError(
+            f"the target {name!r} is missing (NaN) in {gaps.sum()} row(s), first at position {gaps.argmax()}. "
+            "Drop those rows"
+        )
+    if isinstance(raw, np.ndarray) and raw.dtype.kind == "f" and np.isinf(raw).any():
+        raise ValueError(f"the target {name!r} contains infinity, first at position {np.isinf(raw).argmax()}")
+    return raw, name
+
+
+def _only_column(y: Any, shape: tuple[int, ...]) -> Any:
+    from sklearn.exceptions import DataConversionWarning
+
+    if len(shape) != 2 or shape[1] != 1:
+        raise ValueError(f"y must be one column, but has shape {shape}: multi-output targets are not supported")
+    warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 5)
+    names = getattr(y, "column_names", None) or getattr(y, "columns", None)
+    return np.asarray(y)[:, 0] if names is None else y[names[0]]
+
+
+def encode_labels(raw: np.ndarray | Coded, name: str, regressor: str) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    if isinstance(raw, Coded):
+        codes, values = raw.codes, _label_array(raw.values, name)
+    elif raw.dtype.kind in "iu" and raw.min() >= 0 and raw.max() < 256:
+        codes, values = raw, np.arange(int(raw.max()) + 1).astype(raw.dtype)
+    else:
+        codes, values = pd.factorize(raw)
+    present = np.flatnonzero(np.bincount(codes.astype(np.intp, copy=False), minlength=len(values)))
+    present = present[np.argsort(values[present])]
+    classes = values[present]
+    if classes.dtype.kind == "f" and (fractions := classes[classes != np.floor(classes)]).size:
+        raise ValueError(
+            f"Unknown label type: continuous. The target {name!r} has values such as {fractions[0]}, which are "
+            f"not classes. To predict a number, use {regressor}"
+        )
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"the target {name!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
+            f"To predict a number, use {regressor}"
+        )
+    position = np.zeros(len(values), np.int32)
+    position[present] = np.arange(len(present))
+    return classes, position.take(codes)
+
+
+def _label_array(values: list[Any], name: str) -> np.ndarray:
+    if all(isinstance(value, NUMBERS) for value in values):
+        return np.array(values)
+    try:
+        sorted(values)
+    except TypeError:
+        kinds = " and ".join(sorted({type(value).__name__ for value in values}))
+        raise ValueError(f"the target {name!r} mixes labels of type {kinds}: give them one type") from None
+    return np.fromiter(values, object, len(values))
+
+
+def encode_numbers(raw: np.ndarray | Coded, name: str) -> np.ndarray:
+    values = raw.values if isinstance(raw, Coded) else [] if raw.dtype.kind in "fiub" else raw[:1].tolist()
+    for value in values:
+        if not isinstance(value, NUMBERS):
+            raise ValueError(
+                f"a regressor needs numbers, but the target {name!r} has {value!r}. For classes, use a classifier"
+            )
+    y = np.array(raw.values, np.float64)[raw.codes] if isinstance(raw, Coded) else np.array(raw, np.float64)
+    low, high = y.min(), y.max()
+    if max(-low, high) > LARGEST_TARGET or 0 < high - low < 1 / LARGEST_TARGET:
+        raise ValueError(f"the target {name!r} runs from {low} to {high}, too extreme to square: rescale it")
+    return y
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    try:
+        weight = np.array(sample_weight, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    if weight.ndim == 0:
+        weight = np.full(n_rows, weight)
+    if weight.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n_rows} rows")
+    for problem, rows in (("negative", weight < 0), ("missing or infinite", ~np.isfinite(weight))):
+        if rows.any():
+            raise ValueError(f"sample_weight is {problem} at position {rows.argmax()}: {weight[rows.argmax()]}")
+    if not weight.any():
+        raise ValueError("every sample_weight is zero, so there is nothing to learn from")
+    return weight
+
+
+def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray | None:
+    """Per class, from a mapping or ``"balanced"``; ``totals`` is each class's sample weight."""
+    if class_weight is None:
+        return None
+    if isinstance(class_weight, str):
+        return totals.sum() / (len(classes) * totals)
+    position = _positions(classes)
+    if not position.keys() <= class_weight.keys():  # as in scikit-learn, a class may be absent from a fold
+        _require_classes(class_weight, position, "class_weight")
+    weights = np.array([_amount(class_weight.get(label, 1.0), "class_weight") for label in position])
+    if not weights.any():
+        raise ValueError("every class_weight is zero, so there is nothing to learn from")
+    return weights
+
+
+def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.ndarray | None:
+    """(actual, predicted) costs. A mistake that is not listed costs 1, and a right answer nothing."""
+    if costs is None:
+        return None
+    position = _positions(classes)
+    matrix = 1 - np.eye(len(classes))
+    for pair, cost in costs.items():
+        if not isinstance(pair, tuple) or len(pair) != 2:
+            raise ValueError(f"the keys of costs are (actual, predicted) pairs, but one is {pair!r}")
+        _require_classes(pair, position, "costs")
+        matrix[position[pair[0]], position[pair[1]]] = _amount(cost, "costs")
+    if len(classes) > 1 and not matrix.any():
+        raise ValueError("every cost is zero, so there is nothing to learn from")
+    return matrix
+
+
+def _positions(classes: np.ndarray) -> dict[Any, int]:
+    return {label: k for k, label in enumerate(classes.tolist())}
+
+
+def _require_classes(labels: Any, position: dict[Any, int], parameter: str) -> None:
+    for label in labels:
+        if label not in position:
+            raise ValueError(f"{parameter} names the class {label!r}, but the classes are {list(position)[:20]}")
+
+
+def _amount(value: Any, parameter: str) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+        raise ValueError(f"{parameter} must hold finite numbers that are not negative, but has {value!r}")
+    return float(value)

@@ -1,0 +1,79 @@
+"""What one cell means in a column. Faster paths for whole columns give the same numbers."""
+
+import datetime as dt
+from collections.abc import Callable
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sapwood.tree.schema import Column, Kind, Level
+
+NUMBERS = (int, float, Real, Decimal, np.bool_)
+MOMENTS = (dt.date, np.datetime64)
+DURATIONS = (dt.timedelta, np.timedelta64)
+MICROSECONDS_PER_DAY = 86_400_000_000
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or value is pd.NA or bool(value != value)
+
+
+def as_level(value: Any) -> Level:
+    """The value as text, a boolean or a number, which is all that a model file or a database can hold."""
+    if isinstance(value, np.number | np.bool_ | np.str_):
+        value = value.item()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)  # a gap turns a column of codes into floats
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return value if type(value) in (str, bool, int, float) else str(value)
+
+
+def encoder(column: Column) -> Callable[[Any], float]:
+    """The function from a cell of this column to its encoded number."""
+    known = _level_code if column.kind in (Kind.CATEGORY, Kind.ORDERED) else _ordered_value
+    return lambda value: np.nan if is_missing(value) else known(column, value)
+
+
+def _level_code(column: Column, value: Any) -> float:
+    level = as_level(value)
+    return column.codes.get(level, column.codes.get(str(level), np.nan))
+
+
+def _ordered_value(column: Column, value: Any) -> float:
+    if column.kind is Kind.NUMBER:
+        if isinstance(value, NUMBERS):
+            return float(value)
+        what = "the text" if isinstance(value, str) else f"the {type(value).__name__}"
+        raise ValueError(f"column {column.name!r} holds numbers, but here it has {what} {value!r}")
+    try:
+        if column.kind is Kind.TIME:
+            clock = dt.time.fromisoformat(value) if isinstance(value, str) else value
+            return ((clock.hour * 60 + clock.minute) * 60 + clock.second) * 1e6 + clock.microsecond
+        if column.kind is Kind.DURATION and isinstance(value, (str, *DURATIONS)):
+            return float(microseconds(np.array([pd.Timedelta(value).to_timedelta64()]))[0])
+        if column.kind is not Kind.DURATION and isinstance(value, (str, *MOMENTS)):
+            moment = dt.datetime.fromisoformat(value) if isinstance(value, str) else value
+            return float(encode_moments(column, pd.DatetimeIndex([moment]))[0])
+    except (ValueError, AttributeError):
+        pass
+    raise ValueError(f"column {column.name!r} holds {column.kind}s, but here it has {value!r}")
+
+
+def microseconds(times: np.ndarray) -> np.ndarray:
+    """Datetimes or timedeltas of any unit as whole microseconds, with NaN for NaT."""
+    return np.where(np.isnat(times), np.nan, times.astype(f"{times.dtype.kind}8[us]").view(np.int64))
+
+
+def encode_moments(column: Column, moments: pd.DatetimeIndex) -> np.ndarray:
+    """Moments without a zone are read in the column's zone; a column without one reads the wall clock."""
+    if column.time_zone is None:
+        moments = moments.tz_localize(None)
+    elif moments.tz is None:
+        in_summer = np.ones(len(moments), bool)
+        moments = moments.tz_localize(column.time_zone, ambiguous=in_summer, nonexistent="shift_forward")
+    encoded = microseconds(moments.values)
+    return np.floor(encoded / MICROSECONDS_PER_DAY) if column.kind is Kind.DATE else encoded

@@ -1,0 +1,142 @@
+"""What every estimator does once it has a `Tree`."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from sapwood._threads import count_threads
+from sapwood.data.encode import encode
+from sapwood.data.examples import Examples, training_examples
+from sapwood.data.target import class_weights, cost_matrix
+from sapwood.estimators.parameters import COMMON, Allowed, check_parameters
+from sapwood.estimators.seeing import Seeing
+from sapwood.estimators.shipping import Shipping
+from sapwood.tree import predict
+from sapwood.tree.tree import Tree
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+
+class TreeEstimator(Seeing, Shipping, BaseEstimator):
+    """A subclass names its parameters in ``__init__`` and turns examples into a tree in ``_learn``."""
+
+    _allowed: ClassVar[dict[str, Allowed]] = COMMON
+    _regressor: ClassVar[str] = "CARTRegressor"  # suggested when a classifier is given a continuous target
+
+    tree_: Tree
+    n_jobs: int | None
+    categorical_features: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn a tree.
+
+        Parameters
+        ----------
+        X : pandas, polars or Arrow table, or array of shape (rows, features)
+            Text, categories, dates and gaps are taken as they are.
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+            Rows of weight 0 are dropped.
+        """
+        self.tree_ = self._learn(self._examples(X, y, sample_weight))
+        return self
+
+    def _learn(self, examples: Examples) -> Tree:
+        raise NotImplementedError
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any) -> Examples:
+        check_parameters(self, self._allowed)
+        examples = training_examples(
+            X,
+            y,
+            sample_weight,
+            classify=isinstance(self, ClassifierMixin),
+            categorical_features=self.categorical_features,
+            regressor=self._regressor,
+            threads=self._threads,
+        )
+        classes = examples.schema.classes
+        class_weight, costs = getattr(self, "class_weight", None), getattr(self, "costs", None)
+        if classes is None or (class_weight is None and costs is None):
+            return examples
+        weights = class_weights(class_weight, classes, np.bincount(examples.y, examples.weight))
+        return replace(examples, class_weight=weights, costs=cost_matrix(costs, classes))
+
+    @property
+    def _threads(self) -> int:
+        return count_threads(self.n_jobs)
+
+    @property
+    def _tree(self) -> Tree:
+        """The fitted tree, or a clear error."""
+        if "tree_" not in self.__dict__:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+        return self.tree_
+
+    def _answer(self, question: Any, X: Any) -> np.ndarray:
+        tree, threads = self._tree, self._threads
+        return question(tree, encode(X, tree.schema, type(self).__name__, threads), threads)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's class, or its predicted number. Frames are matched to the model by column name."""
+        return self._answer(predict.predict, X)
+
+    def apply(self, X: Any) -> np.ndarray:
+        """The node that answers for each row: its leaf, the node that stopped it, or a blend's heaviest leaf."""
+        return self._answer(predict.apply, X)
+
+    def decision_path(self, X: Any) -> "csr_matrix":
+        """A sparse (rows, nodes) matrix with a 1 for each node from the root to the one that `apply` gives."""
+        from scipy.sparse import csr_matrix
+
+        start, nodes = predict.paths(self._tree, self.apply(X))
+        return csr_matrix((np.ones(len(nodes), np.int64), nodes, start), (len(start) - 1, self.tree_.n_nodes))
+
+    def get_depth(self) -> int:
+        """The most questions that any row is asked."""
+        return self._tree.max_depth
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves."""
+        return self._tree.n_leaves
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the impurity that the splits remove."""
+        return self._tree.importances()
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._tree.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self._tree.schema.named:
+            raise AttributeError("feature_names_in_ is there only after fitting a table with column names")
+        return np.array(self.tree_.schema.names, object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class TreeClassifier(ClassifierMixin, TreeEstimator):
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels, sorted."""
+        classes = self._tree.schema.classes
+        assert classes is not None
+        return classes
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each row's class probabilities, in the order of ``classes_``. Costs do not change them."""
+        return self._answer(predict.values, X)
+
+
+class TreeRegressor(RegressorMixin, TreeEstimator):
+    pass

@@ -1,0 +1,199 @@
+"""Splits from a histogram: a matrix with one row of stats for each *bucket*, that is, a level or a value.
+
+Whoever can fill one, from sorted entries or from sums over many machines, gets the same search.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood._jit import inlined, kernel, subroutine
+from sapwood.learn.criteria import SUMS, WEIGHT, Judge, add, clear, purity_of, score_of
+from sapwood.learn.scan import Instances, add_entries
+from sapwood.learn.sorting import order_key, rank_of, sort_keys
+
+FEW_LEVELS = 12  # up to here every subset can be tried: 2,047 of them
+FEW_CLASSES = 6  # up to here the heuristic also starts from each class against the rest
+POWER_STEPS = 8
+REFINEMENTS = 5
+
+
+class Buckets(NamedTuple):
+    """A histogram and the buffers for searching it."""
+
+    stats: np.ndarray  # (buckets, stats)
+    order: np.ndarray  # uint64: bucket numbers in the order of a scan
+    side: np.ndarray  # uint8, per bucket: its branch in the best subset found
+    left: np.ndarray  # stats
+    axis: np.ndarray  # (2, stats): a direction among the classes, and the next one
+
+    @classmethod
+    def allocate(cls, n_buckets: int, n_sums: int) -> "Buckets":
+        width = SUMS + n_sums
+        order, side = np.arange(n_buckets, dtype=np.uint64), np.empty(n_buckets, np.uint8)
+        return cls(np.empty((n_buckets, width)), order, side, np.empty(width), np.empty((2, width)))
+
+
+@subroutine
+def fill_buckets(stats: np.ndarray, starts: np.ndarray, n_sums: int, entries: np.ndarray, instances: Instances) -> int:
+    """Make a bucket of each run of equal ranks, note where each starts and the last ends, and count them."""
+    n_buckets = start = 0
+    while start < len(entries):
+        stop, rank = start + 1, rank_of(entries[start])
+        while stop < len(entries) and rank_of(entries[np.uint64(stop)]) == rank:
+            stop += 1
+        clear(stats[n_buckets], n_sums)
+        add_entries(stats[n_buckets], n_sums, entries[start:stop], instances)
+        starts[n_buckets] = start
+        n_buckets, start = n_buckets + 1, stop
+    starts[n_buckets] = start
+    return n_buckets
+
+
+@kernel
+def best_prefix(
+    judge: Judge, stats: np.ndarray, order: np.ndarray, left: np.ndarray, total: np.ndarray, floor: float
+) -> tuple[float, int]:
+    """Move the buckets into ``left`` one by one. The score and place of the first best stop that beats
+    ``floor``; the place is -1 if none does."""
+    best, place = floor, -1
+    for i in range(len(order)):
+        add(left, stats[order[i]], judge.n_sums, 1.0)
+        value = score_of(judge, left, total)
+        if value > floor:
+            best, place, floor = value, i, value + judge.tolerance
+    return best, place
+
+
+@kernel
+def best_subset(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
+    """The score of the best division of the buckets in two, or -inf if none beats ``floor``.
+
+    The division is left in ``buckets.side``. It is exact for few levels, and for two classes or regression
+    unless a limit rules out the best of all.
+    """
+    ceiling = 0.0  # a branch for every level is at least as pure as any two
+    for bucket in range(n_buckets):
+        ceiling += purity_of(judge, buckets.stats[bucket])
+    if n_buckets < 2 or ceiling <= floor:
+        return -np.inf
+    limited = judge.min_rows > 1 or judge.lower > -np.inf or judge.upper < np.inf
+    best = -np.inf
+    if judge.n_sums <= 2:
+        # Breiman's theorem: the best subset is a prefix of the levels in order of their mean.
+        _point_at(buckets.axis[0], judge.n_sums, np.int64(0))
+        best = _best_along(judge, buckets, n_buckets, total, floor)
+        if not limited or n_buckets > FEW_LEVELS:
+            return best
+        free = Judge(judge.criterion, judge.n_sums, 1, judge.tolerance, judge.table, 0, -np.inf, np.inf)
+        floor = max(floor, best + judge.tolerance)
+        clear(buckets.left, judge.n_sums)
+        if best_prefix(free, buckets.stats, buckets.order[: n_buckets - 1], buckets.left, total, floor)[1] < 0:
+            return best
+    if n_buckets <= FEW_LEVELS:
+        return max(best, _best_of_all(judge, buckets, n_buckets, total, floor))
+    return _best_by_projection(judge, buckets, n_buckets, total, floor)
+
+
+@inlined
+def _point_at(axis: np.ndarray, n_sums: int, label: int) -> None:
+    clear(axis, n_sums)
+    axis[SUMS + label] = 1.0
+
+
+@inlined
+def _project(stats: np.ndarray, axis: np.ndarray, n_sums: int) -> float:
+    along = 0.0
+    for k in range(SUMS, SUMS + n_sums):
+        along += stats[k] * axis[k]
+    return along / stats[WEIGHT] if stats[WEIGHT] > 0 else 0.0
+
+
+@subroutine
+def _best_along(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
+    """Order the buckets by their means along ``axis[0]``, and take the best prefix if it beats ``floor``."""
+    order, low = buckets.order[:n_buckets], np.uint64(255)
+    while low < n_buckets:
+        low = low << np.uint64(1) | np.uint64(1)
+    for bucket in range(n_buckets):
+        mean = _project(buckets.stats[bucket], buckets.axis[0], judge.n_sums)
+        order[bucket] = order_key(mean) & ~low | np.uint64(bucket)
+    sort_keys(order)
+    for i in range(n_buckets):
+        order[i] &= low
+    clear(buckets.left, judge.n_sums)
+    best, place = best_prefix(judge, buckets.stats, order[: n_buckets - 1], buckets.left, total, floor)
+    if place < 0:
+        return -np.inf
+    for i in range(n_buckets):
+        buckets.side[order[i]] = i > place
+    return best
+
+
+@inlined
+def _best_of_all(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
+    """Try every subset, in Gray-code order, so that each differs from the last by one level."""
+    best, subset, best_subset = -np.inf, 0, 0
+    clear(buckets.left, judge.n_sums)
+    for step in range(1, 1 << (n_buckets - 1)):
+        bucket = 0
+        while not step >> bucket & 1:
+            bucket += 1
+        subset ^= 1 << bucket
+        add(buckets.left, buckets.stats[bucket], judge.n_sums, 1.0 if subset >> bucket & 1 else -1.0)
+        value = score_of(judge, buckets.left, total)
+        if value > floor:
+            best, best_subset, floor = value, subset, value + judge.tolerance
+    if best_subset:
+        for bucket in range(n_buckets):
+            buckets.side[bucket] = not best_subset >> bucket & 1
+    return best
+
+
+@inlined
+def _best_by_projection(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
+    """The heuristic for many levels and many classes.
+
+    Levels are ordered along the first principal component of their class shares (Coppersmith, Hong and
+    Hosking 1999) and, for few classes, along each class. The best prefix is then refined by ordering along
+    the difference between its two sides, for as long as that helps.
+    """
+    n_sums, axis, left = judge.n_sums, buckets.axis[0], buckets.left
+    n_starts = 1 + (n_sums if n_sums <= FEW_CLASSES else 0)
+    best = -np.inf
+    for attempt in range(n_starts + REFINEMENTS):
+        if attempt == 0:
+            _principal_axis(buckets, n_buckets, n_sums, total)
+        elif attempt < n_starts:
+            _point_at(axis, n_sums, attempt - 1)
+        else:
+            clear(left, n_sums)
+            for bucket in range(n_buckets):
+                add(left, buckets.stats[bucket], n_sums, 1.0 - buckets.side[bucket])
+            for k in range(SUMS, SUMS + n_sums):
+                axis[k] = left[k] / left[WEIGHT] - total[k] / total[WEIGHT]
+        value = _best_along(judge, buckets, n_buckets, total, best + judge.tolerance)
+        if value <= best and (attempt >= n_starts or (attempt == n_starts - 1 and best == -np.inf)):
+            break
+        best = max(best, value)
+    return best if best > floor else -np.inf
+
+
+@inlined
+def _principal_axis(buckets: Buckets, n_buckets: int, n_sums: int, total: np.ndarray) -> None:
+    """Power iteration on the weighted covariance of the levels' class shares."""
+    axis, image = buckets.axis[0], buckets.axis[1]
+    for k in range(n_sums):
+        axis[SUMS + k] = 1 / (k + 1.5)  # any direction that treats no two classes alike
+    for _ in range(POWER_STEPS):
+        centre = _project(total, axis, n_sums)
+        clear(image, n_sums)
+        for bucket in range(n_buckets):
+            add(image, buckets.stats[bucket], n_sums, _project(buckets.stats[bucket], axis, n_sums) - centre)
+        size = 0.0
+        for k in range(SUMS, SUMS + n_sums):
+            size = max(size, abs(image[k]))
+        if size == 0:
+            return
+        for k in range(SUMS, SUMS + n_sums):
+            axis[k] = image[k] / size

@@ -1,0 +1,162 @@
+"""Sorting every column once.
+
+A column becomes an array of *entries*, ``rank << 32 | position``, in ascending order. Equal values have equal
+ranks, and gaps come last. The position is at first the row's number; a grower may renumber.
+"""
+
+import numpy as np
+
+from sapwood._jit import inlined, kernel, subroutine
+from sapwood._threads import parallel_map, spans
+from sapwood.tree.routing import Cells, cell
+
+HALF = np.uint64(32)
+POSITION = np.uint64(2**32 - 1)
+GAP = np.uint64(2**32 - 1)  # the rank of a missing value
+SIGN = np.uint64(2**63)
+LAST = np.uint64(2**64 - 1)
+
+CELLS_PER_TASK = 100_000
+TILE = 256  # rows whose cells stay in the nearest cache while each of their columns is read
+
+
+@inlined
+def rank_of(entry: np.uint64) -> np.uint64:
+    return entry >> HALF
+
+
+@inlined
+def position_of(entry: np.uint64) -> np.uint64:
+    return entry & POSITION
+
+
+@inlined
+def order_key(x: float) -> np.uint64:
+    """An integer that sorts as ``x`` does, with NaN last. Its low bits are 0 where the float's are."""
+    bits = np.float64(x).view(np.uint64)
+    key = SIGN + bits if bits < SIGN else np.uint64(0) - bits
+    return LAST << HALF if np.isnan(x) else key
+
+
+def sort_columns(X: np.ndarray, threads: int = 1) -> np.ndarray:
+    """The (features, rows) entries of an encoded table.
+
+    NumPy sorts integers far faster than it can argsort. So each key gives up its low bits to the row's number,
+    and the few runs that only those bits would have told apart are put right afterwards.
+    """
+    n_rows, n_features = X.shape
+    cells, row_bits = Cells.of(X), max(n_rows - 1, 1).bit_length()
+    entries = np.empty((n_features, n_rows), np.uint64)
+    tasks = X.size // CELLS_PER_TASK
+    row_spans = spans(n_rows, min(tasks, max(threads, tasks // 100)))
+    lost = np.zeros((len(row_spans), n_features), np.uint64)
+    parallel_map(lambda i: _write_keys(cells, *row_spans[i], row_bits, entries, lost[i]), range(len(lost)), threads)
+
+    def sort(span: tuple[int, int]) -> None:
+        entries[slice(*span)].sort()
+        _keys_to_ranks(cells, *span, row_bits, entries, lost)
+
+    parallel_map(sort, spans(n_features, tasks), threads)
+    return entries
+
+
+@kernel
+def _write_keys(cells: Cells, start: int, stop: int, row_bits: int, entries: np.ndarray, lost: np.ndarray) -> None:
+    low = (np.uint64(1) << np.uint64(row_bits)) - np.uint64(1)
+    for first in range(start, stop, TILE):
+        for feature in range(len(entries)):
+            column, dropped = entries[feature], np.uint64(0)
+            for row in range(np.uint64(first), np.uint64(min(first + TILE, stop))):
+                key = order_key(cell(cells, np.int64(row), feature))
+                dropped |= key & low
+                column[row] = key & ~low | row
+            lost[feature] |= dropped
+
+
+@kernel
+def _keys_to_ranks(cells: Cells, first: int, stop: int, row_bits: int, entries: np.ndarray, lost: np.ndarray) -> None:
+    low = (np.uint64(1) << np.uint64(row_bits)) - np.uint64(1)
+    for feature in range(first, stop):
+        column, exact = entries[feature], True
+        for part in range(len(lost)):
+            exact &= lost[part, feature] == 0
+        known = len(column)
+        while known and column[known - 1] >= LAST << HALF:
+            known -= 1
+            column[known] = GAP << HALF | column[known] & low
+        rank, previous, i = np.uint64(0), LAST, 0
+        while i < known:
+            key = column[np.uint64(i)] & ~low
+            if not exact and i + 1 < known and column[np.uint64(i + 1)] & ~low == key:
+                end = i + 2
+                while end < known and column[end] & ~low == key:
+                    end += 1
+                rank, i = _rank_run(cells, feature, column[i:end], low, rank), end
+                continue
+            rank += np.uint64(key != previous)
+            column[np.uint64(i)] = rank << HALF | column[np.uint64(i)] & low
+            previous, i = key, i + 1
+
+
+@subroutine
+def _rank_run(cells: Cells, feature: int, run: np.ndarray, low: np.uint64, rank: np.uint64) -> np.uint64:
+    """Order entries with one truncated key by the bits that they lost, and rank them after ``rank``."""
+    differences = np.uint64(0)
+    for i in range(len(run)):
+        row = run[i] & low
+        run[i] = (order_key(cell(cells, np.int64(row), feature)) & low) << HALF | row
+        differences |= run[i] ^ run[0]
+    if rank_of(differences):
+        sort_keys(run)
+    previous = LAST
+    for i in range(len(run)):
+        rank += np.uint64(rank_of(run[i]) != previous)
+        previous = rank_of(run[i])
+        run[i] = rank << HALF | position_of(run[i])
+    return rank
+
+
+@subroutine
+def sort_keys(keys: np.ndarray) -> None:
+    """Shell's sort, for kernels: it needs no buffer and compiles in a moment."""
+    gap = 1
+    while gap * 6 < len(keys):
+        gap = gap * 9 // 4 + 2
+    while gap:
+        for i in range(gap, len(keys)):
+            key, place = keys[i], i
+            while place >= gap and keys[np.uint64(place - gap)] > key:
+                keys[np.uint64(place)] = keys[np.uint64(place - gap)]
+                place -= gap
+            keys[np.uint64(place)] = key
+        gap = (gap * 4 - 5) // 9 if gap > 1 else 0
+
+
+@inlined
+def end_of_known(column: np.ndarray, start: int, stop: int) -> int:
+    """Where the gaps begin in ``column[start:stop]``."""
+    while stop > start and rank_of(column[stop - 1]) == GAP:
+        stop -= 1
+    return stop
+
+
+def select_rows(entries: np.ndarray, rows: np.ndarray, threads: int = 1) -> np.ndarray:
+    """The entries of some distinct rows, with each row's place in ``rows`` as its position. Nothing is sorted."""
+    place = np.full(entries.shape[1], POSITION, np.uint32)
+    place[rows] = np.arange(len(rows), dtype=np.uint32)
+    selected = np.empty((len(entries), len(rows)), np.uint64)
+    tasks = spans(len(entries), entries.size // CELLS_PER_TASK)
+    parallel_map(lambda span: _filter(entries[slice(*span)], place, selected[slice(*span)]), tasks, threads)
+    return selected
+
+
+@kernel
+def _filter(entries: np.ndarray, place: np.ndarray, selected: np.ndarray) -> None:
+    for feature in range(len(entries)):
+        column, kept = entries[feature], selected[feature]
+        i = n_kept = np.uint64(0)
+        while n_kept < len(kept):
+            position = np.uint64(place[position_of(column[i])])
+            kept[n_kept] = column[i] & ~POSITION | position
+            n_kept += np.uint64(position != POSITION)
+            i += np.uint64(1)

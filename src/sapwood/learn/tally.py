@@ -1,0 +1,135 @@
+"""From the shape of a tree and the rows in its nodes to a finished `Tree`."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood._jit import kernel
+from sapwood.data.examples import Examples
+from sapwood.learn.criteria import NO_TABLE
+from sapwood.learn.scan import weight_at
+from sapwood.tree.tables import Splits
+from sapwood.tree.tree import Tree, split_weights
+
+
+class Shape(NamedTuple):
+    """A tree's questions, breadth first; the fields are those of `Tree`."""
+
+    n_children: np.ndarray
+    splits: Splits
+    missing: np.ndarray
+    missing_seen: np.ndarray
+
+
+class Tally(NamedTuple):
+    """Each node's training rows."""
+
+    rows: np.ndarray
+    weight: np.ndarray
+    sums: np.ndarray  # (nodes, classes) weights, or (nodes, 1) means
+    error: np.ndarray  # regression only: the total squared error or half Poisson deviance about the mean
+
+
+def tally(
+    n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray | None, n_classes: int, criterion: str
+) -> Tally:
+    """Count rows, each of which ends at the node ``reached``, into that node and all above it."""
+    n_nodes = len(n_children)
+    counted = Tally(*np.zeros((2, n_nodes)), np.zeros((n_nodes, n_classes or 1)), np.zeros(0 if n_classes else n_nodes))
+    weight = NO_TABLE if weight is None else weight
+    if n_classes:
+        _count_classes(n_children, reached, y, weight, counted)
+    else:
+        _count_numbers(n_children, reached, y, weight, criterion == "poisson", counted)
+    return counted
+
+
+@kernel
+def _count_classes(
+    n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray, nodes: Tally
+) -> None:
+    for row in range(len(y)):
+        nodes.rows[reached[row]] += 1
+        nodes.sums[reached[row], y[row]] += weight_at(weight, np.uint64(row))
+    child = len(n_children)
+    for node in range(len(n_children) - 1, -1, -1):
+        for _ in range(n_children[node]):
+            child -= 1
+            nodes.rows[node] += nodes.rows[child]
+            for k in range(nodes.sums.shape[1]):
+                nodes.sums[node, k] += nodes.sums[child, k]
+        for k in range(nodes.sums.shape[1]):
+            nodes.weight[node] += nodes.sums[node, k]
+
+
+@kernel
+def _count_numbers(
+    n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray, poisson: bool, nodes: Tally
+) -> None:
+    """Rows join their nodes, and then children their parents, as groups with a weight and a mean (Chan's
+    update). Equal targets give exactly their own value and no error."""
+    child, node, waiting = len(n_children), len(n_children), 0
+    for item in range(len(y) + len(n_children) - 1):
+        if item < len(y):
+            into, rows, w, mean, error = np.int64(reached[item]), 1.0, weight_at(weight, np.uint64(item)), y[item], 0.0
+        else:
+            while waiting == 0:
+                node -= 1
+                waiting = n_children[node]
+            child, waiting = child - 1, waiting - 1
+            into, rows, w = node, nodes.rows[child], nodes.weight[child]
+            mean, error = nodes.sums[child, 0], nodes.error[child]
+        if w == 0:
+            continue
+        had, before = nodes.weight[into], nodes.sums[into, 0]
+        after = before + (mean - before) * (w / (had + w))
+        if not poisson:
+            error += (mean - before) ** 2 * (had * (w / (had + w)))
+        elif after > 0:
+            error += had * before * np.log(before / after) if before > 0 else 0.0
+            error += w * mean * np.log(mean / after) if mean > 0 else 0.0
+        nodes.rows[into] += rows
+        nodes.weight[into], nodes.sums[into, 0] = had + w, after
+        nodes.error[into] += max(error, 0.0)
+
+
+def assemble(examples: Examples, shape: Shape, counted: Tally, criterion: str) -> Tree:
+    """The tree with these questions and rows. An empty branch answers as its parent does.
+
+    Of ``examples`` only the schema, the class weights and the costs are read.
+    """
+    counts, class_weight, costs = None, examples.class_weight, examples.costs
+    if examples.n_classes:
+        counts = counted.sums
+        value = shares = _shares(counts, class_weight)
+        if costs is not None:
+            shares = _shares(counts, split_weights(examples.n_classes, class_weight, costs))
+        impurity = class_impurity(shares, criterion)
+    else:
+        value = counted.sums
+        impurity = counted.error / np.where(counted.weight > 0, counted.weight, 1)
+    if not counted.weight.all():
+        parent = np.append(0, np.repeat(np.arange(len(value)), shape.n_children))
+        empty = np.flatnonzero(counted.weight == 0)
+        impurity[empty] = 0
+        while (counted.weight[parent[empty]] == 0).any():
+            parent[empty] = np.where(counted.weight[parent[empty]] == 0, parent[parent[empty]], parent[empty])
+        value[empty] = value[parent[empty]]
+    return Tree(
+        examples.schema, criterion, *shape, counted.rows, counted.weight, value, impurity, counts, costs, class_weight
+    )
+
+
+def _shares(counts: np.ndarray, factors: np.ndarray | None) -> np.ndarray:
+    weighted = counts
+    if factors is not None:  # a node of weightless classes alone still has shares
+        weighted = counts * factors if factors.all() else np.where((counts @ factors > 0)[:, None], counts * factors, counts)
+    total = weighted @ np.ones(counts.shape[1])
+    return weighted / np.maximum(total, np.finfo(float).tiny)[:, None]
+
+
+def class_impurity(shares: np.ndarray, criterion: str) -> np.ndarray:
+    """Gini impurity, or entropy in bits, of each row of class shares."""
+    if criterion == "gini":
+        return np.maximum(1 - np.einsum("ij,ij->i", shares, shares), 0)
+    return 0 - np.einsum("ij,ij->i", shares, np.log2(shares, out=np.zeros_like(shares), where=shares > 0))
