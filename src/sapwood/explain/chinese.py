@@ -1,0 +1,3 @@
+"""The fixed words in Chinese."""
+
+CHINESE: dict[str, str] = {}
