@@ -1,0 +1,1 @@
+"""Timings and quality figures beside the peers. Run each as ``python -m benchmarks.NAME``."""
