@@ -23,7 +23,11 @@ def table(name, part="train"):
     texts = about["categorical"] + ([about["target"]] if about["classes"] else [])
     path = DATA / "reference" / f"{name}.{part}.csv"
     frame = pd.read_csv(
-        path, dtype=dict.fromkeys(texts, "str"), keep_default_na=False, na_values=[""], float_precision="round_trip"
+        path,
+        dtype=dict.fromkeys(texts, "str"),
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
     )
     return frame.drop(columns=about["target"]), frame[about["target"]]
 

@@ -143,7 +143,9 @@ def _match(source: Source, schema: Schema, owner: str) -> list[int | None]:
     if lacking := [name for name in needed if name not in place]:
         listed = ", ".join(map(repr, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
         hint = suggestion(lacking[0], sorted(set(names) - set(needed)))
-        raise ValueError(f"the table lacks the column{'s' * (len(lacking) > 1)} {listed} that {owner} needs{hint}")
+        raise ValueError(
+            f"the table lacks the column{'s' * (len(lacking) > 1)} {listed} that {owner} needs{hint}"
+        )
     return [None if column.kind is Kind.IGNORED else place[column.name] for column in schema.columns]
 
 
@@ -163,7 +165,9 @@ def select_columns(selection: Any, names: list[str], parameter: str) -> set[int]
         elif item in names:
             positions.add(names.index(item))
         else:
-            raise ValueError(f"{parameter} names {item!r}, which is not a column{suggestion(str(item), names)}")
+            raise ValueError(
+                f"{parameter} names {item!r}, which is not a column{suggestion(str(item), names)}"
+            )
     return positions
 
 
@@ -172,5 +176,3 @@ def suggestion(name: str, names: list[str]) -> str:
     folded = {other.casefold(): other for other in names}
     close = difflib.get_close_matches(name.casefold(), folded, n=1)
     return f" (did you mean {folded[close[0]]!r}?)" if close else ""
-
-

@@ -53,9 +53,13 @@ def training_examples(
     target, name = open_target(y, source.n_rows)
     weight, kept = _positive(check_weights(sample_weight, source.n_rows))
     target = take_rows(target, kept)
-    classes, encoded = encode_labels(target, name, regressor) if classify else (None, encode_numbers(target, name))
+    classes, encoded = (
+        encode_labels(target, name, regressor) if classify else (None, encode_numbers(target, name))
+    )
     columns, matrix = encode_training(source, categorical_features, kept, threads)
-    return Examples(Schema(columns, source.names is not None, name, classes), matrix, encoded, weight, kept=kept)
+    return Examples(
+        Schema(columns, source.names is not None, name, classes), matrix, encoded, weight, kept=kept
+    )
 
 
 def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None) -> Examples:

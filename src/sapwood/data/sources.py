@@ -38,7 +38,9 @@ class Source:
         """The table as one float64 matrix, if it holds plain numbers alone; where possible, not a copy."""
         table = self.native
         if isinstance(table, pd.DataFrame):
-            if not all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(table.dtypes.values)):
+            if not all(
+                isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(table.dtypes.values)
+            ):
                 return None
             table = table.to_numpy(np.float64)
         if not isinstance(table, np.ndarray) or table.dtype.kind not in "fiu":

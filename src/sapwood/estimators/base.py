@@ -31,6 +31,10 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
     n_jobs: int | None
     categorical_features: Any
 
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep the arguments of ``__init__``, unchecked, under their own names, as scikit-learn requires."""
+        vars(self).update((name, value) for name, value in arguments.items() if name != "self")
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn a tree.
 

@@ -29,7 +29,11 @@ def to_text(tree: Tree, max_depth: int | None = None, lang: str = "en") -> str:
         lines += _block(wording, node, path, inner, blocks)
     notes = wording.notes(inner)
     if tree.equations is not None and (used := tree.equations.select(np.flatnonzero(~inner)).feature).size:
-        notes.append(wording.say("In an equation, a missing value counts as {}.", wording.fills(np.unique(used).tolist())))
+        notes.append(
+            wording.say(
+                "In an equation, a missing value counts as {}.", wording.fills(np.unique(used).tolist())
+            )
+        )
     return "\n".join(lines + [""] * bool(notes) + notes)
 
 
@@ -87,7 +91,11 @@ def _surrogates(wording: Wording, node: int, indent: str) -> Iterator[str]:
         return
     tree, say = wording.tree, wording.say
     asked = "; ".join(wording.surrogate(split, 0, tree.n_children[node]) for split in surrogates)
-    line = say("{} missing: the first branch if, by the first known of these, {}", wording.names[primary.feature], asked)
+    line = say(
+        "{} missing: the first branch if, by the first known of these, {}",
+        wording.names[primary.feature],
+        asked,
+    )
     if tree.missing[node] != STOP:
         line += say("; failing all, branch {}", tree.missing[node] + 1)
     yield f"{indent}│  ({line})"

@@ -13,7 +13,9 @@ from sapwood.tree.schema import Column, Kind
 from sapwood.tree.tables import Equation, Split, Term
 from sapwood.tree.tree import BLEND, STOP, Tree
 
-LONG_LIST = 8  # a longer list of levels is turned into a range or into the list of the others, where it can be
+LONG_LIST = (
+    8  # a longer list of levels is turned into a range or into the list of the others, where it can be
+)
 
 
 class Wording(Paths):
@@ -30,7 +32,9 @@ class Wording(Paths):
         numbers keeps its exact thresholds if these have a fraction, and their gaps are spoken of.
     """
 
-    def __init__(self, tree: Tree, lang: str = "en", typeset: bool = False, X: np.ndarray | None = None) -> None:
+    def __init__(
+        self, tree: Tree, lang: str = "en", typeset: bool = False, X: np.ndarray | None = None
+    ) -> None:
         super().__init__(tree)
         self.say, self.typeset = speaker(lang), typeset
         self.at_most, self.times, self.minus = ("≤", "×", "−") if typeset else ("<=", "*", "-")
@@ -105,7 +109,9 @@ class Wording(Paths):
             codes = condition.only
         elif n_levels - len(excluded) > max(LONG_LIST, len(excluded)) and excluded:
             others = self._listed(column, excluded)
-            return self.say("all but {}", others) if name is None else self.say("{} not in {{{}}}", name, others)
+            return (
+                self.say("all but {}", others) if name is None else self.say("{} not in {{{}}}", name, others)
+            )
         else:
             codes = frozenset(range(n_levels)) - excluded
         if len(codes) in (0, n_levels) and (len(codes) != 1 or condition.gaps is Gaps.ALL):
@@ -118,7 +124,9 @@ class Wording(Paths):
     def _listed(self, column: Column, codes: Collection[int]) -> str:
         shown = sorted(codes)[: LONG_LIST - 2 if self.typeset and len(codes) > LONG_LIST else None]
         text = ", ".join([spelling.level(column.levels[code]) for code in shown])
-        return text if len(shown) == len(codes) else self.say("{} and {:,} more", text, len(codes) - len(shown))
+        return (
+            text if len(shown) == len(codes) else self.say("{} and {:,} more", text, len(codes) - len(shown))
+        )
 
     def surrogate(self, split: Split, branch: int, n_branches: int = 2) -> str:
         """What a surrogate asks of the rows that it sends down a branch."""
@@ -151,7 +159,8 @@ class Wording(Paths):
         """The intercept, and then each term with its sign."""
         intercept, terms = self._equations[node]
         return [self._coefficient(intercept, "", self.minus)] + [
-            f"{self._coefficient(term.coefficient, '+ ', self.minus + ' ')} {self.factor(term)}" for term in terms
+            f"{self._coefficient(term.coefficient, '+ ', self.minus + ' ')} {self.factor(term)}"
+            for term in terms
         ]
 
     def _coefficient(self, number: float, plus: str, minus: str) -> str:
@@ -181,16 +190,30 @@ class Wording(Paths):
         plain = inner & ~with_surrogates
         unsaid = plain & ~np.isin(tree.feature, list(self.gappy)) & (tree.missing >= 0)
         ways = [
-            (unsaid, say("Unless a branch says otherwise, a missing value takes the branch with the most rows.")),
-            (inner & with_surrogates, say("A row with a missing value is sent by a surrogate: a similar question.")),
-            (plain & (tree.missing == BLEND), say("A row with a missing value is shared among the branches, by rows.")),
-            (plain & (tree.missing == STOP), say("A missing value with no branch gets the answer of the node it is at.")),
+            (
+                unsaid,
+                say("Unless a branch says otherwise, a missing value takes the branch with the most rows."),
+            ),
+            (
+                inner & with_surrogates,
+                say("A row with a missing value is sent by a surrogate: a similar question."),
+            ),
+            (
+                plain & (tree.missing == BLEND),
+                say("A row with a missing value is shared among the branches, by rows."),
+            ),
+            (
+                plain & (tree.missing == STOP),
+                say("A missing value with no branch gets the answer of the node it is at."),
+            ),
         ]
         notes = [note for nodes, note in ways if nodes.any()]
         if any(self.columns[feature].levels for feature in np.unique(tree.feature[inner])):
             notes.append(say("A category that no branch names counts as missing."))
         if tree.costs is not None:
-            notes.append(say("Each answer has the least expected cost, so it may not be the commonest class."))
+            notes.append(
+                say("Each answer has the least expected cost, so it may not be the commonest class.")
+            )
         elif tree.class_weight is not None:
             notes.append(say("Answers follow the class weights, so they may not be the commonest class."))
         if not np.isclose(tree.weight[0], tree.rows[0]) or not np.allclose(tree.weight, tree.rows):
@@ -207,7 +230,11 @@ class Wording(Paths):
     def figure(self, feature: int, number: float) -> str:
         """An encoded value that need not be exact."""
         column = self.columns[feature]
-        if column.kind is Kind.NUMBER or (column.kind is Kind.ORDERED and number % 1) or number < 0 < len(column.levels):
+        if (
+            column.kind is Kind.NUMBER
+            or (column.kind is Kind.ORDERED and number % 1)
+            or number < 0 < len(column.levels)
+        ):
             return spelling.rounded(number, self._digits)
         return spelling.decoded(column, number)
 

@@ -77,13 +77,20 @@ def purity(criterion: int, table: np.ndarray, terms: float, weight: float) -> fl
 
 @inlined
 def score(
-    criterion: int, table: np.ndarray, left_terms: float, right_terms: float, left_weight: float, weight: float
+    criterion: int,
+    table: np.ndarray,
+    left_terms: float,
+    right_terms: float,
+    left_weight: float,
+    weight: float,
 ) -> float:
     """The summed purity of a split's two sides."""
     if criterion == POISSON and min(left_terms, right_terms) <= NEGLIGIBLE * (left_terms + right_terms):
         return -np.inf  # a leaf that predicts 0 has infinite deviance on any later count
     right_weight = max(weight - left_weight, NEGLIGIBLE * weight)
-    return purity(criterion, table, left_terms, left_weight) + purity(criterion, table, right_terms, right_weight)
+    return purity(criterion, table, left_terms, left_weight) + purity(
+        criterion, table, right_terms, right_weight
+    )
 
 
 @kernel

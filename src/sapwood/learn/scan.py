@@ -9,7 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood._jit import inlined, subroutine
-from sapwood.learn.criteria import ENTROPY, GINI, POISSON, ROWS, SQUARED_ERROR, SUMS, WEIGHT, Judge, score, term
+from sapwood.learn.criteria import (
+    ENTROPY,
+    GINI,
+    POISSON,
+    ROWS,
+    SQUARED_ERROR,
+    SUMS,
+    WEIGHT,
+    Judge,
+    score,
+    term,
+)
 from sapwood.learn.sorting import position_of, rank_of
 
 BLOCK = 256
@@ -150,7 +161,10 @@ def _run_classes(
     sums, totals = left[SUMS:], total[SUMS:]
     on_left, on_right, weight = 0.0, 0.0, left[WEIGHT]
     for k in range(judge.n_sums):
-        class_left[k], class_right[k] = term(criterion, table, sums[k]), term(criterion, table, totals[k] - sums[k])
+        class_left[k], class_right[k] = (
+            term(criterion, table, sums[k]),
+            term(criterion, table, totals[k] - sums[k]),
+        )
         on_left += class_left[k]
         on_right += class_right[k]
     for i in range(len(block) - 1):

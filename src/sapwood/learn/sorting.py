@@ -50,7 +50,9 @@ def sort_columns(X: np.ndarray, threads: int = 1) -> np.ndarray:
     tasks = X.size // CELLS_PER_TASK
     row_spans = spans(n_rows, min(tasks, max(threads, tasks // 100)))
     lost = np.zeros((len(row_spans), n_features), np.uint64)
-    parallel_map(lambda i: _write_keys(cells, *row_spans[i], row_bits, entries, lost[i]), range(len(lost)), threads)
+    parallel_map(
+        lambda i: _write_keys(cells, *row_spans[i], row_bits, entries, lost[i]), range(len(lost)), threads
+    )
 
     def sort(span: tuple[int, int]) -> None:
         entries[slice(*span)].sort()
@@ -61,7 +63,9 @@ def sort_columns(X: np.ndarray, threads: int = 1) -> np.ndarray:
 
 
 @kernel
-def _write_keys(cells: Cells, start: int, stop: int, row_bits: int, entries: np.ndarray, lost: np.ndarray) -> None:
+def _write_keys(
+    cells: Cells, start: int, stop: int, row_bits: int, entries: np.ndarray, lost: np.ndarray
+) -> None:
     low = (np.uint64(1) << np.uint64(row_bits)) - np.uint64(1)
     for first in range(start, stop, TILE):
         for feature in range(len(entries)):
@@ -74,7 +78,9 @@ def _write_keys(cells: Cells, start: int, stop: int, row_bits: int, entries: np.
 
 
 @kernel
-def _keys_to_ranks(cells: Cells, first: int, stop: int, row_bits: int, entries: np.ndarray, lost: np.ndarray) -> None:
+def _keys_to_ranks(
+    cells: Cells, first: int, stop: int, row_bits: int, entries: np.ndarray, lost: np.ndarray
+) -> None:
     low = (np.uint64(1) << np.uint64(row_bits)) - np.uint64(1)
     for feature in range(first, stop):
         column, exact = entries[feature], True

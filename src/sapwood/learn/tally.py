@@ -31,11 +31,18 @@ class Tally(NamedTuple):
 
 
 def tally(
-    n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray | None, n_classes: int, criterion: str
+    n_children: np.ndarray,
+    reached: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray | None,
+    n_classes: int,
+    criterion: str,
 ) -> Tally:
     """Count rows, each of which ends at the node ``reached``, into that node and all above it."""
     n_nodes = len(n_children)
-    counted = Tally(*np.zeros((2, n_nodes)), np.zeros((n_nodes, n_classes or 1)), np.zeros(0 if n_classes else n_nodes))
+    counted = Tally(
+        *np.zeros((2, n_nodes)), np.zeros((n_nodes, n_classes or 1)), np.zeros(0 if n_classes else n_nodes)
+    )
     weight = NO_TABLE if weight is None else weight
     if n_classes:
         _count_classes(n_children, reached, y, weight, counted)
@@ -64,14 +71,25 @@ def _count_classes(
 
 @kernel
 def _count_numbers(
-    n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray, poisson: bool, nodes: Tally
+    n_children: np.ndarray,
+    reached: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    poisson: bool,
+    nodes: Tally,
 ) -> None:
     """Rows join their nodes, and then children their parents, as groups with a weight and a mean (Chan's
     update). Equal targets give exactly their own value and no error."""
     child, node, waiting = len(n_children), len(n_children), 0
     for item in range(len(y) + len(n_children) - 1):
         if item < len(y):
-            into, rows, w, mean, error = np.int64(reached[item]), 1.0, weight_at(weight, np.uint64(item)), y[item], 0.0
+            into, rows, w, mean, error = (
+                np.int64(reached[item]),
+                1.0,
+                weight_at(weight, np.uint64(item)),
+                y[item],
+                0.0,
+            )
         else:
             while waiting == 0:
                 node -= 1
@@ -116,14 +134,27 @@ def assemble(examples: Examples, shape: Shape, counted: Tally, criterion: str) -
             parent[empty] = np.where(counted.weight[parent[empty]] == 0, parent[parent[empty]], parent[empty])
         value[empty] = value[parent[empty]]
     return Tree(
-        examples.schema, criterion, *shape, counted.rows, counted.weight, value, impurity, counts, costs, class_weight
+        examples.schema,
+        criterion,
+        *shape,
+        counted.rows,
+        counted.weight,
+        value,
+        impurity,
+        counts,
+        costs,
+        class_weight,
     )
 
 
 def _shares(counts: np.ndarray, factors: np.ndarray | None) -> np.ndarray:
     weighted = counts
     if factors is not None:  # a node of weightless classes alone still has shares
-        weighted = counts * factors if factors.all() else np.where((counts @ factors > 0)[:, None], counts * factors, counts)
+        weighted = (
+            counts * factors
+            if factors.all()
+            else np.where((counts @ factors > 0)[:, None], counts * factors, counts)
+        )
     total = weighted @ np.ones(counts.shape[1])
     return weighted / np.maximum(total, np.finfo(float).tiny)[:, None]
 

@@ -68,8 +68,12 @@ def choose_branch(splits: Splits, missing: np.ndarray, node: int, cells: Cells, 
         if np.isnan(x):
             continue
         if not np.isnan(splits.threshold[split]):
-            return np.int64((x > splits.threshold[split]) != splits.flipped[split]), split - splits.start[node]
-        found = find_level(splits.level, splits.level_start[split], splits.level_start[split + 1], np.int64(x))
+            return np.int64((x > splits.threshold[split]) != splits.flipped[split]), split - splits.start[
+                node
+            ]
+        found = find_level(
+            splits.level, splits.level_start[split], splits.level_start[split + 1], np.int64(x)
+        )
         if found >= 0:
             return np.int64(splits.branch[found]), split - splits.start[node]
     return np.int64(missing[node]), -1
@@ -158,7 +162,9 @@ def blend(
                 if part > heaviest * (1 + 1e-10):
                     heaviest, reached[row] = part, node
                 continue
-            for child in range(tree.first_child[node] + tree.n_children[node] - 1, tree.first_child[node] - 1, -1):
+            for child in range(
+                tree.first_child[node] + tree.n_children[node] - 1, tree.first_child[node] - 1, -1
+            ):
                 if tree.share[child] > 0:
                     tree.waiting_node[waiting], tree.waiting_part[waiting] = child, part * tree.share[child]
                     waiting += 1

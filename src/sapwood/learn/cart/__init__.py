@@ -1,0 +1,1 @@
+"""CART: two-way splits, grown in place on columns that are sorted once."""

@@ -1,0 +1,163 @@
+"""Carrying out a node's best split."""
+
+from typing import Any
+
+import numpy as np
+
+from sapwood._jit import inlined, kernel, subroutine
+from sapwood.learn.buckets import Buckets, best_subset, fill_buckets
+from sapwood.learn.cart.record import UNDECIDED, log_level, log_split, mark, value_at
+from sapwood.learn.cart.search import judge_at, open_node
+from sapwood.learn.cart.surrogates import add_surrogates
+from sapwood.learn.cart.workspace import KNOWN, LEFT, N_SPLITS, SPLITS_LEFT, Log, Plan, Scratch, Table, Work
+from sapwood.learn.criteria import add, clear
+from sapwood.learn.scan import weight_at
+from sapwood.learn.sorting import POSITION, end_of_known, position_of, rank_of
+from sapwood.learn.thresholds import midpoint
+from sapwood.tree.tree import TIE
+
+
+@kernel
+def divide(
+    plan: Plan,
+    table: Table,
+    work: Work,
+    scratch: Scratch,
+    buckets: Buckets | None,
+    agreement: np.ndarray | None,
+    spill: np.ndarray,
+    log: Log,
+    family: np.ndarray,
+) -> tuple[bool, bool]:
+    """Split ``family[2]``, and open its children as ``family[0]`` and ``family[1]``. Is each worth searching?
+
+    The columns are left for `partition`. ``agreement`` is None unless surrogates are wanted.
+    """
+    node = family[2]
+    entries = work.entries[node.feature, node.start : node.end]
+    n_known = end_of_known(entries, np.int64(0), len(entries))
+    primary = log.splits[log.count[N_SPLITS]]
+    if buckets is not None and table.n_levels[node.feature]:
+        _mark_by_levels(plan, table, work, scratch, buckets, node, n_known, log)
+    else:
+        _mark_by_threshold(table, work, node, n_known, log)
+    learned = plan.learn_gaps and n_known < len(entries)
+    mark(work.place, entries[n_known:], node.gap_branch if learned else np.int64(UNDECIDED))
+    first, second = _weigh_branches(table, work, node)
+    primary.primary, primary.missing_seen = True, n_known < len(entries)
+    primary.missing = node.gap_branch if learned else second > first * (1 + TIE)
+    if agreement is not None:
+        add_surrogates(table, work, node, max(first, second), agreement, log)
+    primary.middle = middle = _renumber(work, node, np.int64(primary.missing), spill)
+    log.count[SPLITS_LEFT] -= 1
+
+    searchable = 0
+    for branch in range(2):
+        child = family[branch]
+        child.start, child.end = (middle, node.end) if branch else (node.start, middle)
+        child.depth, child.lower, child.upper = node.depth + 1, node.lower, node.upper
+        searchable |= (
+            open_node(plan, table, work, child, scratch.stats[branch], scratch.stats[LEFT]) << branch
+        )
+    direction = table.direction[node.feature]
+    if direction:
+        low, high = (family[0], family[1]) if direction > 0 else (family[1], family[0])
+        low.upper = high.lower = (low.mean + high.mean) / 2
+    more = log.count[SPLITS_LEFT] > 0
+    return more and searchable & 1 > 0, more and searchable & 2 > 0
+
+
+@inlined
+def _mark_by_threshold(table: Table, work: Work, node: Any, n_known: int, log: Log) -> None:
+    entries, threshold = work.entries[node.feature, node.start : node.end], np.inf
+    if node.cut < n_known:
+        below = value_at(table, work, entries[node.cut - 1], node.feature)
+        threshold = midpoint(below, value_at(table, work, entries[node.cut], node.feature))
+    log_split(log, node, node.feature, threshold, np.bool_(False))
+    mark(work.place, entries[: node.cut], np.int64(0))
+    mark(work.place, entries[node.cut : n_known], np.int64(1))
+
+
+@subroutine
+def _mark_by_levels(
+    plan: Plan,
+    table: Table,
+    work: Work,
+    scratch: Scratch,
+    buckets: Buckets,
+    node: Any,
+    n_known: int,
+    log: Log,
+) -> None:
+    """A waiting node does not keep its subset, so it is found again. The first level takes the first branch."""
+    entries, total = work.entries[node.feature, node.start : node.end], scratch.stats[KNOWN]
+    scored = entries if plan.learn_gaps else entries[:n_known]
+    n_buckets = fill_buckets(buckets.stats, scratch.starts, node.n_sums, scored, work.instances)
+    clear(total, node.n_sums)
+    for bucket in range(n_buckets):
+        add(total, buckets.stats[bucket], node.n_sums, 1.0)
+    best_subset(judge_at(plan, table, node, np.int64(0)), buckets, n_buckets, total, -np.inf)
+    log_split(log, node, node.feature, np.nan, np.bool_(False))
+    for bucket in range(n_buckets):
+        start, stop = scratch.starts[bucket], scratch.starts[bucket + 1]
+        branch = np.int64(buckets.side[bucket] != buckets.side[0])
+        if start == n_known:
+            node.gap_branch = branch
+        else:
+            log_level(log, value_at(table, work, entries[start], node.feature), branch)
+            mark(work.place, entries[start:stop], branch)
+
+
+@inlined
+def _weigh_branches(table: Table, work: Work, node: Any) -> tuple[float, float]:
+    rows, marks = work.rows[node.start : node.end], work.place[node.start : node.end]
+    first = second = 0.0
+    for i in range(len(rows)):
+        w = weight_at(table.weight, np.uint64(rows[i]))
+        first, second = first + w * (marks[i] == 0), second + w * (marks[i] == 1)
+    return first, second
+
+
+@inlined
+def _renumber(work: Work, node: Any, fallback: int, spill: np.ndarray) -> int:
+    """Turn marks into new positions and move the rows there. Returns where the second child starts."""
+    rows, place, moved = (
+        work.rows[node.start : node.end],
+        work.place[node.start : node.end],
+        spill[node.start :],
+    )
+    n_second = 0
+    for i in range(len(rows)):
+        place[i] = branch = fallback if place[i] == UNDECIDED else place[i] & 1
+        n_second += branch
+        moved[i] = rows[i]
+    first, second = 0, len(rows) - n_second
+    for i in range(len(rows)):
+        branch = np.int64(place[i])
+        offset = first + ((second - first) & -branch)
+        first, second = first + 1 - branch, second + branch
+        rows[np.uint64(offset)], place[i] = moved[i], node.start + offset
+    return node.end - n_second
+
+
+@kernel
+def partition(
+    work: Work, spill: np.ndarray, start: int, middle: int, end: int, first: int, stop: int
+) -> None:
+    """Give the features ``first:stop`` the new positions, keeping each child's entries sorted.
+
+    Every entry is written to both children and one cursor moves on, so there is no branch to mispredict.
+    """
+    second, place = spill[start:end], work.place
+    for feature in range(first, stop):
+        entries = work.entries[feature, start:end]
+        if rank_of(entries[0]) == rank_of(entries[end - start - 1]):
+            continue  # no node below looks further than this test
+        n_second = np.uint64(0)
+        for i in range(np.uint64(len(entries))):
+            position = place[position_of(entries[i])]
+            entries[i - n_second] = second[n_second] = entries[i] & ~POSITION | np.uint64(position)
+            n_second += np.uint64(position >= middle)
+        tail = entries[middle - start :]
+        for j in range(len(tail)):
+            tail[j] = second[j]

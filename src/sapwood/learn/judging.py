@@ -1,0 +1,40 @@
+"""How large a gain must be to count: beyond rounding, and beyond chance."""
+
+import numpy as np
+
+from sapwood._jit import kernel
+from sapwood.learn.criteria import ENTROPY, GINI, ROWS, SUMS, WEIGHT, Judge, purity_of
+
+TIED = 1e-11  # gains within this share of the node's impurity are equal
+ROUNDING = 1e-15  # and so are those within a few last digits of the sums that they were computed from
+
+FREE_LEVELS = 8  # a category with this many levels has about as much luck as a continuous column
+
+
+@kernel
+def class_impurity_of(judge: Judge, total: np.ndarray, purity: float) -> float:
+    """A node's total impurity, given its purity."""
+    return total[WEIGHT] - purity if judge.criterion == GINI else -purity
+
+
+@kernel
+def tie_tolerance(judge: Judge, total: np.ndarray, purity: float, impurity: float, weighted: bool) -> float:
+    """The `Judge.tolerance` of a node. It scales with the target and the weights, so they change no tie."""
+    size = abs(purity) + (total[WEIGHT] if judge.criterion in (GINI, ENTROPY) else abs(total[SUMS]))
+    exact_sums = judge.criterion == GINI and not weighted
+    return TIED * impurity + ROUNDING * size * (2.0 if exact_sums else 16.0 + np.sqrt(total[ROWS]))
+
+
+@kernel
+def chance_gain(judge: Judge, total: np.ndarray, impurity: float, n_levels: int) -> float:
+    """About what a column of pure noise gains by having this many levels.
+
+    With a branch each, random levels remove one row's worth of variance apiece. Among many classes, a two-way
+    split can use the variance in one direction only.
+    """
+    variance = impurity / total[WEIGHT]
+    if judge.criterion == GINI:
+        variance = min(variance, purity_of(judge, total) / total[WEIGHT])
+    elif judge.criterion == ENTROPY:
+        variance = min(variance, 1.0)
+    return max(n_levels - FREE_LEVELS, 0) * variance * total[WEIGHT] / total[ROWS]
