@@ -5,6 +5,8 @@ from enum import IntEnum
 from math import inf, isnan
 from typing import NamedTuple
 
+import numpy as np
+
 from sapwood.tree.tables import Split
 from sapwood.tree.tree import BLEND, Tree
 
@@ -41,6 +43,17 @@ class Condition(NamedTuple):
         elif earlier.excluded:
             excluded |= earlier.excluded
         return Condition(self.feature, above, upto, only, excluded, min(self.gaps, earlier.gaps))
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        """Which of these encoded values are there and meet the condition."""
+        met = ~np.isnan(values)
+        if self.above is not None:
+            met &= values > self.above
+        if self.upto is not None:
+            met &= values <= self.upto
+        if self.only is not None:
+            return met & np.isin(values, list(self.only))
+        return met & ~np.isin(values, list(self.excluded)) if self.excluded else met
 
 
 class Branch(NamedTuple):
@@ -81,14 +94,24 @@ class Paths:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.splits = tree.splits.unpack()
+
+    def splits(self, node: int) -> list[Split]:
+        """A node's primary split and its surrogates. They are read on demand: a huge tree may show only a few."""
+        table, found = self.tree.splits, []
+        for split in range(table.start[node], table.start[node + 1]):
+            feature, threshold = table.feature.item(split), table.threshold.item(split)
+            if isnan(threshold):
+                own = slice(table.level_start[split], table.level_start[split + 1])
+                found.append(Split(feature, threshold, table.level[own].tolist(), table.branch[own].tolist()))
+            else:
+                found.append(Split(feature, threshold, flipped=table.flipped.item(split)))
+        return found
 
     def branches(self, node: int, path: Mapping[int, Condition]) -> list[Branch]:
         """The branches of a node that ``path`` leads to."""
-        splits = self.splits[node]
-        if not splits:
+        if not self.tree.n_children.item(node):
             return []
-        children, missing = self.tree.children(node), self.tree.missing[node]
+        splits, children, missing = self.splits(node), self.tree.children(node), self.tree.missing.item(node)
         if len(splits) > 1:
             gaps = [Gaps.SOME] * len(children)
         elif missing == BLEND:
@@ -104,11 +127,10 @@ class Paths:
             for child, asked in zip(children, split_conditions(splits[0], len(children), gaps), strict=True)
         ]
 
-    def walk(self, inner: Sequence[bool] | None = None) -> Iterator[Branch]:
-        """Every branch, depth first; or only those of the nodes marked ``inner``."""
-        waiting = self.branches(0, {})[::-1] if inner is None or inner[0] else []
+    def walk(self) -> Iterator[Branch]:
+        """Every branch, depth first."""
+        waiting = self.branches(0, {})[::-1]
         while waiting:
             branch = waiting.pop()
             yield branch
-            if inner is None or inner[branch.node]:
-                waiting += self.branches(branch.node, branch.path)[::-1]
+            waiting += self.branches(branch.node, branch.path)[::-1]

@@ -28,12 +28,6 @@ def to_text(tree: Tree, max_depth: int | None = None, lang: str = "en") -> str:
             lines += ["", wording.say("node {}, continued", node)]
         lines += _block(wording, node, path, inner, blocks)
     notes = wording.notes(inner)
-    if tree.equations is not None and (used := tree.equations.select(np.flatnonzero(~inner)).feature).size:
-        notes.append(
-            wording.say(
-                "In an equation, a missing value counts as {}.", wording.fills(np.unique(used).tolist())
-            )
-        )
     return "\n".join(lines + [""] * bool(notes) + notes)
 
 
@@ -86,7 +80,7 @@ def _outcome(wording: Wording, node: int, inner: np.ndarray) -> str:
 
 def _surrogates(wording: Wording, node: int, indent: str) -> Iterator[str]:
     """How gaps are sent at a node with surrogates, if training met any in that feature."""
-    primary, *surrogates = wording.splits[node]
+    primary, *surrogates = wording.splits(node)
     if not surrogates or primary.feature not in wording.gappy:
         return
     tree, say = wording.tree, wording.say

@@ -1,6 +1,6 @@
 """A tree's conditions and answers in words. Every text and every picture gets its words here."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import cached_property
 from math import floor, inf
 
@@ -69,13 +69,17 @@ class Wording(Paths):
         return self.say("{} or missing", values) if gaps and condition.gaps is Gaps.ALL else values
 
     def branch(self, branch: Branch, named: bool = True) -> str:
-        """What takes a branch: its own threshold, or those of its levels that can get this far."""
+        """What takes a branch. Gaps go unsaid only if there were none and they go where the notes say."""
+        gaps = branch.asked.feature in self.gappy or not self._largest[branch.node]
+        return self.phrase(self.narrowed(branch), gaps, named)
+
+    def narrowed(self, branch: Branch) -> Condition:
+        """A branch's own threshold, or those of its levels that can get this far."""
         asked, merged = branch.asked, branch.merged
         if not self.columns[asked.feature].levels:
-            merged = asked._replace(gaps=merged.gaps)
-        elif merged.only is not None and not merged.only and asked.only:
-            merged = asked  # nothing gets here, but the branch still needs a name
-        return self.phrase(merged, asked.feature in self.gappy or not self._largest[branch.node], named)
+            return asked._replace(gaps=merged.gaps)
+        unreachable = asked.only and not merged.only  # the branch still needs a name
+        return asked if unreachable else merged
 
     def _interval(self, condition: Condition, name: str | None) -> str | None:
         """None if no value meets the condition, and empty if all do."""
@@ -137,6 +141,10 @@ class Wording(Paths):
     def rows(self, rows: float) -> str:
         return self.say("1 row") if rows == 1 else self.say("{} rows", spelling.count(rows))
 
+    def size(self) -> str:
+        leaves = self.say("1 leaf") if self.tree.n_nodes == 1 else self.say("{:,} leaves", self.tree.n_leaves)
+        return f"{self.rows(self.tree.rows[0])} · {leaves}"
+
     def answer(self, node: int) -> str:
         """What a node predicts: a class, a mean or an equation."""
         if self.classes:
@@ -186,6 +194,7 @@ class Wording(Paths):
         """What a reader must know besides the branches of the nodes marked ``inner`` (by default, of all)."""
         tree, say = self.tree, self.say
         inner = tree.n_children > 0 if inner is None else inner
+        ends = ~inner & np.append(True, inner[tree.parent[1:]])
         with_surrogates = np.diff(tree.splits.start) > 1
         plain = inner & ~with_surrogates
         unsaid = plain & ~np.isin(tree.feature, list(self.gappy)) & (tree.missing >= 0)
@@ -210,22 +219,22 @@ class Wording(Paths):
         notes = [note for nodes, note in ways if nodes.any()]
         if any(self.columns[feature].levels for feature in np.unique(tree.feature[inner])):
             notes.append(say("A category that no branch names counts as missing."))
-        if tree.costs is not None:
-            notes.append(
-                say("Each answer has the least expected cost, so it may not be the commonest class.")
-            )
-        elif tree.class_weight is not None:
-            notes.append(say("Answers follow the class weights, so they may not be the commonest class."))
-        if not np.isclose(tree.weight[0], tree.rows[0]) or not np.allclose(tree.weight, tree.rows):
+        notes += self.answer_notes()
+        if not np.allclose(tree.weight, tree.rows):
             notes.append(say("Rates and means use the sample weights; rows are counted as they are."))
+        if tree.equations is not None and (used := tree.equations.select(np.flatnonzero(ends)).feature).size:
+            fills = [f"{self.names[j]} = {self.figure(j, tree.equations.fill[j])}" for j in np.unique(used)]
+            notes.append(say("In an equation, a missing value counts as {}.", ", ".join(fills)))
         if tree.note == "too_small":
             notes.append(say("The table is too small to cross-validate, so the tree was kept whole."))
         return notes
 
-    def fills(self, features: Sequence[int]) -> str:
-        """What equations put in place of these features when they are missing."""
-        assert self.tree.equations is not None
-        return ", ".join(f"{self.names[j]} = {self.figure(j, self.tree.equations.fill[j])}" for j in features)
+    def answer_notes(self) -> list[str]:
+        if self.tree.costs is not None:
+            return [self.say("An answer has the least expected cost, so it may not be the commonest class.")]
+        if self.tree.class_weight is not None:
+            return [self.say("An answer follows the class weights, so it may not be the commonest class.")]
+        return []
 
     def figure(self, feature: int, number: float) -> str:
         """An encoded value that need not be exact."""

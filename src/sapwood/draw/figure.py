@@ -1,0 +1,148 @@
+"""Painting a scene with matplotlib."""
+
+import warnings
+from typing import Any, BinaryIO
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
+from matplotlib.path import Path
+from matplotlib.text import Text as MatplotlibText
+
+from sapwood.draw.fonts import Fonts
+from sapwood.draw.picture import Options, Picture
+from sapwood.draw.scene import Box, Dots, Line, Scene, Text
+from sapwood.tree.tree import Tree
+
+PIXELS_PER_INCH = 96
+SHARPNESS = 2  # a PNG has this many pixels for each of the scene's
+MOST_PIXELS, LONGEST_SIDE = 60e6, 30_000  # of a PNG; viewers refuse much more
+LONGEST_PAGE = 200  # inches: the limit of PDF readers
+WIDEST_FIGURE = 24  # inches, when a figure is made for `plot`
+
+_CODES = {"M": [Path.MOVETO], "L": [Path.LINETO], "C": [Path.CURVE4] * 3}
+
+
+def _scale(ax: Any) -> float:
+    """How many points one unit of the scene takes, at the present size and zoom of the axes."""
+    return abs(ax.transData.get_matrix()[0, 0]) * 72 / ax.figure.dpi
+
+
+class _Lettering(MatplotlibText):
+    """Text that grows and shrinks with the drawing, so that it fits its box in axes of any size."""
+
+    scene_size: float
+
+    def draw(self, renderer: Any) -> None:
+        if (size := self.scene_size * _scale(self.axes)) < 1:  # matplotlib has no smaller type
+            return
+        self.set_fontsize(size)
+        with warnings.catch_warnings(), mpl.rc_context({"text.hinting": "none"}):
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing from"
+            )  # `Fonts` has said so once, with the cure
+            super().draw(renderer)
+
+
+class _Shapes(PathCollection):
+    """Shapes whose lines grow and shrink with the drawing."""
+
+    scene_widths: np.ndarray
+
+    def draw(self, renderer: Any) -> None:
+        self.set_linewidth((self.scene_widths * _scale(self.axes)).tolist())
+        super().draw(renderer)
+
+
+def plot(tree: Tree, options: Options, ax: Axes | None = None) -> Axes:
+    fonts = Fonts()
+    scene = Picture(tree, options, fonts.measure).scene()
+    fonts.warn_if_lacking()
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        ax = plt.figure(figsize=_inches(scene, WIDEST_FIGURE)).add_axes((0, 0, 1, 1))
+    paint(scene, fonts, ax)
+    return ax
+
+
+def save(tree: Tree, options: Options, stream: BinaryIO, kind: str) -> None:
+    """Write a PNG or a PDF, without pyplot and whatever the user's matplotlib settings."""
+    fonts = Fonts()
+    scene = Picture(tree, options, fonts.measure).scene()
+    fonts.warn_if_lacking()
+    width, height = _inches(scene, LONGEST_PAGE)
+    sharp = SHARPNESS * scene.width / width
+    dpi = min(sharp, (MOST_PIXELS / width / height) ** 0.5, LONGEST_SIDE / max(width, height))
+    with mpl.rc_context({"savefig.bbox": None, "savefig.transparent": False}):
+        figure = Figure((width, height))
+        paint(scene, fonts, figure.add_axes((0, 0, 1, 1)))
+        figure.savefig(stream, format=kind, dpi=dpi, facecolor="white")
+
+
+def _inches(scene: Scene, longest: float) -> tuple[float, float]:
+    per_inch = max(PIXELS_PER_INCH, max(scene.width, scene.height) / longest)
+    return scene.width / per_inch, scene.height / per_inch
+
+
+def paint(scene: Scene, fonts: Fonts, ax: Axes) -> None:
+    ax.set(xlim=(0, scene.width), ylim=(scene.height, 0), aspect="equal")
+    ax.set_axis_off()
+    outlines = [(_box(Box(0, 0, scene.width, scene.height, None)), "white", "none", 0.0, False)]
+    for group in scene.groups:
+        origin = np.array([group.x, group.y])
+        for shape in group.shapes:
+            if isinstance(shape, Text):
+                ax.add_artist(_lettering(shape, origin, fonts))
+            elif isinstance(shape, Dots):
+                fill = f"{shape.fill}{round(shape.opacity * 255):02x}"
+                outlines += [
+                    (Path.circle(origin + at, shape.radius), fill, "none", 0.0, False) for at in shape.points
+                ]
+            else:
+                path = _box(shape) if isinstance(shape, Box) else _line(shape)
+                moved = Path(path.vertices + origin, path.codes)
+                outlines.append(
+                    (moved, shape.fill or "none", shape.stroke or "none", shape.line, shape.dashed)
+                )
+    paths, fills, strokes, widths, dashed = zip(*outlines, strict=True)
+    shapes = _Shapes(
+        paths,
+        facecolors=fills,
+        edgecolors=strokes,
+        linestyles=["--" if d else "-" for d in dashed],
+        snap=False,
+    )
+    shapes.scene_widths = np.array(widths)
+    ax.add_collection(shapes, autolim=False)
+
+
+def _lettering(text: Text, origin: np.ndarray, fonts: Fonts) -> _Lettering:
+    weight = "bold" if text.bold else "normal"
+    style: dict[str, Any] = {"family": fonts.families, "weight": weight, "parse_math": False, "usetex": False}
+    lettering = _Lettering(
+        *(origin + text[:2]), text.text, color=text.fill, clip_on=True, in_layout=False, **style
+    )
+    lettering.scene_size = text.size
+    return lettering
+
+
+def _line(line: Line) -> Path:
+    return Path(line.points, [code for step in line.steps for code in _CODES[step]])
+
+
+def _box(box: Box) -> Path:
+    left, top, right, bottom = box.x, box.y, box.x + box.width, box.y + box.height
+    if not box.radius:
+        return Path([(left, top), (right, top), (right, bottom), (left, bottom), (left, top)], closed=True)
+    r = min(box.radius, box.width / 2, box.height / 2)
+    corners = [
+        *((left, top + r), (left, top), (left + r, top)),
+        *((right - r, top), (right, top), (right, top + r)),
+        *((right, bottom - r), (right, bottom), (right - r, bottom)),
+        *((left + r, bottom), (left, bottom), (left, bottom - r)),
+    ]
+    codes = [Path.LINETO, Path.CURVE3, Path.CURVE3] * 4
+    return Path([*corners, corners[0]], [Path.MOVETO, *codes[1:], Path.CLOSEPOLY])

@@ -1,0 +1,86 @@
+"""Painting a scene as SVG."""
+
+from functools import cache
+from html import escape
+
+from sapwood.draw.lettering import HELVETICA, estimate
+from sapwood.draw.picture import Options, Picture
+from sapwood.draw.scene import Box, Dots, Group, Line, Scene, Shape, Text
+from sapwood.tree.tree import Tree
+
+FONTS = (
+    "Helvetica, Arial, 'Liberation Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
+)
+
+
+def to_svg(tree: Tree, options: Options) -> str:
+    return paint(Picture(tree, options, estimate).scene())
+
+
+def paint(scene: Scene) -> str:
+    """A document that needs no style sheet, so it can also stand inside a page."""
+    width, height = round(scene.width), round(scene.height)
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
+            f'font-family="{FONTS}" xml:lang="{scene.lang}" xml:space="preserve" role="img">',
+            f"<title>{_escaped(scene.title)}</title>",
+            f'<rect width="{width}" height="{height}" fill="#ffffff"/>',
+            *map(_group, scene.groups),
+            "</svg>\n",
+        ]
+    )
+
+
+def _escaped(text: str) -> str:
+    return escape(text, quote=False)
+
+
+def _group(group: Group) -> str:
+    node = "" if group.node is None else f' data-node="{group.node}"'
+    tip = f"<title>{_escaped(group.tip)}</title>" if group.tip else ""
+    shapes = "".join(map(_shape, group.shapes))
+    return (
+        f'<g class="{group.role}"{node} transform="translate({group.x:.1f} {group.y:.1f})">{tip}{shapes}</g>'
+    )
+
+
+def _shape(shape: Shape) -> str:
+    if isinstance(shape, Text):
+        # Stating the length makes the text fit its box even if the reader's machine has only a wider font.
+        known = shape.text and HELVETICA.keys() >= set(shape.text)
+        length = f' textLength="{shape.width:.1f}" lengthAdjust="spacingAndGlyphs"' if known else ""
+        weight = ' font-weight="bold"' if shape.bold else ""
+        x, anchor = (
+            (shape.x, "")
+            if known or not shape.centred
+            else (shape.x + shape.width / 2, ' text-anchor="middle"')
+        )
+        return (
+            f'<text x="{x:.1f}" y="{shape.y:.1f}" font-size="{shape.size}" fill="{shape.fill}"{weight}{anchor}{length}>'
+            f"{_escaped(shape.text)}</text>"
+        )
+    if isinstance(shape, Box):
+        radius = f' rx="{shape.radius}"' if shape.radius else ""
+        size = f'width="{shape.width:.1f}" height="{shape.height:.1f}"'
+        return f'<rect x="{shape.x:.1f}" y="{shape.y:.1f}" {size}{radius} {_style(shape)}/>'
+    if isinstance(shape, Dots):  # a line of no length with round ends is a dot
+        dots = "".join(f'<path d="M{x:.1f} {y:.1f}h0"/>' for x, y in shape.points)
+        style = f'stroke-width="{2 * shape.radius}" stroke-opacity="{shape.opacity}" stroke-linecap="round"'
+        return f'<g stroke="{shape.fill}" {style}>{dots}</g>'
+    course = _template(shape.steps).format(*[number for point in shape.points for number in point])
+    return f'<path d="{course}" {_style(shape)}/>'
+
+
+@cache
+def _template(steps: str) -> str:
+    return "".join(step + " ".join(["{:.1f}"] * (6 if step == "C" else 2)) for step in steps)
+
+
+def _style(shape: Box | Line) -> str:
+    style = f'fill="{shape.fill or "none"}"'
+    if shape.stroke:
+        style += f' stroke="{shape.stroke}" stroke-width="{shape.line}"' + ' stroke-dasharray="3 2"' * bool(
+            shape.dashed
+        )
+    return style
