@@ -13,7 +13,7 @@ from sapwood.learn.scan import Instances, add_entries
 from sapwood.learn.sorting import order_key, rank_of, sort_keys
 
 FEW_LEVELS = 12  # up to here every subset can be tried: 2,047 of them
-FEW_CLASSES = 6  # up to here the heuristic also starts from each class against the rest
+FEW_CLASSES = 10  # up to here the heuristic also starts from each class against the rest
 POWER_STEPS = 8
 REFINEMENTS = 5
 
@@ -72,22 +72,21 @@ def best_subset(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarra
     """The score of the best division of the buckets in two, or -inf if none beats ``floor``.
 
     The division is left in ``buckets.side``. It is exact for few levels, and for two classes or regression
-    unless a limit rules out the best of all.
+    unless ``min_rows`` rules out the best of all.
     """
     ceiling = 0.0  # a branch for every level is at least as pure as any two
     for bucket in range(n_buckets):
         ceiling += purity_of(judge, buckets.stats[bucket])
     if n_buckets < 2 or ceiling <= floor:
         return -np.inf
-    limited = judge.min_rows > 1 or judge.lower > -np.inf or judge.upper < np.inf
     best = -np.inf
     if judge.n_sums <= 2:
         # Breiman's theorem: the best subset is a prefix of the levels in order of their mean.
         _point_at(buckets.axis[0], judge.n_sums, np.int64(0))
         best = _best_along(judge, buckets, n_buckets, total, floor)
-        if not limited or n_buckets > FEW_LEVELS:
+        if judge.min_rows == 1 or n_buckets > FEW_LEVELS:
             return best
-        free = Judge(judge.criterion, judge.n_sums, 1, judge.tolerance, judge.table, 0, -np.inf, np.inf)
+        free = Judge(judge.criterion, judge.n_sums, 1, judge.tolerance, 0, -np.inf, np.inf)
         floor = max(floor, best + judge.tolerance)
         clear(buckets.left, judge.n_sums)
         if (

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sapwood._jit import kernel
-from sapwood.learn.criteria import ENTROPY, GINI, ROWS, SUMS, WEIGHT, Judge, purity_of
+from sapwood.learn.criteria import ENTROPY, GINI, POISSON, ROWS, SQUARED_ERROR, SUMS, WEIGHT, Judge, purity_of
 
 TIED = 1e-11  # gains within this share of the node's impurity are equal
 ROUNDING = 1e-15  # and so are those within a few last digits of the sums that they were computed from
@@ -20,7 +20,9 @@ def class_impurity_of(judge: Judge, total: np.ndarray, purity: float) -> float:
 @kernel
 def tie_tolerance(judge: Judge, total: np.ndarray, purity: float, impurity: float, weighted: bool) -> float:
     """The `Judge.tolerance` of a node. It scales with the target and the weights, so they change no tie."""
-    size = abs(purity) + (total[WEIGHT] if judge.criterion in (GINI, ENTROPY) else abs(total[SUMS]))
+    size = abs(purity)
+    if judge.criterion != SQUARED_ERROR:  # whose sum is centred
+        size += total[SUMS] if judge.criterion == POISSON else total[WEIGHT]
     exact_sums = judge.criterion == GINI and not weighted
     return TIED * impurity + ROUNDING * size * (2.0 if exact_sums else 16.0 + np.sqrt(total[ROWS]))
 

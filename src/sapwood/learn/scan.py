@@ -20,11 +20,18 @@ from sapwood.learn.criteria import (
     Judge,
     score,
     term,
+    x_log_x,
 )
+from sapwood.learn.logarithm import LN_2
 from sapwood.learn.sorting import position_of, rank_of
 
+UNWEIGHTED = np.empty(0)  # in place of weights that are all 1
+
 BLOCK = 256
-LEFT_TERMS, RIGHT_TERMS, LEFT_WEIGHT, SCORE, CLASS_LEFT, CLASS_RIGHT = range(6)  # the rows of a scan's buffer
+WORTH_SCREENING = 32  # entries
+SCREEN_MARGIN = 1e-10  # of the weight: far more than rounding can move a score
+# Where each per-cut array starts in a scan's buffer. At fixed distances the compiler knows that none overlaps.
+LEFT_WEIGHT, LEFT, RIGHT, MOVED, SCORE = range(0, 5 * BLOCK, BLOCK)
 
 
 class Instances(NamedTuple):
@@ -35,19 +42,13 @@ class Instances(NamedTuple):
     weight: np.ndarray  # empty if every weight is 1
 
 
-def scan_buffer(n_sums: int) -> np.ndarray:
-    return np.empty((6, max(BLOCK, n_sums) + 8))
+def scan_buffer() -> np.ndarray:
+    return np.ones(SCORE + BLOCK)
 
 
 @inlined
 def weight_at(weight: np.ndarray, position: np.uint64) -> float:
     return weight[position] if len(weight) else 1.0
-
-
-@inlined
-def summand_at(instances: Instances, position: np.uint64, weight: float) -> float:
-    """What a row adds to the last sum, where there is one sum or there are two classes."""
-    return instances.amount[position] if len(instances.amount) else weight * instances.label[position]
 
 
 @subroutine
@@ -86,67 +87,68 @@ def best_cut(
     ``left`` is overwritten.
     """
     best, place = floor, -1
-    criterion, weight, scores = judge.criterion, total[WEIGHT], buffer[SCORE]
     for start in range(0, stop, BLOCK):
         size = min(BLOCK, stop - start)
-        block = entries[start : start + size + 1]
-        # Naming the criterion in each call lets the compiler make a loop without branches for it.
-        if criterion == GINI:
-            if judge.n_sums == 2:
-                _run_one_sum(np.int64(GINI), judge, block, instances, left, total, buffer)
+        block = entries[start : start + size]
+        # Naming the criterion in each call lets the compiler make loops without branches for it.
+        if judge.n_sums <= 2:
+            _run_one_sum(judge.n_sums, block, instances, left, buffer)
+            if judge.criterion == GINI:
+                hopeful = _score_one_sum(np.int64(GINI), size, total, buffer, floor)
+            elif judge.criterion == SQUARED_ERROR:
+                hopeful = _score_one_sum(np.int64(SQUARED_ERROR), size, total, buffer, floor)
+            elif judge.criterion == ENTROPY:
+                hopeful = size < WORTH_SCREENING or _score_one_sum(
+                    np.int64(GINI), size, total, buffer, _gini_floor(total, floor)
+                )
+                hopeful = hopeful and _score_one_sum(np.int64(ENTROPY), size, total, buffer, floor)
             else:
-                _run_classes(np.int64(GINI), judge, block, instances, left, total, buffer)
-            hopeful = _score_block(np.int64(GINI), judge, block, weight, buffer, floor)
-        elif criterion == SQUARED_ERROR:
-            _run_one_sum(np.int64(SQUARED_ERROR), judge, block, instances, left, total, buffer)
-            hopeful = _score_block(np.int64(SQUARED_ERROR), judge, block, weight, buffer, floor)
-        elif criterion == ENTROPY:
-            _run_classes(np.int64(ENTROPY), judge, block, instances, left, total, buffer)
-            hopeful = _score_block(np.int64(ENTROPY), judge, block, weight, buffer, floor)
+                hopeful = _score_one_sum(np.int64(POISSON), size, total, buffer, floor)
+        elif judge.criterion == GINI:
+            hopeful = _score_classes(np.int64(GINI), judge, block, instances, left, total, buffer, floor)
         else:
-            _run_one_sum(np.int64(POISSON), judge, block, instances, left, total, buffer)
-            hopeful = _score_block(np.int64(POISSON), judge, block, weight, buffer, floor)
+            hopeful = _score_classes(np.int64(ENTROPY), judge, block, instances, left, total, buffer, floor)
         if hopeful:
-            for i in range(max(first - start, 0), size):
-                if scores[i] > floor:
-                    best, place, floor = scores[i], start + i, scores[i] + judge.tolerance
+            scores, following = buffer[SCORE:], entries[start + 1 :]
+            for i in range(np.uint64(max(first - start, 0)), np.uint64(size)):
+                if (scores[i] > floor) & (rank_of(block[i]) != rank_of(following[i])):
+                    best, place, floor = scores[i], start + np.int64(i), scores[i] + judge.tolerance
     return best, place
 
 
 @inlined
 def _run_one_sum(
-    criterion: int,
-    judge: Judge,
-    block: np.ndarray,
-    instances: Instances,
-    left: np.ndarray,
-    total: np.ndarray,
-    buffer: np.ndarray,
+    n_sums: int, block: np.ndarray, instances: Instances, left: np.ndarray, buffer: np.ndarray
 ) -> None:
-    """Running terms where one sum and the weight say it all: regression, and two classes."""
-    left_terms, right_terms, left_weight = buffer[LEFT_TERMS], buffer[RIGHT_TERMS], buffer[LEFT_WEIGHT]
-    last, table = SUMS + judge.n_sums - 1, judge.table
-    running, weight = left[last], left[WEIGHT]
-    for i in range(len(block) - 1):
+    """For regression and for two classes, the weight and the last sum say it all."""
+    running, weight = left[SUMS + n_sums - 1], left[WEIGHT]
+    for i in range(len(block)):
         position = position_of(block[i])
         w = weight_at(instances.weight, position)
-        running += summand_at(instances, position, w)
+        running += instances.amount[position] if n_sums == 1 else w * instances.label[position]
         weight += w
-        left_terms[i], left_weight[i] = running, weight
-    left[last], left[WEIGHT] = running, weight
-    total_last, total_first = total[last], total[SUMS]
-    for i in range(len(block) - 1):
-        running = left_terms[i]
-        on_left, on_right = term(criterion, table, running), term(criterion, table, total_last - running)
-        if criterion == GINI:
-            other = left_weight[i] - running
-            on_left += term(criterion, table, other)
-            on_right += term(criterion, table, total_first - other)
-        left_terms[i], right_terms[i] = on_left, on_right
+        buffer[LEFT + i], buffer[LEFT_WEIGHT + i] = running, weight
+    left[SUMS + n_sums - 1], left[WEIGHT] = running, weight
 
 
 @inlined
-def _run_classes(
+def _score_one_sum(criterion: int, size: int, total: np.ndarray, buffer: np.ndarray, floor: float) -> bool:
+    """Score every place in the block, also between equal values. Does any beat ``floor``?"""
+    two_classes = (criterion == GINI) | (criterion == ENTROPY)
+    weight, total_first, total_last, hopeful = total[WEIGHT], total[SUMS], total[SUMS + two_classes], False
+    for i in range(_padded(size)):
+        last, left_weight = buffer[LEFT + i], buffer[LEFT_WEIGHT + i]
+        on_left, on_right = term(criterion, last), term(criterion, total_last - last)
+        if two_classes:
+            on_left += term(criterion, left_weight - last)
+            on_right += term(criterion, total_first - (left_weight - last))
+        buffer[SCORE + i] = value = score(criterion, on_left, on_right, left_weight, weight)
+        hopeful |= (value > floor) & (i < size)
+    return hopeful
+
+
+@inlined
+def _score_classes(
     criterion: int,
     judge: Judge,
     block: np.ndarray,
@@ -154,48 +156,62 @@ def _run_classes(
     left: np.ndarray,
     total: np.ndarray,
     buffer: np.ndarray,
-) -> None:
-    """Running terms for any number of classes. They are added up afresh for each block, so no error builds."""
-    left_terms, right_terms, left_weight = buffer[LEFT_TERMS], buffer[RIGHT_TERMS], buffer[LEFT_WEIGHT]
-    class_left, class_right, table = buffer[CLASS_LEFT], buffer[CLASS_RIGHT], judge.table
-    sums, totals = left[SUMS:], total[SUMS:]
+    floor: float,
+) -> bool:
+    """The same for any number of classes. Each row changes one term on either side; the terms are added up afresh
+    for each block, so no error builds."""
+    sums, totals, size = left[SUMS:], total[SUMS:], len(block)
     on_left, on_right, weight = 0.0, 0.0, left[WEIGHT]
     for k in range(judge.n_sums):
-        class_left[k], class_right[k] = (
-            term(criterion, table, sums[k]),
-            term(criterion, table, totals[k] - sums[k]),
-        )
-        on_left += class_left[k]
-        on_right += class_right[k]
-    for i in range(len(block) - 1):
+        on_left += term(criterion, sums[k])
+        on_right += term(criterion, totals[k] - sums[k])
+    at_once = criterion == GINI  # logarithms are better taken in a pass of their own
+    for i in range(size):
         position = position_of(block[i])
         label, w = instances.label[position], weight_at(instances.weight, position)
-        before = sums[label]
-        sums[label] = after = before + w
-        if criterion == GINI:
-            on_left += w * (before + after)
-            on_right -= w * (2 * totals[label] - (before + after))
-        else:
-            new_left, new_right = term(criterion, table, after), term(criterion, table, totals[label] - after)
-            on_left += new_left - class_left[label]
-            on_right += new_right - class_right[label]
-            class_left[label], class_right[label] = new_left, new_right
+        had, rest = sums[label], totals[label] - sums[label]
+        sums[label] = had + w
         weight += w
-        left_terms[i], right_terms[i], left_weight[i] = on_left, on_right, weight
-    left[WEIGHT] = weight
+        buffer[LEFT_WEIGHT + i] = weight
+        if at_once:
+            on_left += _change(criterion, had, w)
+            on_right += _change(criterion, rest, -w)
+            buffer[LEFT + i], buffer[RIGHT + i] = on_left, on_right
+        else:
+            buffer[LEFT + i], buffer[RIGHT + i], buffer[MOVED + i] = had, rest, w
+    if not at_once:
+        for i in range(_padded(size)):
+            buffer[LEFT + i] = _change(criterion, buffer[LEFT + i], buffer[MOVED + i])
+            buffer[RIGHT + i] = _change(criterion, buffer[RIGHT + i], -buffer[MOVED + i])
+        for i in range(size):
+            on_left, on_right = on_left + buffer[LEFT + i], on_right + buffer[RIGHT + i]
+            buffer[LEFT + i], buffer[RIGHT + i] = on_left, on_right
+    left[WEIGHT], weight, hopeful = weight, total[WEIGHT], False
+    for i in range(_padded(size)):
+        value = score(criterion, buffer[LEFT + i], buffer[RIGHT + i], buffer[LEFT_WEIGHT + i], weight)
+        buffer[SCORE + i] = value
+        hopeful |= (value > floor) & (i < size)
+    return hopeful
 
 
 @inlined
-def _score_block(
-    criterion: int, judge: Judge, block: np.ndarray, weight: float, buffer: np.ndarray, floor: float
-) -> bool:
-    """Score every cut between different values. Does any beat ``floor``?"""
-    left_terms, right_terms, left_weight = buffer[LEFT_TERMS], buffer[RIGHT_TERMS], buffer[LEFT_WEIGHT]
-    scores, hopeful = buffer[SCORE], False
-    for i in range(len(block) - 1):
-        value = -np.inf
-        if rank_of(block[i]) != rank_of(block[i + 1]):
-            value = score(criterion, judge.table, left_terms[i], right_terms[i], left_weight[i], weight)
-        scores[i] = value
-        hopeful |= value > floor
-    return hopeful
+def _gini_floor(total: np.ndarray, floor: float) -> float:
+    """A Gini score that any cut of two classes must reach if its entropy score is to beat ``floor``.
+
+    The gain in nats is at most Pearson's chi-squared, which is the Gini gain over the node's Gini impurity.
+    """
+    first, last, weight = total[SUMS], total[SUMS + 1], total[WEIGHT]
+    nats = LN_2 * (floor - (x_log_x(first) + x_log_x(last) - x_log_x(weight)))
+    impurity = 2 * (first / weight) * (last / weight)
+    return weight * (1 - impurity - SCREEN_MARGIN) + nats * impurity if impurity > 0 else -np.inf
+
+
+@inlined
+def _padded(size: int) -> int:
+    """Whole vectors: scoring a few stale places is quicker than finishing a short block one by one."""
+    return (size + 7) & ~7
+
+
+@inlined
+def _change(criterion: int, total: float, by: float) -> float:
+    return term(criterion, total + by) - term(criterion, total)

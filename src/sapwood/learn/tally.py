@@ -6,8 +6,7 @@ import numpy as np
 
 from sapwood._jit import kernel
 from sapwood.data.examples import Examples
-from sapwood.learn.criteria import NO_TABLE
-from sapwood.learn.scan import weight_at
+from sapwood.learn.scan import UNWEIGHTED, weight_at
 from sapwood.tree.tables import Splits
 from sapwood.tree.tree import Tree, split_weights
 
@@ -43,7 +42,7 @@ def tally(
     counted = Tally(
         *np.zeros((2, n_nodes)), np.zeros((n_nodes, n_classes or 1)), np.zeros(0 if n_classes else n_nodes)
     )
-    weight = NO_TABLE if weight is None else weight
+    weight = UNWEIGHTED if weight is None else weight
     if n_classes:
         _count_classes(n_children, reached, y, weight, counted)
     else:

@@ -25,24 +25,26 @@ ENTRIES_PER_CALL = 20_000_000  # about a twentieth of a second, after which Pyth
 
 
 @inlined
-def _before(node: Any, other: Any) -> bool:
-    return node.priority > other.priority or (node.priority == other.priority and node.start < other.start)
+def _before(plan: Plan, node: Any, other: Any) -> bool:
+    """Under a cap on leaves the best gain goes first, otherwise the deepest node, whose data is in the cache."""
+    if not plan.best_first:
+        return node.depth > other.depth
+    if abs(node.gain - other.gain) <= node.tolerance + other.tolerance:
+        return node.start < other.start
+    return node.gain > other.gain
 
 
 @kernel
 def push(plan: Plan, log: Log, node: Any) -> None:
-    """Under a cap on leaves the best gain goes first, otherwise the deepest node, whose data is in the cache."""
-    # Single precision, so that rounding does not order equal gains; the logarithm, so that any scale fits it.
-    node.priority = np.float32(np.log(max(node.gain, node.tolerance))) if plan.best_first else node.depth
     heap, place = log.waiting, log.count[N_WAITING]
     log.count[N_WAITING] += 1
-    while place and _before(node, heap[(place - 1) // 2]):
+    while place and _before(plan, node, heap[(place - 1) // 2]):
         heap[place], place = heap[(place - 1) // 2], (place - 1) // 2
     heap[place] = node
 
 
 @kernel
-def pop(log: Log, family: np.ndarray) -> None:
+def pop(plan: Plan, log: Log, family: np.ndarray) -> None:
     """Move the first waiting node to ``family[2]``."""
     heap, place = log.waiting, 0
     last = log.count[N_WAITING] - 1
@@ -50,8 +52,8 @@ def pop(log: Log, family: np.ndarray) -> None:
     family[2] = heap[0]
     while 2 * place + 1 < last:
         child = 2 * place + 1
-        child += _before(heap[child + 1], heap[child])
-        if child == last or _before(heap[last], heap[child]):
+        child += _before(plan, heap[child + 1], heap[child])
+        if child == last or _before(plan, heap[last], heap[child]):
             break
         heap[place], place = heap[child], child
     heap[place] = heap[last]
@@ -80,7 +82,7 @@ def grow_waiting(
         )
         if full or log.waiting[0].end - log.waiting[0].start >= large:
             return
-        pop(log, family)
+        pop(plan, log, family)
         node = family[2]
         searchable = divide(plan, table, work, scratch, buckets, agreement, spill, log, family)
         if searchable[0] or searchable[1]:

@@ -14,8 +14,8 @@ from sapwood.learn.cart.frontier import ENTRIES_PER_CALL, grow_waiting, pop, pus
 from sapwood.learn.cart.monotonic import clip_to_constraints
 from sapwood.learn.cart.search import open_node, search_columns, worth_splitting
 from sapwood.learn.cart.shape import shape_of
-from sapwood.learn.criteria import CRITERIA, NO_TABLE, SUMS, entropy_table
-from sapwood.learn.scan import Instances, scan_buffer
+from sapwood.learn.criteria import CRITERIA, SUMS
+from sapwood.learn.scan import UNWEIGHTED, Instances, scan_buffer
 from sapwood.learn.sorting import select_rows, sort_columns
 from sapwood.learn.tally import Shape, assemble, tally
 from sapwood.tree.routing import Cells
@@ -73,7 +73,7 @@ def cart_weights(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
 
 def _near_one(weight: np.ndarray | None) -> np.ndarray:
     if weight is None or weight.min() == (heaviest := weight.max()):
-        return NO_TABLE
+        return UNWEIGHTED
     return np.ldexp(weight, -np.frexp(heaviest)[1])
 
 
@@ -100,12 +100,11 @@ class _Growth:
         self.table = ws.Table(
             Cells.of(examples.X),
             examples.y if n_classes else np.empty(0, np.int32),
-            NO_TABLE if n_classes else examples.y,
+            np.empty(0) if n_classes else examples.y,
             weight,
             cost,
             examples.schema.n_levels,
             np.zeros(n_features, np.int64) if settings.monotonic is None else settings.monotonic,
-            entropy_table(n_rows) if settings.criterion == "entropy" and not weighted else NO_TABLE,
         )
         instances = Instances(
             np.empty(n_rows if n_classes else 0, np.uint16),
@@ -169,7 +168,7 @@ class _Growth:
             elif self.plan.best_first or self.threads == 1:
                 self._advance(worker, large)
             else:
-                pop(worker.log, worker.family)
+                pop(self.plan, worker.log, worker.family)
                 subtrees.append(worker.family[2:].copy())
         subtrees.sort(key=lambda node: node["start"][0] - node["end"][0])
         parallel_map(self._grow_subtree, subtrees, self.threads)
@@ -189,7 +188,7 @@ class _Growth:
 
     def _split_large(self, worker: "_Worker") -> None:
         """One step of `grow_waiting`, with the columns shared out."""
-        pop(worker.log, worker.family)
+        pop(self.plan, worker.log, worker.family)
         searchable = divide(
             self.plan, self.table, self.work, *worker.buffers, self.spill, worker.log, worker.family
         )
@@ -236,7 +235,7 @@ class _Worker:
             growth.settings.surrogates,
         )
         self.scratch = ws.Scratch(
-            np.empty((5, SUMS + n_sums + 8)), scan_buffer(n_sums), np.empty(n_buckets + 2, np.int64)
+            np.empty((5, SUMS + n_sums + 8)), scan_buffer(), np.empty(n_buckets + 2, np.int64)
         )
         self.buckets = Buckets.allocate(n_buckets + 1, n_sums) if n_buckets else None
         self.buffers = self.scratch, self.buckets, np.empty(growth.n_features) if surrogates else None

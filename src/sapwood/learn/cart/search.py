@@ -16,9 +16,7 @@ from sapwood.learn.sorting import end_of_known, rank_of
 @inlined
 def judge_at(plan: Plan, table: Table, node: Any, direction: int) -> Judge:
     lower, upper = node.lower - node.centre, node.upper - node.centre
-    return Judge(
-        plan.criterion, node.n_sums, plan.min_leaf, node.tolerance, table.entropy, direction, lower, upper
-    )
+    return Judge(plan.criterion, node.n_sums, plan.min_leaf, node.tolerance, direction, lower, upper)
 
 
 @kernel
@@ -136,7 +134,7 @@ def search_columns(
                 add(known, gaps, n_sums, -1.0)
                 entries, scored, purity = entries[:n_known], known, purity_of(judge, known)
         n_buckets = 0
-        if buckets is not None and (table.n_levels[feature] or _constrained(judge)):
+        if buckets is not None and (table.n_levels[feature] or judge.direction):
             n_buckets = fill_buckets(buckets.stats, scratch.starts, n_sums, entries, work.instances)
             if table.n_levels[feature]:
                 _try_subsets(plan, judge, buckets, n_buckets, scored, purity, node, feature)
@@ -168,11 +166,6 @@ def search_columns(
                 cut = place + 1
             if place >= 0 and (not rival or cut < node.cut or score - purity > node.gain + node.tolerance):
                 node.gain, node.feature, node.cut, node.gap_branch = score - purity, feature, cut, gap_branch
-
-
-@inlined
-def _constrained(judge: Judge) -> bool:
-    return judge.direction != 0 or judge.lower > -np.inf or judge.upper < np.inf
 
 
 @subroutine

@@ -23,7 +23,6 @@ NODE = np.dtype(
         ("tolerance", np.float64),
         ("lower", np.float64),  # monotonic bounds on the means below
         ("upper", np.float64),
-        ("priority", np.float64),
         # The best split found:
         ("gain", np.float64),
         ("feature", np.int64),  # -1 if none
@@ -69,7 +68,6 @@ class Table(NamedTuple):
     cost: np.ndarray  # per class: what costs multiply its weight by; empty without costs
     n_levels: np.ndarray  # per feature; 0 if it is ordered
     direction: np.ndarray  # per feature: its monotonic constraint
-    entropy: np.ndarray  # `Judge.table`
 
 
 class Work(NamedTuple):
