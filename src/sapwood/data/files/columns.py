@@ -1,0 +1,85 @@
+"""Deciding what kind each column of text is, and reading it as that kind."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sapwood.data.files.cells import Cells, tidy
+from sapwood.data.files.dates import date_order, read_dates, read_times
+from sapwood.data.files.grid import Grid
+from sapwood.data.files.levels import match_levels, read_booleans, read_levels
+from sapwood.data.files.numbers import EXACT_BELOW, is_whole, parse_amounts, plain_numbers, read_numbers
+from sapwood.data.files.options import Options
+from sapwood.tree.schema import Column, Kind
+
+SAMPLE_CELLS = 5_000  # the first cells of a file show its decimal mark and its order of day and month
+
+
+class ColumnReader:
+    """Reads the columns of one file, and keeps to the same habits from one block of rows to the next."""
+
+    def __init__(self, grid: Grid, options: Options) -> None:
+        self.options = options
+        sample = pa.array(map(tidy, islice(chain.from_iterable(grid.sample), SAMPLE_CELLS)), pa.string())
+        shown = parse_amounts(sample).usual_mark() if grid.decimal_varies else None
+        self.decimal = options.decimal or shown or grid.decimal
+        self.case = options.case or grid.case
+        self.usual_dates = options.dates or date_order(sample)
+        self.date_orders: dict[str, str] = {}
+        self.notes: dict[str, dict[str, None]] = defaultdict(dict)  # per column, an ordered set
+
+    def read(
+        self, name: str, column: pa.ChunkedArray, place: Callable[[int], str], known: Column | None
+    ) -> Any:
+        """One column as pandas holds it. If its kind is ``known``, it is read as that kind or refused."""
+        if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+            return column.to_pandas(date_as_object=False).array
+        kind, missing = known and known.kind, tuple(self.options.missing)
+        if (
+            kind in (None, Kind.NUMBER)
+            and (numbers := plain_numbers(column, self.decimal, missing)) is not None
+        ):
+            return numbers if known else _narrowed(numbers)
+        cells = Cells(name, column, missing, place)
+        if known is not None and known.levels:
+            return match_levels(cells, known.levels, self.case == "keep")
+        notes: list[str] = []
+        values = cells.spread(self._meanings(cells, kind, notes))
+        self.notes[name].update(dict.fromkeys(notes))
+        if pa.types.is_floating(values.type):
+            return _narrowed(values.to_numpy(zero_copy_only=False))
+        return values.to_pandas().array
+
+    def _meanings(self, cells: Cells, kind: Kind | None, notes: list[str]) -> pa.Array:
+        if kind is None and not len(cells.values):
+            return pa.array([], pa.float64())
+        if kind in (None, Kind.NUMBER):
+            given = self.options.decimal is not None
+            numbers = read_numbers(cells, self.decimal, notes, mark_given=given, required=kind is not None)
+            if numbers is not None:
+                return pa.array(numbers)
+        if kind in (None, Kind.DATE, Kind.DATETIME):
+            order = self.options.dates or self.date_orders.get(cells.name)
+            if (
+                dates := read_dates(cells, order, self.usual_dates, notes, required=kind is not None)
+            ) is not None:
+                moments, order = dates
+                if order is not None:
+                    self.date_orders[cells.name] = order
+                return moments
+        if kind in (None, Kind.TIME) and (times := read_times(cells, required=kind is not None)) is not None:
+            return times
+        if kind is None and (booleans := read_booleans(cells)) is not None:
+            return booleans
+        return read_levels(cells, self.case, notes)
+
+
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    """Whole numbers without gaps as integers, so that the class 1 is not shown as 1.0."""
+    if is_whole(numbers) and (np.abs(numbers) < EXACT_BELOW).all():
+        return numbers.astype(np.int64)
+    return numbers

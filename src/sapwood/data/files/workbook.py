@@ -1,0 +1,67 @@
+"""Excel and OpenDocument workbooks. A sheet's cells become text, and then take the same way as a CSV's."""
+
+import datetime as dt
+from pathlib import Path
+from typing import Any
+
+from sapwood.data.encode import suggestion
+from sapwood.data.files.grid import Grid, text_table
+from sapwood.data.files.header import HEAD_ROWS, find_header
+from sapwood.data.files.options import Options
+
+
+def open_workbook(path: Path, options: Options) -> Grid:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        name, sheet = _choose_sheet(book, options.sheet)
+        margin = sheet.start[1] if sheet.start else 0
+        rows = [[_as_text(cell) for cell in row[margin:]] for row in sheet.to_python(skip_empty_area=False)]
+    except CalamineError as error:
+        raise ValueError(
+            f"the file cannot be read as a workbook ({error}). Save it again as .xlsx or CSV"
+        ) from None
+    width = len(rows[0]) if rows else 0
+    names, start, notes = find_header(rows[: HEAD_ROWS + (options.header or 0)], width, options.header)
+    if options.sheet is None and len(book.sheet_names) > 1:
+        notes.insert(0, f"read the sheet {name!r}, one of {len(book.sheet_names)}")
+    table = text_table(rows[start:], width)
+    return Grid(
+        names,
+        lambda stream: iter([table]),
+        lambda row: f"row {start + row + 1}",
+        rows[start : start + HEAD_ROWS],
+        for_excel=True,
+        notes=notes,
+    )
+
+
+def _choose_sheet(book: Any, wanted: str | int | None) -> tuple[str, Any]:
+    """The sheet with that name or number; by default the first that is not hidden and holds a table."""
+    from python_calamine import SheetVisibleEnum
+
+    names = book.sheet_names
+    if wanted is None:
+        for entry in book.sheets_metadata:
+            if entry.visible == SheetVisibleEnum.Visible:
+                sheet = book.get_sheet_by_name(entry.name)
+                if min(sheet.height, sheet.width) > 1:
+                    return entry.name, sheet
+        wanted = names[0]
+    elif wanted not in names and str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+        wanted = names[int(wanted) - 1]
+    if wanted not in names:
+        raise ValueError(
+            f"there is no sheet {wanted!r}{suggestion(str(wanted), names)}. The sheets are {names}"
+        )
+    return str(wanted), book.get_sheet_by_name(wanted)
+
+
+def _as_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    if isinstance(cell, dt.timedelta):
+        return repr(cell / dt.timedelta(hours=1)) + " h"
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)
