@@ -2,8 +2,7 @@
 
 from sapwood.draw.cards import Card, Cards
 from sapwood.draw.colours import on_scale
-from sapwood.draw.scene import Box, Shape
-from sapwood.explain import spelling
+from sapwood.draw.scene import Box, Shape, Text
 
 SCALE_STEPS = 30
 SCALE_STEP = 4
@@ -18,10 +17,13 @@ def heading(cards: Cards, width: float) -> Card:
     lines = pen.wrap(wording.target, width, 2)
     shapes: list[Shape] = [pen.write(line, 0, k * pen.height) for k, line in enumerate(lines)]
     y = len(lines) * pen.height
-    shapes.append(cards.small.write(wording.size(), 0, y))
+    shapes.append(cards.small.write(f"{wording.rows(tree.rows[0])} · {wording.leaves()}", 0, y))
     y += cards.small.height + 6
     legend = _scale(cards, y) if tree.counts is None else _swatches(cards, y, width)
-    return Card(width, legend.height, shapes + legend.shapes)
+    shapes += legend.shapes
+    return Card(
+        max(shape.x + shape.width for shape in shapes if isinstance(shape, Text)), legend.height, shapes
+    )
 
 
 def _swatches(cards: Cards, y: float, width: float) -> Card:
@@ -43,13 +45,13 @@ def _scale(cards: Cards, y: float) -> Card:
     pen, palette = cards.small, cards.palette
     if palette.low == palette.high:
         return Card(0, y, [])
-    low = pen.write(cards.wording.say("mean {}", spelling.rounded(palette.low)), 0, y)
+    low = pen.write(cards.wording.say("mean {}", cards.wording.amount(palette.low)), 0, y)
     x = low.width + 6
     steps = [
         Box(x + k * SCALE_STEP, y + 2.5, SCALE_STEP + 0.5, 9, on_scale(k / (SCALE_STEPS - 1)))
         for k in range(SCALE_STEPS)
     ]
-    high = pen.write(spelling.rounded(palette.high), x + SCALE_STEPS * SCALE_STEP + 6, y)
+    high = pen.write(cards.wording.amount(palette.high), x + SCALE_STEPS * SCALE_STEP + 6, y)
     return Card(high.x + high.width, y + pen.height, [low, *steps, high])
 
 

@@ -78,7 +78,7 @@ class Cards:
         """The label on a branch."""
         pen = self.plain._replace(colour=WHITE) if on_path else self.plain
         stack = Stack(2)
-        stack.write(pen, pen.wrap(text, WIDEST_ANSWER, 5))
+        stack.write(pen, pen.wrap(text, WIDEST_ANSWER, 8))
         width, height = stack.width + 14, stack.y + 2.5
         pill = Box(-width / 2, 0, width, height, INK if on_path else WHITE, INK if on_path else RULE, 9, 0.75)
         return Card(width, height, [pill, *stack.shapes])
@@ -143,7 +143,7 @@ class Cards:
         )
 
     def _mean(self, node: int) -> str:
-        return self.wording.say("mean {}", spelling.rounded(self.tree.value[node, 0]))
+        return self.wording.say("mean {}", self.wording.amount(self.tree.value.item(node, 0)))
 
     def _equation(self, node: int) -> list[str]:
         intercept, *terms = self.wording.equation(node)

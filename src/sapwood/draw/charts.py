@@ -1,5 +1,7 @@
 """Small charts of the rows at a node, with the cut marked."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from sapwood.data.examples import Examples
@@ -11,8 +13,10 @@ from sapwood.explain.reach import Arrivals
 from sapwood.tree.schema import Kind
 
 WIDTH, HEIGHT, TOP = 150, 46, 5
+BASE = TOP + HEIGHT
 LEAF_WIDTH, LEAF_HEIGHT = 84, 22
-BINS = 26
+BINS = 30
+FINEST_GRID = 1e-6  # of the range of a chart; closer values differ only by rounding
 MOST_DOTS = 400
 MOST_LEVELS = 8
 LEVEL_HEIGHT = 12
@@ -39,10 +43,30 @@ def _position(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return (np.clip(values, low, high) / 2 - low / 2) / (high / 2 - low / 2)
 
 
-def _sample(n_rows: int, most: int) -> np.ndarray:
+def _some(n_rows: int, most: int) -> np.ndarray:
     return (
         np.arange(n_rows) if n_rows <= most else np.random.default_rng(0).choice(n_rows, most, replace=False)
     )
+
+
+class Sample(NamedTuple):
+    """The rows at a node that have a value of its feature."""
+
+    place: np.ndarray  # of that value, from 0 to 1
+    first: np.ndarray  # whether the row takes the first branch
+    y: np.ndarray  # its shade, or its target
+    part: np.ndarray
+
+
+class Axis(NamedTuple):
+    """The places at the two ends of a chart, and where in the card it starts."""
+
+    start: float
+    stop: float
+    left: float = -WIDTH / 2
+
+    def x(self, place: Any) -> Any:
+        return self.left + (WIDTH / 2 - self.left) * (place - self.start) / (self.stop - self.start)
 
 
 class Charts:
@@ -78,85 +102,76 @@ class Charts:
         )
 
     def _by_value(self, node: int, x: np.ndarray, y: np.ndarray, part: np.ndarray, own: float) -> Card:
+        """A histogram by class, or the target against the feature."""
         feature, threshold = self.tree.feature[node], self.tree.threshold[node]
         low, high = usual_range(x)
         cut, own_place = _position(np.array([threshold, own]), low, high)
-        place, first = _position(x, low, high), x <= threshold
-        whole = feature in self.wording.whole or self.wording.columns[feature].kind is Kind.DATE
-        if self.palette.shades:
-            step = (
-                np.ceil((high - low) / BINS) / (high - low) if whole and 0 < high - low < np.inf else 1 / BINS
-            )
-            if whole and low <= threshold < high:
-                cut = _position(np.floor(threshold) + 0.5, low, high)
-            shapes, start, stop = self._histogram(place, first, y, part, cut, step)
-        else:
-            start, stop = -0.03, 1.03
-            shapes = self._scatter(*((at - start) / (stop - start) for at in (place, cut)), first, y, part)
-        cut, own_place = (WIDTH * ((at - start) / (stop - start) - 0.5) for at in (cut, own_place))
-        base = TOP + HEIGHT
-        shapes.append(Line("ML", [(-WIDTH / 2, base), (WIDTH / 2, base)], stroke=RULE))
+        sample = Sample(_position(x, low, high), x <= threshold, y, part)
+        shapes, axis = self._histogram(sample, cut) if self.palette.shades else self._scatter(sample, cut)
+        shapes.append(Line("ML", [(axis.left, BASE), (WIDTH / 2, BASE)], stroke=RULE))
         if threshold < np.inf:
-            shapes.append(Line("ML", [(cut, TOP - 2), (cut, base + 3)], stroke=INK, line=1.2, dashed=True))
+            ends = [(axis.x(cut), TOP - 2), (axis.x(cut), BASE + 3)]
+            shapes.append(Line("ML", ends, stroke=INK, line=1.2, dashed=True))
         if not np.isnan(own):
-            shapes.append(
-                Line(
-                    "MLL", [(own_place, base - 4), (own_place - 4, base + 3), (own_place + 4, base + 3)], INK
-                )
-            )
-        ends = (
-            "≤ " * bool(x.min() < low) + self._tick(feature, low),
-            "≥ " * bool(x.max() > high) + self._tick(feature, high),
-        )
+            at = axis.x(own_place)
+            shapes.append(Line("MLL", [(at, BASE - 4), (at - 4, BASE + 3), (at + 4, BASE + 3)], INK))
+        lowest = "≤ " * bool(x.min() < low) + self._tick(feature, low)
+        highest = "≥ " * bool(x.max() > high) + self._tick(feature, high)
         shapes += [
-            self.pen.write(text, (side - 0.5) * WIDTH, base + 2, side) for side, text in enumerate(ends)
+            self.pen.write(lowest, axis.left, BASE + 2),
+            self.pen.write(highest, WIDTH / 2, BASE + 2, 1),
         ]
-        return Card(WIDTH, base + 2 + self.pen.height, shapes)
+        return Card(WIDTH, BASE + 2 + self.pen.height, shapes)
 
     def _tick(self, feature: int, value: float) -> str:
         text = self.wording.figure(feature, value)
         return (
-            text.split()[0]
-            if self.wording.columns[feature].kind is Kind.DATETIME
-            else self.pen.wrap(text, 62, 1)[0]
+            text.split()[0] if self.wording.columns[feature].kind is Kind.DATETIME else self._short(text, 48)
         )
 
-    def _histogram(
-        self, place: np.ndarray, first: np.ndarray, y: np.ndarray, part: np.ndarray, cut: float, step: float
-    ) -> tuple[list[Shape], float, float]:
-        """Stacked bars with an edge at the cut, and the positions at which they start and stop."""
-        bins = np.floor((place - cut) / step).astype(np.int64)
-        bins = np.where(first, np.minimum(bins, -1), np.maximum(bins, 0))
-        lowest, n_bins = min(bins.min(), 0), max(bins.max(), -1) - min(bins.min(), 0) + 1
-        counts = np.zeros((n_bins, len(self.shades)))
-        np.add.at(counts, (bins - lowest, y), part)
+    def _short(self, text: str, width: float) -> str:
+        return self.pen.wrap(text, width, 1)[0]
+
+    def _histogram(self, sample: Sample, cut: float) -> tuple[list[Shape], Axis]:
+        """Stacked bars, none of which mixes the two sides of the cut."""
+        # Values on a grid, as whole numbers are, get bins of whole grid steps: others would look like a comb.
+        grid = max(np.diff(np.unique(sample.place)).min(initial=1), FINEST_GRID)
+        step = np.ceil(1 / BINS / grid - FINEST_GRID) * grid
+        below = sample.place[sample.first].max(initial=0)
+        edge = below + (np.floor((cut - below) / grid - FINEST_GRID).clip(0) + 0.5) * grid
+        bins = np.floor((sample.place - edge) / step).astype(np.int64)
+        bins = np.where(sample.first, np.minimum(bins, -1), np.maximum(bins, 0))
+        lowest, highest = min(bins.min(), 0), max(bins.max(), -1)
+        counts = np.zeros((highest - lowest + 1, len(self.shades)))
+        np.add.at(counts, (bins - lowest, sample.y), sample.part)
         heights = counts * (HEIGHT / counts.sum(axis=1).max())
-        tops, width = TOP + HEIGHT - heights.cumsum(axis=1), WIDTH / n_bins
+        tops, width = BASE - heights.cumsum(axis=1), WIDTH / len(counts)
+        lefts = width * (np.arange(len(counts)) + 0.07) - WIDTH / 2
         bars: list[Shape] = [
-            Box(
-                -WIDTH / 2 + width * (at + 0.07),
-                tops[at, shade],
-                width * 0.86,
-                heights[at, shade],
-                self.shades[shade],
-            )
+            Box(lefts[at], tops[at, shade], width * 0.86, heights[at, shade], self.shades[shade])
             for at, shade in np.argwhere(counts).tolist()
         ]
-        return bars, cut + lowest * step, cut + (lowest + n_bins) * step
+        return bars, Axis(edge + lowest * step, edge + (highest + 1) * step)
 
-    def _scatter(
-        self, place: np.ndarray, cut: float, first: np.ndarray, y: np.ndarray, part: np.ndarray
-    ) -> list[Shape]:
+    def _scatter(self, sample: Sample, cut: float) -> tuple[list[Shape], Axis]:
         """The target against the feature, with its mean on each side of the cut."""
-        shown = _sample(len(y), MOST_DOTS)
-        heights = TOP + (HEIGHT - 2) * (1 - _position(y[shown], *self.target_range))
-        shapes: list[Shape] = [_dots(WIDTH * (place[shown] - 0.5), heights)]
-        for side, edge in ((first, 0), (~first, 1)):
+        low, high = usual_range(sample.y)
+        ticks = [self._short(spelling.rounded(end, 3), 40) for end in (high, low)]
+        axis = Axis(-0.03, 1.03, max(map(self.pen.width, ticks)) + 3 - WIDTH / 2)
+
+        def height(y: np.ndarray) -> np.ndarray:
+            return BASE - 2 - (HEIGHT - 2) * _position(y, low, high)
+
+        shown = _some(len(sample.y), MOST_DOTS)
+        shapes: list[Shape] = [_dots(axis.x(sample.place[shown]), height(sample.y[shown]))]
+        for side, end in ((sample.first, 0), (~sample.first, 1)):
             if side.any():
-                mean = _position(np.average(y[side], weights=part[side]), *self.target_range)
-                ends = [(WIDTH * (at - 0.5), TOP + (HEIGHT - 2) * (1 - mean)) for at in (edge, cut)]
-                shapes.append(Line("ML", ends, stroke=MEAN, line=1.75))
-        return shapes
+                mean = float(height(np.average(sample.y[side], weights=sample.part[side])))
+                shapes.append(Line("ML", [(axis.x(end), mean), (axis.x(cut), mean)], stroke=MEAN, line=1.75))
+        tops = TOP - 4, BASE - self.pen.height
+        return shapes + [
+            self.pen.write(text, axis.left - 3, top, 1) for text, top in zip(ticks, tops, strict=True)
+        ], axis
 
     def _by_level(self, node: int, codes: np.ndarray, y: np.ndarray, part: np.ndarray) -> Card:
         """A line for each of the commonest levels, grouped by branch."""
@@ -171,7 +186,7 @@ class Charts:
             sorted(present, key=lambda code: -totals[code])[:MOST_LEVELS],
             key=lambda code: (branch[code], code),
         )
-        names = [self.pen.wrap(spelling.level(column.levels[code]), WIDEST_LEVEL, 1)[0] for code in shown]
+        names = [self._short(spelling.level(column.levels[code]), WIDEST_LEVEL) for code in shown]
         room = max(map(self.pen.width, names)) + 5
         width = max(WIDTH, room + 90)
         left, length, top = room - width / 2, width - room, float(TOP)
@@ -208,7 +223,7 @@ class Charts:
 
     def _strip(self, y: np.ndarray, part: np.ndarray, left: float, top: float, length: float) -> list[Shape]:
         """One level's targets along a line, with their mean."""
-        places = left + length * _position(y[_sample(len(y), MOST_DOTS // 4)], *self.target_range)
+        places = left + length * _position(y[_some(len(y), MOST_DOTS // 4)], *self.target_range)
         mean = left + length * _position(np.average(y, weights=part), *self.target_range)
         dots = _dots(places, top + np.random.default_rng(0).uniform(3, LEVEL_HEIGHT - 3, len(places)))
         return [dots, Line("ML", [(mean, top + 1), (mean, top + LEVEL_HEIGHT - 1)], stroke=MEAN, line=1.75)]
@@ -226,7 +241,7 @@ class Charts:
         for side, end in enumerate(self.target_range):
             shapes.append(
                 self.pen.write(
-                    self.pen.wrap(spelling.rounded(end, 3), 40, 1)[0], (side - 0.5) * LEAF_WIDTH, base, side
+                    self._short(spelling.rounded(end, 3), 40), (side - 0.5) * LEAF_WIDTH, base, side
                 )
             )
         return Card(LEAF_WIDTH, base + self.pen.height, shapes)

@@ -54,6 +54,8 @@ class Palette:
         totals = np.zeros(0) if tree.counts is None else tree.counts[0]
         self.coloured = np.sort(np.argsort(-totals, kind="stable")[: len(CLASSES)])
         self.shades = [*CLASSES, OTHER][: len(totals)]
+        if len(totals) == 2 and totals[0] < totals[1]:  # the rarer of two classes gets the warm colour
+            self.shades.reverse()
         self.shade_of = np.full(len(totals), len(CLASSES))
         self.shade_of[self.coloured] = np.arange(len(self.coloured))
         self.low, self.high = float(tree.value[nodes, 0].min()), float(tree.value[nodes, 0].max())

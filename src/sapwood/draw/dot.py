@@ -6,6 +6,7 @@ from sapwood.draw.cards import impurity_text
 from sapwood.draw.colours import MUTED, RULE, WHITE, Palette, ink_on
 from sapwood.draw.lettering import Pen, estimate
 from sapwood.explain import spelling
+from sapwood.explain.notes import notes
 from sapwood.explain.text import shown_splits
 from sapwood.explain.wording import Wording
 from sapwood.tree.tree import Tree
@@ -21,20 +22,16 @@ def to_dot(tree: Tree, direction: str, impurity: bool, max_depth: int | None, la
     palette = Palette(tree, np.arange(tree.n_nodes))
     lines = [
         f'graph [rankdir={"LR" if direction == "right" else "TB"}, fontname="Helvetica", fontsize=10, '
-        f'fontcolor="{MUTED}", label={_quoted([wording.target, *wording.notes(inner)])}];',
+        f'fontcolor="{MUTED}", label={_quoted([wording.target, *notes(wording, inner)])}];',
         f'node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=12, color="{MUTED}"];',
         f'edge [fontname="Helvetica", fontsize=11, color="{RULE}", arrowhead=none];',
         _node(wording, palette, 0, inner[0], impurity),
     ]
-    for branch in wording.walk():
-        node, parent = branch.node, tree.parent[branch.node]
-        if inner[parent]:
-            label, width = (
-                _quoted([wording.branch(branch, named=False)]),
-                1 + 9 * tree.rows[node] / tree.rows[0],
-            )
-            lines.append(_node(wording, palette, node, inner[node], impurity))
-            lines.append(f"{parent} -> {node} [label={label}, penwidth={width:.1f}];")
+    for branch in wording.walk(set(np.flatnonzero(inner).tolist())):
+        node, label = branch.node, _quoted([wording.branch(branch, named=False)])
+        width = 1 + 9 * tree.rows[node] / tree.rows[0]
+        lines.append(_node(wording, palette, node, inner[node], impurity))
+        lines.append(f"{tree.parent[node]} -> {node} [label={label}, penwidth={width:.1f}];")
     return "digraph tree {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from sapwood.draw.colours import INK
@@ -32,8 +33,13 @@ _WIDTHS = {
 HELVETICA = {character: width / 100 for width, characters in _WIDTHS.items() for character in characters}
 BOLD = 1.07
 
-# A line may break after a space or an underscore, and on either side of a wide character but not before its stop.
-_PIECES = re.compile(r"[^ _\u2e80-\U0010ffff]*[ _]+|[^ _\u2e80-\U0010ffff]+|.[，。、：；？）]?")
+# A line breaks by choice between the levels of a list; failing that, after a space or an underscore, or beside a
+# wide character but not before its stop; and failing that, anywhere.
+_BREAKS = (
+    re.compile(r".+?(?:, |$)"),
+    re.compile(r"[^ _\u2e80-\U0010ffff]*[ _]+|[^ _\u2e80-\U0010ffff]+|.[，。、：；？）]?"),
+    re.compile(r"."),
+)
 
 
 def estimate(text: str, size: float, bold: bool) -> float:
@@ -85,11 +91,10 @@ class Pen(NamedTuple):
         lines: list[str] = []
         for paragraph in text[:MOST_CHARACTERS].replace("\t", " ").split("\n"):
             lines.append("")
-            for piece in _PIECES.findall(paragraph):
-                for part in [piece] if self.width(piece.rstrip()) <= width else piece:
-                    if lines[-1] and self.width((lines[-1] + part).rstrip()) > width:
-                        lines.append("")
-                    lines[-1] += part
+            for piece in self._pieces(paragraph, width):
+                if lines[-1] and self.width((lines[-1] + piece).rstrip()) > width:
+                    lines.append("")
+                lines[-1] += piece
         lines = [line.rstrip() for line in lines]
         if len(lines) <= most and len(text) <= MOST_CHARACTERS:
             return lines
@@ -97,3 +102,12 @@ class Pen(NamedTuple):
         while last and self.width(last + "…") > width:
             last = last[:-1]
         return [*lines, last + "…"]
+
+    def _pieces(self, paragraph: str, width: float) -> list[str]:
+        pieces = [paragraph]
+        for breaks in _BREAKS:
+            parted = [
+                [piece] if self.width(piece.rstrip()) <= width else breaks.findall(piece) for piece in pieces
+            ]
+            pieces = list(chain.from_iterable(parted))
+        return pieces

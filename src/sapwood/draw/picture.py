@@ -15,6 +15,7 @@ from sapwood.draw.layout import tidy
 from sapwood.draw.ribbons import Course, ribbon, thread
 from sapwood.draw.scene import Box, Group, Line, Measure, Scene, Shape
 from sapwood.explain.conditions import Branch
+from sapwood.explain.notes import notes
 from sapwood.explain.path import Journey
 from sapwood.explain.reach import arrivals
 from sapwood.explain.text import leaves_below
@@ -130,6 +131,9 @@ class Picture:
         inside = max(width, NARROWEST)
         above, below = heading(self.cards, inside), footnotes(self.cards, self._notes(), inside)
         left, top = MARGIN + (inside - width) / 2, MARGIN + above.height + 14
+        root = self.items[0].card
+        if not sideways and left + across[0] - root.width / 2 > 2 * MARGIN + above.width:
+            top = max(top - root.height, MARGIN)  # the root stands beside the heading
         groups = [group._replace(x=group.x + left, y=group.y + top) for group in self._groups(across, levels)]
         bottom = top + height + 18 * bool(below.shapes)
         groups += [
@@ -189,7 +193,7 @@ class Picture:
         counts = (
             self.palette.counts(item.node) if self.palette.shades else [(self.palette.of(item.node), 1.0)]
         )
-        paleness = 0.15 if item.node in self.path else 0.25 if width < 3 else 0.45
+        paleness = 0.15 if item.node in self.path else 0.4 if self.palette.shades and width > 3 else 0.2
         scale = width / sum(count for _, count in counts)
         return ribbon(course, [(tint(shade, paleness), count * scale) for shade, count in counts], sideways)
 
@@ -198,25 +202,18 @@ class Picture:
         return shapes if not self.path or item.node in self.path else [_faded(shape) for shape in shapes]
 
     def _notes(self) -> list[str]:
-        wording, say = self.wording, self.wording.say
-        notes = []
+        wording, say, found = self.wording, self.wording.say, []
         if self.journey:
-            notes.append(say("One row's path is highlighted. {}", self.journey.conclusion()))
+            found.append(say("One row's path is highlighted. {}", self.journey.conclusion()))
         if self.leaves is not None:
-            seen = np.count_nonzero(self.shown & (self.tree.n_children == 0))
-            notes.append(
-                say("The tree is folded: {:,} of its {:,} leaves are shown.", seen, self.tree.n_leaves)
-            )
+            seen, total = np.count_nonzero(self.shown & (self.tree.n_children == 0)), self.tree.n_leaves
+            found.append(say("The tree is folded: {:,} of its {:,} leaves are shown.", seen, total))
         if self.options.examples is not None:
-            notes.append(
-                say(
-                    "The charts show the {} given; counts are from training.",
-                    wording.rows(self.options.examples.n_rows),
-                )
-            )
+            given = wording.rows(self.options.examples.n_rows)
+            found.append(say("The charts show the {} given; counts are from training.", given))
         inner = np.zeros(self.tree.n_nodes, bool)
         inner[list(self.opened)] = True
-        return notes + wording.notes(inner)
+        return found + notes(wording, inner)
 
 
 class Levels:

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 from sapwood._files import atomic_write
 from sapwood.data.encode import encode
 from sapwood.data.examples import Examples, examples_for
+from sapwood.estimators.parameters import count_rows
 from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+    from sapwood.explain.candidates import Candidate
     from sapwood.explain.path import Explanation
 
 # Where a picture is folded by default: a reader can zoom into a file, but less so into a cell or axes.
@@ -21,6 +23,8 @@ MOST_LEAVES_INLINE = 32
 
 
 class Seeing:
+    _score_name = "impurity removed"  # what `_candidates` are ranked by
+
     @property
     def _tree(self) -> Tree:
         raise NotImplementedError
@@ -83,6 +87,76 @@ class Seeing:
         from sapwood.explain.path import Journey
 
         return Journey(self._tree, row, lang).explanation()
+
+    def worksheet(
+        self, X: Any, y: Any, node: int = 0, *, sample_weight: Any = None, lang: str = "en"
+    ) -> "pd.DataFrame":
+        """Every feature's best split at one node, with the textbook's figures and why one of them wins.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The rows to work on, usually the training rows. Those that reach the node are used.
+        node : int
+            As in `apply` and `rules`. The root is 0, and the others are numbered breadth first.
+        lang : {"en", "zh"}
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each feature. ``gain`` (bits), ``split_information``, ``gain_ratio`` and ``gini`` are
+            for one branch per level, or for the best threshold; ``gini_two_way`` is for the best two branches.
+            Regression has ``error_reduction`` and ``error_reduction_two_way`` instead. ``known`` is the
+            share of rows with a value. ``split`` and ``score`` are the learner's own candidate and the figure
+            that it ranks by, and ``chosen``, ``tied`` and ``note`` say what became of it. ``attrs`` has the
+            node's rows and impurity, and the name of the score.
+        """
+        from sapwood.explain.wording import Wording
+        from sapwood.explain.worksheet import Learner, Worksheets
+
+        examples = examples_for(self._tree.schema, X, y, sample_weight)
+        wording = Wording(self._tree, lang, X=examples.X)
+        return Worksheets(wording, examples, Learner(self._candidates, self._score_name)).of(node)
+
+    def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
+        """Each feature's best split of the rows ``here``. A learner with a search of its own overrides this."""
+        from sapwood.explain.candidates import cart_candidates
+        from sapwood.learn.cart.grow import Settings
+
+        least = count_rows(getattr(self, "min_samples_leaf", 1), examples.n_rows)
+        return cart_candidates(here, Settings(self._tree.criterion, min_samples_leaf=least))
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        held_out: bool | None = None,
+        lang: str = "en",
+    ) -> None:
+        """Write one HTML file with the tree, its subtrees, rules, worksheets and errors, and none of the rows.
+
+        Parameters
+        ----------
+        path : path
+        X, y, sample_weight
+            The rows to measure the tree on.
+        held_out : bool, optional
+            Whether they were kept out of fitting and pruning. By default the training table is recognised by
+            its counts, and of any other the report says only that it is another.
+        lang : {"en", "zh"}
+        """
+        from sapwood.draw.report.page import report
+        from sapwood.explain.worksheet import Learner
+
+        if Path(path).suffix.lower() not in (".html", ".htm", ""):
+            raise ValueError(f"cannot write a report to {os.fspath(path)!r}: the name must end in .html")
+        examples = examples_for(self._tree.schema, X, y, sample_weight)
+        with atomic_write(path) as stream:
+            learner = Learner(self._candidates, self._score_name)
+            stream.write(report(self._tree, examples, learner, held_out, lang).encode())
 
     def draw(
         self,

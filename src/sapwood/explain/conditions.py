@@ -1,6 +1,6 @@
 """Which values of a feature take a branch, and which are left after several branches."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from enum import IntEnum
 from math import inf, isnan
 from typing import NamedTuple
@@ -127,10 +127,11 @@ class Paths:
             for child, asked in zip(children, split_conditions(splits[0], len(children), gaps), strict=True)
         ]
 
-    def walk(self) -> Iterator[Branch]:
-        """Every branch, depth first."""
-        waiting = self.branches(0, {})[::-1]
+    def walk(self, opened: Container[int] | None = None) -> Iterator[Branch]:
+        """Every branch, depth first; or only those of the ``opened`` nodes, whose parents must be opened too."""
+        waiting = self.branches(0, {})[::-1] if opened is None or 0 in opened else []
         while waiting:
             branch = waiting.pop()
             yield branch
-            waiting += self.branches(branch.node, branch.path)[::-1]
+            if opened is None or branch.node in opened:
+                waiting += self.branches(branch.node, branch.path)[::-1]

@@ -9,6 +9,7 @@ from sapwood.data.encode import encode_row, row_cells
 from sapwood.data.values import as_level, is_missing
 from sapwood.explain import spelling
 from sapwood.explain.conditions import Branch
+from sapwood.explain.notes import on_answers
 from sapwood.explain.wording import Wording
 from sapwood.tree import predict
 from sapwood.tree.predict import Visit
@@ -96,7 +97,7 @@ class Journey:
                 )
             steps.append(self._step(visit, branches))
             lines.append(f"{indent}- {steps[-1].text}")
-        explanation = Explanation("\n".join([*lines, self.conclusion(), *wording.answer_notes()]))
+        explanation = Explanation("\n".join([*lines, self.conclusion(), *on_answers(wording)]))
         explanation.prediction, explanation.steps = self.prediction, steps
         explanation.leaf = int(predict.apply(tree, self.X)[0])
         explanation.probabilities = None
@@ -131,7 +132,7 @@ class Journey:
                     fact if taken.endswith(f" = {self.value(feature)}") else say("{}, so {}", fact, taken),
                 )
             elif visit.split < 0:
-                how, text = lack, say("{}, so it takes the branch for gaps: {}", fact, taken)
+                how, text = lack, say("{}, so it goes the way of missing values: {}", fact, taken)
             else:
                 split = self.wording.splits(visit.node)[visit.split]
                 asked = self.wording.surrogate(split, visit.branch, len(branches))
@@ -169,5 +170,5 @@ class Journey:
             shares = ", ".join(f"{wording.classes[k]} {spelling.percent(self.values[k])}" for k in likeliest)
             answer = f"{spelling.literal(self.prediction)} ({shares})"
         else:
-            answer = spelling.rounded(self.prediction, 6)
+            answer = wording.amount(self.prediction)
         return wording.say("Prediction for {}: {}", wording.target, answer)

@@ -27,12 +27,14 @@ class RuleBook:
         """These nodes in reading order, each with its path."""
         if 0 in nodes:
             yield 0, {}
-        yield from ((branch.node, branch.path) for branch in self.wording.walk() if branch.node in nodes)
+        parent, above = self.wording.tree.parent.tolist(), {-1}
+        for node in nodes:
+            while (node := parent[node]) not in above:
+                above.add(node)
+        yield from ((branch.node, branch.path) for branch in self.wording.walk(above) if branch.node in nodes)
 
     def rule(self, path: Path) -> str:
-        return self._and.join([self._clause(condition) for condition in path.values()]) or self.wording.say(
-            "every row"
-        )
+        return self._and.join(map(self._clause, path.values())) if path else self.wording.say("every row")
 
     def _clause(self, condition: Condition) -> str:
         if (clause := self._clauses.get(condition)) is None:
@@ -70,15 +72,17 @@ def rules(
     y: np.ndarray | None = None,
     weight: np.ndarray | None = None,
     lang: str = "en",
+    most: int | None = None,
 ) -> pd.DataFrame:
-    """A row for each leaf, counted on the training rows or on these encoded ones."""
+    """A row for each leaf, or for the ``most`` largest, counted on the training rows or on these encoded ones."""
     book = RuleBook(Wording(tree, lang, X=X))
     ends = tree.n_children == 0
     figures = training_figures(tree) if X is None else counted_figures(tree, X, y, weight)
-    listed = ends if X is None else ends | (figures["rows"] > 0)
+    listed = np.flatnonzero(ends if X is None else ends | (figures["rows"] > 0))
+    listed = listed[np.argsort(-figures["rows"][listed], kind="stable")[:most]]
     worded = [
         (node, book.rule(path) if ends[node] else book.stopped(node, path), book.also(path))
-        for node, path in book.paths(set(np.flatnonzero(listed).tolist()))
+        for node, path in book.paths(set(listed.tolist()))
     ]
     leaves, texts, also = zip(*worded, strict=True)
     nodes = np.array(leaves)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from sapwood.explain.conditions import Condition
+from sapwood.explain.notes import notes
 from sapwood.explain.wording import Wording
 from sapwood.tree.tree import STOP, Tree
 
@@ -27,8 +28,8 @@ def to_text(tree: Tree, max_depth: int | None = None, lang: str = "en") -> str:
         if node:
             lines += ["", wording.say("node {}, continued", node)]
         lines += _block(wording, node, path, inner, blocks)
-    notes = wording.notes(inner)
-    return "\n".join(lines + [""] * bool(notes) + notes)
+    footnotes = notes(wording, inner)
+    return "\n".join(lines + [""] * bool(footnotes) + footnotes)
 
 
 def shown_splits(tree: Tree, max_depth: int | None) -> np.ndarray:

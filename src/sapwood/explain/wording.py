@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 from functools import cached_property
-from math import floor, inf
+from itertools import accumulate
+from math import floor, inf, log10
 
 import numpy as np
 
@@ -11,11 +12,10 @@ from sapwood.explain.conditions import Branch, Condition, Gaps, Paths, split_con
 from sapwood.explain.language import speaker
 from sapwood.tree.schema import Column, Kind
 from sapwood.tree.tables import Equation, Split, Term
-from sapwood.tree.tree import BLEND, STOP, Tree
+from sapwood.tree.tree import Tree
 
-LONG_LIST = (
-    8  # a longer list of levels is turned into a range or into the list of the others, where it can be
-)
+LONG_LIST = 8  # more levels are written as a range or as "all but" the others, where they can be
+TYPESET_LIST = 80  # characters; a picture counts the levels that do not fit
 
 
 class Wording(Paths):
@@ -26,7 +26,7 @@ class Wording(Paths):
     tree : Tree
     lang : {"en", "zh"}
     typeset : bool
-        Write for a picture: mathematical signs, fewer digits in equations, and long lists of levels cut short.
+        Write for a picture: mathematical signs, fewer digits, and long lists of levels cut short.
     X : ndarray, optional
         Encoded rows that the words must hold for, besides rows like the training ones. A column of whole
         numbers keeps its exact thresholds if these have a fraction, and their gaps are spoken of.
@@ -38,6 +38,7 @@ class Wording(Paths):
         super().__init__(tree)
         self.say, self.typeset = speaker(lang), typeset
         self.at_most, self.times, self.minus = ("≤", "×", "−") if typeset else ("<=", "*", "-")
+        self.digits = 4 if typeset else 6
         self.columns = tree.schema.columns
         self.names = [spelling.literal(column.name) for column in self.columns]
         self.target = spelling.literal(tree.schema.target)
@@ -126,11 +127,13 @@ class Wording(Paths):
         return f"{name} = {listed}" if len(codes) == 1 else self.say("{} in {{{}}}", name, listed)
 
     def _listed(self, column: Column, codes: Collection[int]) -> str:
-        shown = sorted(codes)[: LONG_LIST - 2 if self.typeset and len(codes) > LONG_LIST else None]
-        text = ", ".join([spelling.level(column.levels[code]) for code in shown])
-        return (
-            text if len(shown) == len(codes) else self.say("{} and {:,} more", text, len(codes) - len(shown))
-        )
+        if not self.typeset:
+            return ", ".join([spelling.level(column.levels[code]) for code in sorted(codes)])
+        names = [spelling.level(column.levels[code]) for code in sorted(codes)[: LONG_LIST + 1]]
+        shown = max(sum(end <= TYPESET_LIST for end in accumulate(map(len, names[:LONG_LIST]))), 1)
+        if shown + 1 >= len(codes):
+            return ", ".join(names)
+        return self.say("{} and {:,} more", ", ".join(names[:shown]), len(codes) - shown)
 
     def surrogate(self, split: Split, branch: int, n_branches: int = 2) -> str:
         """What a surrogate asks of the rows that it sends down a branch."""
@@ -141,17 +144,20 @@ class Wording(Paths):
     def rows(self, rows: float) -> str:
         return self.say("1 row") if rows == 1 else self.say("{} rows", spelling.count(rows))
 
-    def size(self) -> str:
-        leaves = self.say("1 leaf") if self.tree.n_nodes == 1 else self.say("{:,} leaves", self.tree.n_leaves)
-        return f"{self.rows(self.tree.rows[0])} · {leaves}"
+    def leaves(self) -> str:
+        return self.say("1 leaf") if self.tree.n_nodes == 1 else self.say("{:,} leaves", self.tree.n_leaves)
 
     def answer(self, node: int) -> str:
         """What a node predicts: a class, a mean or an equation."""
         if self.classes:
             return self.classes[self.tree.decision[node]]
         if self.tree.equations is None:
-            return spelling.rounded(self.tree.value[node, 0], self._digits)
+            return self.amount(self.tree.value.item(node, 0))
         return " ".join(self.equation(node))
+
+    def amount(self, number: float) -> str:
+        """A value of a numeric target."""
+        return spelling.rounded(number, self._digits_for(number))
 
     def support(self, node: int) -> str:
         """The training rows behind a node's answer, as in ``91% of 54 rows``."""
@@ -166,90 +172,48 @@ class Wording(Paths):
     def equation(self, node: int) -> list[str]:
         """The intercept, and then each term with its sign."""
         intercept, terms = self._equations[node]
-        return [self._coefficient(intercept, "", self.minus)] + [
-            f"{self._coefficient(term.coefficient, '+ ', self.minus + ' ')} {self.factor(term)}"
-            for term in terms
+        digits = self._digits_for(intercept)  # a large intercept is cancelled by large terms
+
+        def size(number: float) -> str:
+            return spelling.rounded(abs(number), digits).replace(",", "")
+
+        signs = [self.minus if term.coefficient < 0 else "+" for term in terms]
+        return [self.minus * (intercept < 0) + size(intercept)] + [
+            f"{sign} {size(term.coefficient)} {self.times} {self._factor(term)}"
+            for sign, term in zip(signs, terms, strict=True)
         ]
 
-    def _coefficient(self, number: float, plus: str, minus: str) -> str:
-        return (minus if number < 0 else plus) + spelling.rounded(abs(number), self._digits).replace(",", "")
-
-    def factor(self, term: Term) -> str:
+    def _factor(self, term: Term) -> str:
         """What a term's coefficient is multiplied by."""
         name, column = self.names[term.feature], self.columns[term.feature]
+        if len(term.levels) > 1:
+            return self.say("[{} in {{{}}}]", name, self._listed(column, term.levels))
         if term.levels:
-            listed = self._listed(column, term.levels)
-            asked = f"{name} = {listed}" if len(term.levels) == 1 else self.say("{} in {{{}}}", name, listed)
-            return f"{self.times} [{asked}]"
+            return f"[{name} = {self._listed(column, term.levels)}]"
         units = {
             Kind.ORDERED: self.say("position, from 0"),
             Kind.DATE: self.say("days since 1970"),
             Kind.DATETIME: self.say("microseconds since 1970"),
         }.get(column.kind, self.say("microseconds"))
-        return f"{self.times} {name}" + ("" if column.kind is Kind.NUMBER else f" ({units})")
-
-    # Notes
-
-    def notes(self, inner: np.ndarray | None = None) -> list[str]:
-        """What a reader must know besides the branches of the nodes marked ``inner`` (by default, of all)."""
-        tree, say = self.tree, self.say
-        inner = tree.n_children > 0 if inner is None else inner
-        ends = ~inner & np.append(True, inner[tree.parent[1:]])
-        with_surrogates = np.diff(tree.splits.start) > 1
-        plain = inner & ~with_surrogates
-        unsaid = plain & ~np.isin(tree.feature, list(self.gappy)) & (tree.missing >= 0)
-        ways = [
-            (
-                unsaid,
-                say("Unless a branch says otherwise, a missing value takes the branch with the most rows."),
-            ),
-            (
-                inner & with_surrogates,
-                say("A row with a missing value is sent by a surrogate: a similar question."),
-            ),
-            (
-                plain & (tree.missing == BLEND),
-                say("A row with a missing value is shared among the branches, by rows."),
-            ),
-            (
-                plain & (tree.missing == STOP),
-                say("A missing value with no branch gets the answer of the node it is at."),
-            ),
-        ]
-        notes = [note for nodes, note in ways if nodes.any()]
-        if any(self.columns[feature].levels for feature in np.unique(tree.feature[inner])):
-            notes.append(say("A category that no branch names counts as missing."))
-        notes += self.answer_notes()
-        if not np.allclose(tree.weight, tree.rows):
-            notes.append(say("Rates and means use the sample weights; rows are counted as they are."))
-        if tree.equations is not None and (used := tree.equations.select(np.flatnonzero(ends)).feature).size:
-            fills = [f"{self.names[j]} = {self.figure(j, tree.equations.fill[j])}" for j in np.unique(used)]
-            notes.append(say("In an equation, a missing value counts as {}.", ", ".join(fills)))
-        if tree.note == "too_small":
-            notes.append(say("The table is too small to cross-validate, so the tree was kept whole."))
-        return notes
-
-    def answer_notes(self) -> list[str]:
-        if self.tree.costs is not None:
-            return [self.say("An answer has the least expected cost, so it may not be the commonest class.")]
-        if self.tree.class_weight is not None:
-            return [self.say("An answer follows the class weights, so it may not be the commonest class.")]
-        return []
+        return name if column.kind is Kind.NUMBER else f"{name} ({units})"
 
     def figure(self, feature: int, number: float) -> str:
         """An encoded value that need not be exact."""
         column = self.columns[feature]
-        if (
-            column.kind is Kind.NUMBER
-            or (column.kind is Kind.ORDERED and number % 1)
-            or number < 0 < len(column.levels)
-        ):
-            return spelling.rounded(number, self._digits)
+        if column.levels and number not in range(len(column.levels)):
+            return spelling.rounded(number) if column.kind is Kind.ORDERED else self.say("no level")
+        if column.kind is Kind.NUMBER:
+            return spelling.rounded(number, self.digits)
         return spelling.decoded(column, number)
 
-    @property
-    def _digits(self) -> int:
-        return 4 if self.typeset else 6
+    def _digits_for(self, number: float) -> int:
+        """Enough digits to tell the leaves apart, even if they all lie far from zero."""
+        apart = abs(number) / self._spread
+        return min(self.digits + floor(log10(apart)), 15) if 10 < apart < inf else self.digits
+
+    @cached_property
+    def _spread(self) -> float:
+        return float(np.ptp(self.tree.value)) or inf
 
     @cached_property
     def _equations(self) -> list[Equation]:
