@@ -1,0 +1,162 @@
+"""Good trees quickly: at each node a few promising cuts are tried, each with all that can follow it.
+
+The *width* is how many. A width of one is about greedy growth, except that the last two levels are chosen
+together, over all thresholds of the promising columns.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from sapwood._jit import kernel
+from sapwood._threads import parallel_map
+from sapwood.learn.criteria import GINI, SQUARED_ERROR, SUMS, Judge, clear
+from sapwood.learn.optimal.clock import Clock
+from sapwood.learn.optimal.objective import leaf_cost
+from sapwood.learn.optimal.plans import Plan, Question, Solution, count_leaves
+from sapwood.learn.optimal.proof import Limits, Solver
+from sapwood.learn.optimal.table import place_after, rank_at
+from sapwood.learn.scan import Instances, add_entries, best_cut, scan_buffer
+from sapwood.learn.sorting import rank_of
+
+ROOTS_PER_WIDTH = 4  # columns tried at the root of the last two levels; several share each pass
+BATCH = 4  # variations that are tried before the best tree is looked at again
+SHIFTS = (16, 4, 64, 256)  # a variation moves a cut by the node's rows over one of these
+
+Cut = tuple[int, int]  # a column, and the last rank on the left
+
+
+class Front:
+    """The best trees found for some rows: of each size that pays, or just the best of all."""
+
+    def __init__(self, most_leaves: int, by_size: bool, tolerance: float) -> None:
+        self.most_leaves, self.by_size, self.tolerance = most_leaves, by_size, tolerance
+        self.trees: dict[int, Solution] = {}  # by their leaves
+
+    def add(self, leaves: int, solution: Solution) -> None:
+        if leaves > self.most_leaves:
+            return
+        rivals = [tree.cost for size, tree in self.trees.items() if size <= leaves or not self.by_size]
+        if solution.cost < min(rivals, default=np.inf) - self.tolerance:
+            kept = {
+                size: tree
+                for size, tree in self.trees.items()
+                if self.by_size and (size < leaves or tree.cost < solution.cost)
+            }
+            self.trees = {**kept, leaves: solution}
+
+    def within(self, leaves: int) -> Solution:
+        """The best tree of at most this size."""
+        return self.trees[max(size for size in self.trees if size <= leaves)]
+
+    @property
+    def best(self) -> Solution:
+        return self.within(self.most_leaves)
+
+
+class Lookahead:
+    """What it finds depends on the rows and the width alone."""
+
+    def __init__(self, solver: Solver, width: int, clock: Clock) -> None:
+        self.solver, self.table, self.width, self.clock = solver, solver.table, width, clock
+
+    def start(self, entries: np.ndarray, limits: Limits, by_size: bool) -> Front:
+        """A front that holds the single leaf. Under a limit on leaves, every size must be kept."""
+        objective = self.table.objective
+        front = Front(limits.leaves, by_size or limits.leaves < 2**limits.depth, objective.tolerance)
+        front.add(1, Solution(leaf_cost(objective, entries[0]), None))
+        return front
+
+    def extend(self, front: Front, entries: np.ndarray, depth: int, threads: int = 1) -> Front:
+        """Add better trees to a front. It keeps them if the time runs out."""
+        objective = self.table.objective
+        self.clock.check()
+        if depth == 0 or front.best.cost < 2 * objective.price or entries.shape[1] < 2 * objective.min_rows:
+            return front
+        if depth <= 2:
+            return self._extend_shallow(front, entries, Limits.of(depth, front.most_leaves))
+        limits = Limits.of(depth - 1, front.most_leaves - 1)
+
+        def solve(side: np.ndarray) -> Front:
+            return self.extend(self.start(side, limits, front.by_size), side, limits.depth)
+
+        def try_cut(cut: Cut) -> list[Front]:
+            return parallel_map(solve, self.table.divide(entries, *cut), threads)
+
+        promising, tried = self._promising(entries), set[Cut]()
+        batch = promising[: (self.width + 1) // 2]
+        while batch:
+            for cut, (left, right) in zip(batch, parallel_map(try_cut, batch, threads), strict=True):
+                _join(front, cut, left, right)
+            tried.update(batch)
+            others = dict.fromkeys([*self._variations(entries, front.best.plan), *promising])
+            batch = list(islice((cut for cut in others if cut not in tried), min(BATCH, self.width - len(tried))))
+        return front
+
+    def _extend_shallow(self, front: Front, entries: np.ndarray, limits: Limits) -> Front:
+        roots, most = np.arange(len(entries)), ROOTS_PER_WIDTH * self.width
+        if len(roots) > most:
+            roots = np.array([column for column, _ in self._promising(entries)[:most]], np.int64)
+        floors, leaves = self.solver.no_floors(), limits.leaves
+        while leaves > 1:  # downwards, because a floor for more leaves also holds for fewer
+            found = self.solver.shallow(entries, leaves, roots, np.inf, floors, self.clock)
+            assert found is not None
+            front.add(size := count_leaves(found.plan), found)
+            leaves = size - 1 if front.by_size else 0
+        return front
+
+    def _promising(self, entries: np.ndarray) -> list[Cut]:
+        """Each feature's purest cut, the purest first."""
+        objective = self.table.objective
+        n_sums, criterion = objective.n_classes or 1, GINI if objective.n_classes else SQUARED_ERROR
+        judge = Judge(criterion, n_sums, objective.min_rows, objective.tolerance)
+        score, cut = np.empty(len(entries)), np.empty(len(entries), np.int64)
+        _purest_cuts(judge, entries, objective.instances, np.empty((2, SUMS + n_sums)), scan_buffer(n_sums), score, cut)
+        order = np.argsort(-np.rint(score / objective.tolerance), kind="stable")
+        order = order[np.sort(np.unique(self.table.feature[order], return_index=True)[1])]
+        return [(column, int(cut[column])) for column in order.tolist() if cut[column] >= 0]
+
+    def _variations(self, entries: np.ndarray, plan: Plan) -> Iterator[Cut]:
+        """Cuts that could head a tree much like this one: its lower cuts, and its own moved a little."""
+        if plan is None:
+            return
+        n_rows, least = entries.shape[1], self.table.objective.min_rows
+        children = [child for child in (plan.left, plan.right) if child is not None]
+        grandchildren = [below for child in children for below in (child.left, child.right) if below is not None]
+        place = place_after(entries[plan.column], plan.cut)
+        shifted = [(plan.column, place + sign * max(n_rows // part, 1)) for part in SHIFTS for sign in (-1, 1)]
+        lower = [(q.column, place_after(entries[q.column], q.cut)) for q in children + grandchildren]
+        for column, place in lower[: len(children)] + shifted[:2] + lower[len(children) :] + shifted[2:]:
+            if 0 < place < n_rows:
+                cut = rank_at(entries[column], place - 1)
+                if least <= place_after(entries[column], cut) <= n_rows - least:
+                    yield column, cut
+
+
+def _join(front: Front, cut: Cut, left: Front, right: Front) -> None:
+    for left_leaves, (left_cost, left_plan) in left.trees.items():
+        for right_leaves, (right_cost, right_plan) in right.trees.items():
+            plan = Question(*cut, left_plan, right_plan)
+            front.add(left_leaves + right_leaves, Solution(left_cost + right_cost, plan))
+
+
+@kernel
+def _purest_cuts(
+    judge: Judge,
+    entries: np.ndarray,
+    instances: Instances,
+    stats: np.ndarray,
+    buffer: np.ndarray,
+    score: np.ndarray,
+    cut: np.ndarray,
+) -> None:
+    """Each column's best score and cut as greedy growth sees it; the cut is -1 if it has none."""
+    total, left = stats[0], stats[1]
+    clear(total, judge.n_sums)
+    add_entries(total, judge.n_sums, entries[0], instances)
+    first, stop = judge.min_rows - 1, entries.shape[1] - judge.min_rows
+    for column in range(len(entries)):
+        clear(left, judge.n_sums)
+        score[column], place = best_cut(judge, entries[column], first, stop, instances, left, total, buffer, -np.inf)
+        cut[column] = np.int64(rank_of(entries[column, place])) if place >= 0 else -1

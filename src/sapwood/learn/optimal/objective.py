@@ -1,0 +1,121 @@
+"""What a tree costs: its training loss, and a tiny price for each leaf, so that of equals the smaller wins.
+
+Each row's loss is at least 0. More rows therefore never cost less, and every bound rests on that.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood._jit import inlined, kernel
+from sapwood.data.examples import Examples
+from sapwood.learn.criteria import NO_TABLE, ROWS, SUMS, WEIGHT
+from sapwood.learn.scan import Instances
+from sapwood.learn.sorting import position_of
+from sapwood.tree.tree import TIE
+
+SQUARES = SUMS + 1  # in regression's stats: the weighted sum of the squared target
+LEAF_PRICE = 4  # in tolerances: enough that rounding never outweighs a leaf
+LARGEST_COUNT = 2**31 - 1
+
+
+class Objective(NamedTuple):
+    """The target in the form that the kernels read.
+
+    A row of a class loses its weight, less the share of it that is *credited* to the predicted class. So a
+    class's sum is the credit for predicting it, and a leaf loses its weight less its largest sum.
+    """
+
+    instances: Instances  # by row; the weights are never empty
+    credit: np.ndarray  # (actual, predicted) shares; empty if only the right class earns any
+    n_classes: int  # 0 for regression
+    counted: bool  # whether all sums are whole numbers that fit 32 bits
+    min_rows: int  # in a leaf
+    tolerance: float  # costs this close are equal
+    price: float  # of a leaf
+
+    @property
+    def n_stats(self) -> int:
+        return SUMS + (self.n_classes or 2)
+
+
+def objective_of(examples: Examples, min_rows: int) -> Objective:
+    weight = np.ones(examples.n_rows) if examples.weight is None else examples.weight
+    credit = np.empty((0, 0))
+    if examples.n_classes:
+        at_stake, credit = _stakes(examples)
+        weight, counted = _rescaled(weight / weight.max() * at_stake[examples.y])
+        instances, scale = Instances(examples.y.astype(np.uint16), NO_TABLE, weight), weight.sum()
+    else:
+        weight, counted = _rescaled(weight)
+        y = examples.y - np.average(examples.y, weights=weight)
+        y /= np.abs(y).max() or 1.0
+        instances, scale = Instances(np.empty(0, np.uint16), weight * y, weight), (weight * y * y).sum()
+    tolerance = TIE * float(scale or 1.0)
+    counted &= not credit.size
+    return Objective(instances, credit, examples.n_classes, counted, min_rows, tolerance, LEAF_PRICE * tolerance)
+
+
+def _stakes(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """What a row of each class can lose, and `Objective.credit`."""
+    at_stake = np.ones(examples.n_classes) if examples.class_weight is None else examples.class_weight
+    if examples.costs is None:
+        return at_stake, np.empty((0, 0))
+    avoidable = examples.costs - examples.costs.min(axis=1, keepdims=True)
+    worst = avoidable.max(axis=1, keepdims=True)
+    credit = 1 - np.divide(avoidable, worst, out=1 - np.eye(len(worst)), where=worst > 0)
+    return at_stake * worst[:, 0], np.empty((0, 0)) if (credit == np.eye(len(worst))).all() else credit
+
+
+def _rescaled(weight: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Weights in proportion to these: counts if they are multiples of the lightest, otherwise at most 1."""
+    if not weight.any():
+        return weight, True
+    weight = weight / weight.max()
+    lightest = weight[weight > 0].min()
+    if weight.sum() < lightest * LARGEST_COUNT:
+        counts = np.rint(weight / lightest)
+        if np.allclose(counts * lightest, weight, rtol=TIE / 1000, atol=0):
+            return counts, True
+    return np.maximum(weight, np.finfo(float).tiny), False
+
+
+@inlined
+def add_row(objective: Objective, stats: np.ndarray, group: int, row: np.uint64, sign: float) -> None:
+    """Add a row to one group of a (stats, groups) matrix."""
+    instances = objective.instances
+    weight = sign * instances.weight[row]
+    stats[ROWS, group] += sign
+    stats[WEIGHT, group] += weight
+    if objective.n_classes == 0:
+        stats[SUMS, group] += sign * instances.amount[row]
+        stats[SQUARES, group] += instances.amount[row] ** 2 / weight
+    elif len(objective.credit) == 0:
+        stats[SUMS + instances.label[row], group] += weight
+    else:
+        for predicted in range(objective.n_classes):
+            stats[SUMS + predicted, group] += weight * objective.credit[instances.label[row], predicted]
+
+
+@inlined
+def leaf_loss(objective: Objective, stats: np.ndarray, group: int) -> float:
+    """The loss of one group of a (stats, groups) matrix, as a leaf."""
+    weight = stats[WEIGHT, group]
+    if objective.n_classes == 0:
+        return max(stats[SQUARES, group] - stats[SUMS, group] ** 2 / weight, 0.0) if weight > 0 else 0.0
+    most = 0.0
+    for predicted in range(objective.n_classes):
+        most = max(most, stats[SUMS + predicted, group])
+    return weight - most
+
+
+def leaf_cost(objective: Objective, entries: np.ndarray) -> float:
+    """What the rows of these entries cost as one leaf."""
+    return _sum_leaf(objective, entries, np.zeros((objective.n_stats, 1))) + objective.price
+
+
+@kernel
+def _sum_leaf(objective: Objective, entries: np.ndarray, stats: np.ndarray) -> float:
+    for i in range(len(entries)):
+        add_row(objective, stats, np.int64(0), position_of(entries[i]), 1.0)
+    return leaf_loss(objective, stats, np.int64(0))
