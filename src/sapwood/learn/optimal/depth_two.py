@@ -21,7 +21,9 @@ from sapwood.learn.optimal.plans import Question, Solution
 from sapwood.learn.sorting import position_of, rank_of
 
 SPARE = CUTS - 1  # this cut has no rows on its left, so its right lane is the whole node
-CUTS_PER_INTERVAL = 4  # at least: fewer would waste fewer lanes, but marking an interval's rows takes time too
+CUTS_PER_INTERVAL = (
+    4  # at least: fewer would waste fewer lanes, but marking an interval's rows takes time too
+)
 ENTRIES_PER_CALL = 1_000_000  # a few milliseconds
 MOST_WAITING = 2 * CUTS * 33  # besides whole columns: one pass's intervals for each halving
 
@@ -79,8 +81,8 @@ def best_of_depth_two(
     ``floors`` holds, for each column, a cost that no tree with its root there can beat on these rows or on any
     that include them. It is raised to what the search has shown.
     """
-    started = False
-    while not _advance(objective, entries, leaves, roots, ceiling, floors, work, started):
+    started, steps = False, 1 + ENTRIES_PER_CALL // (entries.shape[1] * (1 + len(objective.credit)))
+    while not _advance(objective, entries, leaves, roots, ceiling, floors, work, started, steps):
         started = True
         clock.check()
     cost, _, _, column, place, left_column, left_cut, right_column, right_cut, *_ = work.progress.item()
@@ -103,12 +105,13 @@ def _advance(
     floors: np.ndarray,
     work: Work,
     started: bool,
+    steps: int,
 ) -> bool:
-    """Search for a while. Is it finished?"""
+    """Take some steps, each of which reads about one column. Is it finished?"""
     now, (n_columns, n_rows) = work.progress[0], entries.shape
     if not started:
         _start(objective, n_rows, leaves, roots, ceiling, work)
-    for _ in range(1 + ENTRIES_PER_CALL // (n_rows * (1 + len(objective.credit)))):
+    for _ in range(steps):
         if now.next_column < 0:
             _open_pass(objective, entries, floors, work)
             if now.n_open == 0 and now.shallow < np.inf:
@@ -128,7 +131,9 @@ def _advance(
 
 
 @inlined
-def _start(objective: Objective, n_rows: int, leaves: int, roots: np.ndarray, ceiling: float, work: Work) -> None:
+def _start(
+    objective: Objective, n_rows: int, leaves: int, roots: np.ndarray, ceiling: float, work: Work
+) -> None:
     now = work.progress[0]
     now.cost, now.ceiling, now.shallow, now.column = np.inf, ceiling, np.inf, -1
     now.leaves, now.n_waiting, now.next_column = leaves, len(roots), -1
@@ -251,15 +256,27 @@ def _divide_intervals(objective: Objective, entries: np.ndarray, floors: np.ndar
             work.waiting[now.n_waiting] = work.open[i]
             part = work.waiting[now.n_waiting]
             if cut > first:
-                part.low, part.left_leaf, part.left = work.place[cut - 1], cost[AS_LEAF, cut - 1], cost[RELAXED, cut - 1]
+                part.low, part.left_leaf, part.left = (
+                    work.place[cut - 1],
+                    cost[AS_LEAF, cut - 1],
+                    cost[RELAXED, cut - 1],
+                )
             if cut < stop:
-                part.high, part.right_leaf, part.right = work.place[cut], cost[AS_LEAF, CUTS + cut], cost[RELAXED, CUTS + cut]
-            if _can_cut(entries[part.column], part.low, part.high) and not _rule_out(objective, part, floors, work):
+                part.high, part.right_leaf, part.right = (
+                    work.place[cut],
+                    cost[AS_LEAF, CUTS + cut],
+                    cost[RELAXED, CUTS + cut],
+                )
+            if _can_cut(entries[part.column], part.low, part.high) and not _rule_out(
+                objective, part, floors, work
+            ):
                 now.n_waiting += 1
 
 
 @inlined
-def _finish(objective: Objective, entries: np.ndarray, roots: np.ndarray, floors: np.ndarray, work: Work) -> None:
+def _finish(
+    objective: Objective, entries: np.ndarray, roots: np.ndarray, floors: np.ndarray, work: Work
+) -> None:
     """Raise the floors, and find the cuts of the best tree's stumps: the lanes gave only their columns."""
     now, lanes = work.progress[0], work.lanes
     for i in range(len(roots)):

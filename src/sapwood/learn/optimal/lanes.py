@@ -87,7 +87,11 @@ def open_lanes(objective: Objective, entries: np.ndarray, lanes: Lanes) -> None:
             _spread(stats[SUMS + instances.label[row]], member, weight)
         else:
             for predicted in range(objective.n_classes):
-                _spread(stats[SUMS + predicted], member, weight * objective.credit[instances.label[row], predicted])
+                _spread(
+                    stats[SUMS + predicted],
+                    member,
+                    weight * objective.credit[instances.label[row], predicted],
+                )
     for lane in range(LANES):
         cost = leaf_loss(objective, stats, lane) + objective.price
         lanes.cost[AS_LEAF, lane] = lanes.cost[RELAXED, lane] = lanes.cost[ALLOWED, lane] = cost
@@ -123,7 +127,9 @@ def _may_cut(lanes: Lanes, lane: int, min_rows: int) -> bool:
 
 
 @subroutine
-def _scan_classes(objective: Objective, entries: np.ndarray, min_rows: int, lanes: Lanes, state: np.ndarray) -> None:
+def _scan_classes(
+    objective: Objective, entries: np.ndarray, min_rows: int, lanes: Lanes, state: np.ndarray
+) -> None:
     """Find the most credit that two leaves can earn, at a cost per row that is the same for any number of classes.
 
     For the rows passed so far, a class's BEFORE is the credit for predicting it throughout, and LEADING the
@@ -197,7 +203,9 @@ def _scan_numbers(objective: Objective, entries: np.ndarray, min_rows: int, lane
             for lane in range(LANES):
                 passed, total, best = state[PASSED + lane], state[TOTAL + lane], state[GAIN + lane]
                 gain = state[DRIFT + lane] ** 2 / (passed * (total - passed) + NEGLIGIBLE * total * total)
-                state[GAIN + lane] = gain if (gain > best) & (min_rows == 1 or _may_cut(lanes, lane, min_rows)) else best
+                state[GAIN + lane] = (
+                    gain if (gain > best) & (min_rows == 1 or _may_cut(lanes, lane, min_rows)) else best
+                )
         row, previous = position_of(entries[i]), rank_of(entries[i])
         member, weight, amount = lanes.member[row], instances.weight[row], instances.amount[row]
         if min_rows > 1:

@@ -91,7 +91,9 @@ class Lookahead:
                 _join(front, cut, left, right)
             tried.update(batch)
             others = dict.fromkeys([*self._variations(entries, front.best.plan), *promising])
-            batch = list(islice((cut for cut in others if cut not in tried), min(BATCH, self.width - len(tried))))
+            batch = list(
+                islice((cut for cut in others if cut not in tried), min(BATCH, self.width - len(tried)))
+            )
         return front
 
     def _extend_shallow(self, front: Front, entries: np.ndarray, limits: Limits) -> Front:
@@ -112,7 +114,9 @@ class Lookahead:
         n_sums, criterion = objective.n_classes or 1, GINI if objective.n_classes else SQUARED_ERROR
         judge = Judge(criterion, n_sums, objective.min_rows, objective.tolerance)
         score, cut = np.empty(len(entries)), np.empty(len(entries), np.int64)
-        _purest_cuts(judge, entries, objective.instances, np.empty((2, SUMS + n_sums)), scan_buffer(n_sums), score, cut)
+        _purest_cuts(
+            judge, entries, objective.instances, np.empty((2, SUMS + n_sums)), scan_buffer(), score, cut
+        )
         order = np.argsort(-np.rint(score / objective.tolerance), kind="stable")
         order = order[np.sort(np.unique(self.table.feature[order], return_index=True)[1])]
         return [(column, int(cut[column])) for column in order.tolist() if cut[column] >= 0]
@@ -123,9 +127,13 @@ class Lookahead:
             return
         n_rows, least = entries.shape[1], self.table.objective.min_rows
         children = [child for child in (plan.left, plan.right) if child is not None]
-        grandchildren = [below for child in children for below in (child.left, child.right) if below is not None]
+        grandchildren = [
+            below for child in children for below in (child.left, child.right) if below is not None
+        ]
         place = place_after(entries[plan.column], plan.cut)
-        shifted = [(plan.column, place + sign * max(n_rows // part, 1)) for part in SHIFTS for sign in (-1, 1)]
+        shifted = [
+            (plan.column, place + sign * max(n_rows // part, 1)) for part in SHIFTS for sign in (-1, 1)
+        ]
         lower = [(q.column, place_after(entries[q.column], q.cut)) for q in children + grandchildren]
         for column, place in lower[: len(children)] + shifted[:2] + lower[len(children) :] + shifted[2:]:
             if 0 < place < n_rows:
@@ -158,5 +166,7 @@ def _purest_cuts(
     first, stop = judge.min_rows - 1, entries.shape[1] - judge.min_rows
     for column in range(len(entries)):
         clear(left, judge.n_sums)
-        score[column], place = best_cut(judge, entries[column], first, stop, instances, left, total, buffer, -np.inf)
+        score[column], place = best_cut(
+            judge, entries[column], first, stop, instances, left, total, buffer, -np.inf
+        )
         cut[column] = np.int64(rank_of(entries[column, place])) if place >= 0 else -1

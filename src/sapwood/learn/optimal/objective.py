@@ -9,7 +9,7 @@ import numpy as np
 
 from sapwood._jit import inlined, kernel
 from sapwood.data.examples import Examples
-from sapwood.learn.criteria import NO_TABLE, ROWS, SUMS, WEIGHT
+from sapwood.learn.criteria import ROWS, SUMS, WEIGHT
 from sapwood.learn.scan import Instances
 from sapwood.learn.sorting import position_of
 from sapwood.tree.tree import TIE
@@ -45,7 +45,7 @@ def objective_of(examples: Examples, min_rows: int) -> Objective:
     if examples.n_classes:
         at_stake, credit = _stakes(examples)
         weight, counted = _rescaled(weight / weight.max() * at_stake[examples.y])
-        instances, scale = Instances(examples.y.astype(np.uint16), NO_TABLE, weight), weight.sum()
+        instances, scale = Instances(examples.y.astype(np.uint16), np.empty(0), weight), weight.sum()
     else:
         weight, counted = _rescaled(weight)
         y = examples.y - np.average(examples.y, weights=weight)
@@ -53,7 +53,9 @@ def objective_of(examples: Examples, min_rows: int) -> Objective:
         instances, scale = Instances(np.empty(0, np.uint16), weight * y, weight), (weight * y * y).sum()
     tolerance = TIE * float(scale or 1.0)
     counted &= not credit.size
-    return Objective(instances, credit, examples.n_classes, counted, min_rows, tolerance, LEAF_PRICE * tolerance)
+    return Objective(
+        instances, credit, examples.n_classes, counted, min_rows, tolerance, LEAF_PRICE * tolerance
+    )
 
 
 def _stakes(examples: Examples) -> tuple[np.ndarray, np.ndarray]:

@@ -60,7 +60,9 @@ class Solver:
             return self.shallow(entries, limits.leaves, floors.argsort(), ceiling, floors, clock)
         # A cut that parts a larger set of rows may leave these on one side, under a shallower tree.
         shallow_floors = floors.copy()
-        shallow = self.best(entries, Limits.of(limits.depth - 1, limits.leaves - 1), ceiling, shallow_floors, clock)
+        shallow = self.best(
+            entries, Limits.of(limits.depth - 1, limits.leaves - 1), ceiling, shallow_floors, clock
+        )
         best = Best(self.table, ceiling, shallow)
         proof = Proof(self, entries, limits, best, floors)
         proof.close(clock, threads=1)
@@ -68,13 +70,21 @@ class Solver:
         return best.solution
 
     def shallow(
-        self, entries: np.ndarray, leaves: int, roots: np.ndarray, ceiling: float, floors: np.ndarray, clock: Clock
+        self,
+        entries: np.ndarray,
+        leaves: int,
+        roots: np.ndarray,
+        ceiling: float,
+        floors: np.ndarray,
+        clock: Clock,
     ) -> Solution | None:
         """`best_of_depth_two`, in this thread's buffers."""
         objective = self.table.objective
         if (thread := threading.get_ident()) not in self._work:
             self._work[thread] = Work.allocate(objective, len(entries))
-        return best_of_depth_two(objective, entries, leaves, roots, ceiling, floors, self._work[thread], clock)
+        return best_of_depth_two(
+            objective, entries, leaves, roots, ceiling, floors, self._work[thread], clock
+        )
 
 
 # What decides between trees of equal cost: the root's column, its cut, and the leaves allowed on its left.
@@ -130,13 +140,20 @@ class Proof:
     """The cuts at one node that could still beat the best tree. When time runs out, it can be taken up again."""
 
     def __init__(
-        self, solver: Solver, entries: np.ndarray, limits: Limits, best: Best, floors: np.ndarray | None = None
+        self,
+        solver: Solver,
+        entries: np.ndarray,
+        limits: Limits,
+        best: Best,
+        floors: np.ndarray | None = None,
     ) -> None:
         """``floors`` are those inherited by a node inside the tree; then `lowest` is wanted too."""
         self.solver, self.entries, self.best = solver, entries, best
         nothing = solver.no_floors()
         self.floors = nothing if floors is None else floors
-        self.lowest = np.full(len(entries), np.inf)  # per column: the least floor of what was tried or ruled out
+        self.lowest = np.full(
+            len(entries), np.inf
+        )  # per column: the least floor of what was tried or ruled out
         margin = solver.table.objective.min_rows - 1 if floors is None else 0
         ends = margin, entries.shape[1] - margin
         self.waiting = [
@@ -181,7 +198,11 @@ class Proof:
         # A floor above these ceilings would rule out no more of the interval.
         left = solver.best(left_entries, left_limits, bar - least_right, new_left, clock)
         right = solver.best(right_entries, right_limits, bar - least_left, new_right, clock)
-        if left is not None and right is not None and min(place, len(order) - place) >= solver.table.objective.min_rows:
+        if (
+            left is not None
+            and right is not None
+            and min(place, len(order) - place) >= solver.table.objective.min_rows
+        ):
             found = Solution(left.cost + right.cost, Question(column, cut, left.plan, right.plan))
             self.best.offer(found, (column, cut, left_limits.leaves))
         floor = new_left.min() + new_right.min()

@@ -9,7 +9,16 @@ from sapwood.data.examples import Examples
 from sapwood.learn.cart.grow import Settings, grow_cart
 from sapwood.learn.optimal.clock import Clock, TimeUp, now
 from sapwood.learn.optimal.lookahead import Lookahead
-from sapwood.learn.optimal.plans import Plan, Question, Solution, cost_of, count_leaves, goes_right, solution_of, tree_of
+from sapwood.learn.optimal.plans import (
+    Plan,
+    Question,
+    Solution,
+    cost_of,
+    count_leaves,
+    goes_right,
+    solution_of,
+    tree_of,
+)
 from sapwood.learn.optimal.proof import Best, Limits, Proof, Solver
 from sapwood.learn.optimal.table import Table, rows_of, table_of
 from sapwood.tree.tree import Tree
@@ -25,7 +34,9 @@ def optimal_tree(
     """The best tree found in time, and whether no better one exists. ``entries`` is from `sort_columns`."""
     criterion = "gini" if examples.n_classes else "squared_error"
     most_leaves = limits.leaves if limits.leaves < 2**limits.depth else None
-    greedy = grow_cart(examples, Settings(criterion, limits.depth, most_leaves, 2, min_rows), threads, None, entries)
+    greedy = grow_cart(
+        examples, Settings(criterion, limits.depth, most_leaves, 2, min_rows), threads, None, entries
+    )
     subsets = [
         (feature, goes_right(greedy, node, examples.X[:, feature]))
         for node, feature in enumerate(greedy.feature.tolist())
@@ -33,10 +44,14 @@ def optimal_tree(
     ]
     table = table_of(examples, entries, min_rows, subsets)
     prepared = now()
-    search = _Search(table, limits, solution_of(table, greedy), threads if table.entries.size >= SHARED_ENTRIES else 1)
+    search = _Search(
+        table, limits, solution_of(table, greedy), threads if table.entries.size >= SHARED_ENTRIES else 1
+    )
     proved = False
     with suppress(TimeUp):
-        search.run(clock.within(clock.left - 2 * (now() - prepared)))  # making the Tree takes about as long again
+        search.run(
+            clock.within(clock.left - 2 * (now() - prepared))
+        )  # making the Tree takes about as long again
         proved = True
     return tree_of(table, search.solution.plan), proved and table.complete or limits.depth == 0
 
@@ -83,7 +98,9 @@ class _Search:
     def _improve(self, effort: int, clock: Clock) -> None:
         """Solve each subtree of the best tree again, from the lowest to the whole."""
         for level in range(max(self.limits.depth - 3, 0), -1, -1):
-            self._improve_level(level, Lookahead(self.solver, _width(effort, self.limits.depth - level), clock))
+            self._improve_level(
+                level, Lookahead(self.solver, _width(effort, self.limits.depth - level), clock)
+            )
 
     def _improve_level(self, level: int, lookahead: Lookahead) -> None:
         nodes: list[tuple[tuple[int, ...], Plan, np.ndarray]] = [((), self.solution.plan, self.table.entries)]
@@ -96,7 +113,9 @@ class _Search:
             ]
         for path, plan, entries in nodes:
             whole, leaves = self.solution, count_leaves(plan)
-            limits = Limits.of(self.limits.depth - level, self.limits.leaves - count_leaves(whole.plan) + leaves)
+            limits = Limits.of(
+                self.limits.depth - level, self.limits.leaves - count_leaves(whole.plan) + leaves
+            )
             before = cost_of(self.table, plan, rows_of(entries[0])) if path else whole.cost
             front = lookahead.start(entries, limits, by_size=False)
             front.add(leaves, Solution(before, plan))
@@ -104,7 +123,9 @@ class _Search:
                 lookahead.extend(front, entries, limits.depth, self.threads)
             finally:
                 after = front.best
-                self.best.suggest(Solution(whole.cost - before + after.cost, _grafted(whole.plan, path, after.plan)))
+                self.best.suggest(
+                    Solution(whole.cost - before + after.cost, _grafted(whole.plan, path, after.plan))
+                )
 
 
 def _width(effort: int, depth: int) -> int:

@@ -51,7 +51,9 @@ def choose_size(
         train, held_out = folds[index]
         table = table_of(examples.take(train), select_rows(entries, train), min_rows)
         lookahead = Lookahead(Solver(table), 4, clock)
-        front = lookahead.extend(lookahead.start(table.entries, limits, by_size=True), table.entries, limits.depth)
+        front = lookahead.extend(
+            lookahead.start(table.entries, limits, by_size=True), table.entries, limits.depth
+        )
         tested, sizes = examples.take(held_out), sorted(front.trees)
         weight = np.ones(len(held_out)) if tested.weight is None else tested.weight
         losses = np.array([_row_losses(tree_of(table, front.trees[size].plan), tested) for size in sizes])
@@ -63,7 +65,9 @@ def choose_size(
     if not (tested := [losses for losses in done if losses is not None]):
         return None
     loss, error = reduce(Losses.__add__, tested).mean_and_error()
-    return Sizes(loss, error, 1 + int(np.argmax(loss <= loss.min() + TIE * loss[0])), len(tested) == len(folds))
+    return Sizes(
+        loss, error, 1 + int(np.argmax(loss <= loss.min() + TIE * loss[0])), len(tested) == len(folds)
+    )
 
 
 def _row_losses(tree: Tree, rows: Examples) -> np.ndarray:
