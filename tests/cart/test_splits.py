@@ -5,6 +5,11 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from sapwood import CARTClassifier, CARTRegressor
 from sapwood.data.encode import encode
+from sapwood.data.examples import training_examples
+from sapwood.learn.cart.grow import grow_cart
+from sapwood.learn.cart.prepare import Settings
+from sapwood.learn.coding import code_columns
+from sapwood.learn.sorting import sort_columns
 from tests.cart import oracle
 from tests.tables import assert_same_tree, random_table, target
 
@@ -121,6 +126,20 @@ def test_threads_change_nothing(criterion, kind, parameters):
     trees = [cart(criterion, n_jobs=n, **parameters).fit(X, target(signal, kind)).tree_ for n in (1, 2, 5)]
     assert_same_tree(trees[0], trees[1])
     assert_same_tree(trees[0], trees[2])
+
+
+@tasks
+@pytest.mark.parametrize("weighted", [False, True])
+def test_histograms_and_sorted_columns_give_the_same_tree(criterion, kind, weighted):
+    X, signal = random_table(8, 12_000, levels=14)
+    w = np.random.default_rng(0).uniform(0.5, 2, len(X)) if weighted else None
+    examples = training_examples(X, target(signal, kind), w, classify=isinstance(kind, int))
+    assert len(code_columns(examples.X, 2, 1).codes) == 4
+    settings, entries = Settings(criterion, min_samples_leaf=3), sort_columns(examples.X)
+    for rows in (None, np.arange(0, 12_000, 2), np.arange(200)):
+        assert_same_tree(
+            grow_cart(examples, settings, 2, rows), grow_cart(examples, settings, 1, rows, entries)
+        )
 
 
 def test_thousands_of_levels_are_split_exactly():

@@ -10,9 +10,9 @@ from sapwood.data.examples import Examples
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.estimators.parameters import COMMON, Allowed, count_rows, one_of
 from sapwood.estimators.pruning import PrunedEstimator
-from sapwood.learn.cart.grow import Settings, grow_cart
+from sapwood.learn.cart.grow import CartGrower
+from sapwood.learn.cart.prepare import Settings
 from sapwood.learn.selection import Grower
-from sapwood.learn.sorting import sort_columns
 from sapwood.tree.schema import Schema
 
 
@@ -35,8 +35,7 @@ class CART(PrunedEstimator):
                 f"{examples.schema.target!r} runs from {examples.y.min()} to {examples.y.max()}"
             )
         settings = self._settings(examples.schema, examples.n_rows, held_out)
-        entries = sort_columns(examples.X, self._threads) if n_trees > 1 else None
-        return lambda rows, threads: grow_cart(examples, settings, threads, rows, entries)
+        return CartGrower(examples, settings, self._threads, once=n_trees == 1)
 
     def _settings(self, schema: Schema, n_rows: int, held_out: bool) -> Settings:
         return Settings(

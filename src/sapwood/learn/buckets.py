@@ -15,7 +15,7 @@ from sapwood.learn.sorting import order_key, rank_of, sort_keys
 FEW_LEVELS = 12  # up to here every subset can be tried: 2,047 of them
 FEW_CLASSES = 10  # up to here the heuristic also starts from each class against the rest
 POWER_STEPS = 8
-REFINEMENTS = 5
+SWEEPS = 4
 
 
 class Buckets(NamedTuple):
@@ -24,14 +24,15 @@ class Buckets(NamedTuple):
     stats: np.ndarray  # (buckets, stats)
     order: np.ndarray  # uint64: bucket numbers in the order of a scan
     side: np.ndarray  # uint8, per bucket: its branch in the best subset found
+    kept: np.ndarray  # the same, while the heuristic tries others
     left: np.ndarray  # stats
     axis: np.ndarray  # (2, stats): a direction among the classes, and the next one
 
     @classmethod
     def allocate(cls, n_buckets: int, n_sums: int) -> "Buckets":
         width = SUMS + n_sums
-        order, side = np.arange(n_buckets, dtype=np.uint64), np.empty(n_buckets, np.uint8)
-        return cls(np.empty((n_buckets, width)), order, side, np.empty(width), np.empty((2, width)))
+        order, sides = np.arange(n_buckets, dtype=np.uint64), np.empty((2, n_buckets), np.uint8)
+        return cls(np.empty((n_buckets, width)), order, *sides, np.empty(width), np.empty((2, width)))
 
 
 @subroutine
@@ -160,29 +161,47 @@ def _best_by_projection(
 ) -> float:
     """The heuristic for many levels and many classes.
 
-    Levels are ordered along the first principal component of their class shares (Coppersmith, Hong and
-    Hosking 1999) and, for few classes, along each class. The best prefix is then refined by ordering along
-    the difference between its two sides, for as long as that helps.
+    Levels are ordered along the first principal component of their class shares (Coppersmith, Hong and Hosking
+    1999) and, for few classes, along each class. Each order's best prefix is improved by moving single levels.
     """
-    n_sums, axis, left = judge.n_sums, buckets.axis[0], buckets.left
-    n_starts = 1 + (n_sums if n_sums <= FEW_CLASSES else 0)
     best = -np.inf
-    for attempt in range(n_starts + REFINEMENTS):
+    for attempt in range(1 + (judge.n_sums if judge.n_sums <= FEW_CLASSES else 0)):
         if attempt == 0:
-            _principal_axis(buckets, n_buckets, n_sums, total)
-        elif attempt < n_starts:
-            _point_at(axis, n_sums, attempt - 1)
+            _principal_axis(buckets, n_buckets, judge.n_sums, total)
         else:
-            clear(left, n_sums)
+            _point_at(buckets.axis[0], judge.n_sums, attempt - 1)
+        value = _best_along(judge, buckets, n_buckets, total, -np.inf)
+        if value > -np.inf:
+            value = _move_levels(judge, buckets, n_buckets, total, value)
+        if value > floor:
+            best, floor = value, value + judge.tolerance
             for bucket in range(n_buckets):
-                add(left, buckets.stats[bucket], n_sums, 1.0 - buckets.side[bucket])
-            for k in range(SUMS, SUMS + n_sums):
-                axis[k] = left[k] / left[WEIGHT] - total[k] / total[WEIGHT]
-        value = _best_along(judge, buckets, n_buckets, total, best + judge.tolerance)
-        if value <= best and (attempt >= n_starts or (attempt == n_starts - 1 and best == -np.inf)):
+                buckets.kept[bucket] = buckets.side[bucket]
+    for bucket in range(n_buckets):
+        buckets.side[bucket] = buckets.kept[bucket]
+    return best
+
+
+@inlined
+def _move_levels(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, value: float) -> float:
+    """Send each level to the other side in turn, and leave it there if the score rises."""
+    left, side = buckets.left, buckets.side
+    clear(left, judge.n_sums)
+    for bucket in range(n_buckets):
+        add(left, buckets.stats[bucket], judge.n_sums, 1.0 - side[bucket])
+    for _ in range(SWEEPS):
+        before = value
+        for bucket in range(n_buckets):
+            sign = 2.0 * side[bucket] - 1.0
+            add(left, buckets.stats[bucket], judge.n_sums, sign)
+            moved = score_of(judge, left, total)
+            if moved > value + judge.tolerance:
+                value, side[bucket] = moved, 1 - side[bucket]
+            else:
+                add(left, buckets.stats[bucket], judge.n_sums, -sign)
+        if value == before:
             break
-        best = max(best, value)
-    return best if best > floor else -np.inf
+    return value
 
 
 @inlined

@@ -38,8 +38,8 @@ def order_key(x: float) -> np.uint64:
     return LAST << HALF if np.isnan(x) else key
 
 
-def sort_columns(X: np.ndarray, threads: int = 1) -> np.ndarray:
-    """The (features, rows) entries of an encoded table.
+def sort_columns(X: np.ndarray, threads: int = 1, features: np.ndarray | None = None) -> np.ndarray:
+    """The (features, rows) entries of an encoded table. Given ``features``, the others are left unset.
 
     NumPy sorts integers far faster than it can argsort. So each key gives up its low bits to the row's number,
     and the few runs that only those bits would have told apart are put right afterwards.
@@ -47,28 +47,42 @@ def sort_columns(X: np.ndarray, threads: int = 1) -> np.ndarray:
     n_rows, n_features = X.shape
     cells, row_bits = Cells.of(X), max(n_rows - 1, 1).bit_length()
     entries = np.empty((n_features, n_rows), np.uint64)
-    tasks = X.size // CELLS_PER_TASK
+    features = np.arange(n_features) if features is None else features
+    tasks = n_rows * len(features) // CELLS_PER_TASK
     row_spans = spans(n_rows, min(tasks, max(threads, tasks // 100)))
     lost = np.zeros((len(row_spans), n_features), np.uint64)
     parallel_map(
-        lambda i: _write_keys(cells, *row_spans[i], row_bits, entries, lost[i]), range(len(lost)), threads
+        lambda i: _write_keys(cells, features, *row_spans[i], row_bits, entries, lost[i]),
+        range(len(lost)),
+        threads,
     )
 
     def sort(span: tuple[int, int]) -> None:
-        entries[slice(*span)].sort()
-        _keys_to_ranks(cells, *span, row_bits, entries, lost)
+        own = features[slice(*span)]
+        if len(features) == n_features:
+            entries[slice(*span)].sort()
+        else:
+            for feature in own:
+                entries[feature].sort()
+        _keys_to_ranks(cells, own, row_bits, entries, lost)
 
-    parallel_map(sort, spans(n_features, tasks), threads)
+    parallel_map(sort, spans(len(features), tasks), threads)
     return entries
 
 
 @kernel
 def _write_keys(
-    cells: Cells, start: int, stop: int, row_bits: int, entries: np.ndarray, lost: np.ndarray
+    cells: Cells,
+    features: np.ndarray,
+    start: int,
+    stop: int,
+    row_bits: int,
+    entries: np.ndarray,
+    lost: np.ndarray,
 ) -> None:
     low = (np.uint64(1) << np.uint64(row_bits)) - np.uint64(1)
     for first in range(start, stop, TILE):
-        for feature in range(len(entries)):
+        for feature in features:
             column, dropped = entries[feature], np.uint64(0)
             for row in range(np.uint64(first), np.uint64(min(first + TILE, stop))):
                 key = order_key(cell(cells, np.int64(row), feature))
@@ -79,10 +93,10 @@ def _write_keys(
 
 @kernel
 def _keys_to_ranks(
-    cells: Cells, first: int, stop: int, row_bits: int, entries: np.ndarray, lost: np.ndarray
+    cells: Cells, features: np.ndarray, row_bits: int, entries: np.ndarray, lost: np.ndarray
 ) -> None:
     low = (np.uint64(1) << np.uint64(row_bits)) - np.uint64(1)
-    for feature in range(first, stop):
+    for feature in features:
         column, exact = entries[feature], True
         for part in range(len(lost)):
             exact &= lost[part, feature] == 0
@@ -146,19 +160,22 @@ def end_of_known(column: np.ndarray, start: int, stop: int) -> int:
     return stop
 
 
-def select_rows(entries: np.ndarray, rows: np.ndarray, threads: int = 1) -> np.ndarray:
+def select_rows(
+    entries: np.ndarray, rows: np.ndarray, threads: int = 1, features: np.ndarray | None = None
+) -> np.ndarray:
     """The entries of some distinct rows, with each row's place in ``rows`` as its position. Nothing is sorted."""
     place = np.full(entries.shape[1], POSITION, np.uint32)
     place[rows] = np.arange(len(rows), dtype=np.uint32)
     selected = np.empty((len(entries), len(rows)), np.uint64)
-    tasks = spans(len(entries), entries.size // CELLS_PER_TASK)
-    parallel_map(lambda span: _filter(entries[slice(*span)], place, selected[slice(*span)]), tasks, threads)
+    features = np.arange(len(entries)) if features is None else features
+    tasks = spans(len(features), len(features) * len(place) // CELLS_PER_TASK)
+    parallel_map(lambda span: _filter(entries, features[slice(*span)], place, selected), tasks, threads)
     return selected
 
 
 @kernel
-def _filter(entries: np.ndarray, place: np.ndarray, selected: np.ndarray) -> None:
-    for feature in range(len(entries)):
+def _filter(entries: np.ndarray, features: np.ndarray, place: np.ndarray, selected: np.ndarray) -> None:
+    for feature in features:
         column, kept = entries[feature], selected[feature]
         i = n_kept = np.uint64(0)
         while n_kept < len(kept):

@@ -11,19 +11,20 @@ from sapwood.tree.routing import CONVOY, Blend, Cells, blend, branch_at, climb, 
 from sapwood.tree.tables import starts
 from sapwood.tree.tree import BLEND, Tree, decide
 
-ROWS_PER_TASK = 16_384  # fewer are routed before another thread has woken
+ROWS_PER_TASK = 8_192  # fewer are routed before another thread has woken
+MOST_ROWS_PER_TASK = 1_000_000  # so that Ctrl-C is heard
 
 _steps: WeakKeyDictionary[Tree, np.ndarray] = WeakKeyDictionary()
 
 
 def apply(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
     """The node that answers for each row: its leaf, the node that stopped it, or a blend's heaviest leaf."""
-    return _route(tree, X, threads, with_values=tree.blends)[0]
+    return _route(tree, X, threads, tree.value if tree.blends else None)[0]
 
 
 def values(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
     """(rows, classes) probabilities, or (rows, 1) predicted numbers."""
-    return _route(tree, X, threads, with_values=True)[1]
+    return _route(tree, X, threads, tree.value)[1]
 
 
 def predict(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
@@ -32,30 +33,37 @@ def predict(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
         return values(tree, X, threads)[:, 0]
     if tree.blends:
         return tree.schema.classes.take(decide(values(tree, X, threads), tree.costs))
-    return tree.schema.classes.take(tree.decision.take(apply(tree, X, threads)))
+    return _route(tree, X, threads, tree.label)[1]
 
 
-def _route(tree: Tree, X: np.ndarray, threads: int, with_values: bool) -> tuple[np.ndarray, np.ndarray]:
+def _route(
+    tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes that the rows reach, and their entries of ``per_node``: blended, or by equation, if the tree is so."""
     if (steps := _steps.get(tree)) is None:
         steps = _steps[tree] = steps_of(tree)
-    cells = Cells.of(X)
-    reached = np.empty(len(X), np.int64)
-    answers = np.empty((len(X) if with_values else 0, tree.value.shape[1]))
+    n_rows, cells = len(X), Cells.of(X)
+    reached = np.empty(n_rows, np.int64)
+    answers = reached if per_node is None else np.empty((n_rows, *per_node.shape[1:]), per_node.dtype)
 
     def route(span: tuple[int, int]) -> None:
-        descend(steps, tree.splits, tree.missing, cells, *span, np.empty(CONVOY, np.uint64), reached)
-        if not with_values:
+        descend(steps, tree.splits, tree.missing, cells, *span, np.empty(2 * CONVOY, np.uint32), reached)
+        if per_node is None:
             return
         if tree.equations is not None:
             evaluate(tree.equations, cells, *span, reached, answers)
             return
-        tree.value.take(reached[slice(*span)], axis=0, out=answers[slice(*span)], mode="clip")
+        per_node.take(reached[slice(*span)], 0, answers[slice(*span)], "clip")
         if tree.blends:
             stack = np.empty(tree.n_nodes, np.int64), np.empty(tree.n_nodes)
             shape = Blend(tree.n_children, tree.first_child, tree.share, tree.value, *stack)
             blend(shape, tree.splits, tree.missing, cells, *span, reached, answers)
 
-    parallel_map(route, spans(len(X), len(X) // ROWS_PER_TASK), threads)
+    if n_rows < 2 * ROWS_PER_TASK:
+        route((0, n_rows))
+    else:
+        tasks = max(min(n_rows // ROWS_PER_TASK, 4 * threads), n_rows // MOST_ROWS_PER_TASK)
+        parallel_map(route, spans(n_rows, tasks), threads)
     return reached, answers
 
 

@@ -11,8 +11,13 @@ from sapwood.tree.tree import BLEND, STOP, Tree
 # Rows that descend together. Their steps do not depend on each other, so the processor overlaps them.
 CONVOY = 128
 
-# What a step reads of a node. A leaf points at itself; a NaN threshold sends the row to `choose_branch`.
-STEP = np.dtype([("threshold", np.float64), ("feature", np.uint32), ("first_child", np.uint32)])
+STRIDE = 3  # bare steps between two looks at which rows have arrived
+
+# What a step reads of a node. `next` is where a low, a high and a missing value go. It is the node itself at a leaf
+# (whose `first_child` is 0) and wherever `choose_branch` must decide.
+STEP = np.dtype(
+    [("threshold", "f8"), ("feature", "u4"), ("next", "u4", 3), ("first_child", "u4")], align=True
+)
 
 
 class Cells(NamedTuple):
@@ -37,11 +42,14 @@ def cell(cells: Cells, row: int, feature: int) -> float:
 
 def steps_of(tree: Tree) -> np.ndarray:
     """The tree's nodes as STEP records."""
-    leaf = tree.n_children == 0
+    itself, first, by_threshold = np.arange(tree.n_nodes), tree.first_child, ~np.isnan(tree.threshold)
+    direct = (tree.missing >= 0) & (np.diff(tree.splits.start) == 1)
     steps = np.empty(tree.n_nodes, STEP)
-    steps["threshold"] = np.where(leaf, np.inf, tree.threshold)
-    steps["feature"] = np.maximum(tree.feature, 0)
-    steps["first_child"] = np.where(leaf, np.arange(tree.n_nodes), tree.first_child)
+    steps["threshold"], steps["feature"] = tree.threshold, np.maximum(tree.feature, 0)
+    steps["next"][:, 0] = np.where(by_threshold, first, itself)
+    steps["next"][:, 1] = np.where(by_threshold, first + 1, itself)
+    steps["next"][:, 2] = np.where(direct, first + tree.missing, itself)
+    steps["first_child"] = first * (tree.n_children > 0)
     return steps
 
 
@@ -85,6 +93,12 @@ def branch_at(splits: Splits, missing: np.ndarray, node: int, cells: Cells, row:
     return choose_branch(splits, missing, node, cells, row)
 
 
+@inlined
+def _next_node(steps: np.ndarray, node: np.uint32, cells: Cells, row: np.uint32) -> np.uint32:
+    x = cell(cells, np.int64(row), steps[node].feature)
+    return steps[node].next[np.uint64(x > steps[node].threshold) + np.uint64(2) * np.uint64(np.isnan(x))]
+
+
 @kernel
 def descend(
     steps: np.ndarray,
@@ -93,30 +107,34 @@ def descend(
     cells: Cells,
     start: int,
     stop: int,
-    moving: np.ndarray,
+    convoy: np.ndarray,
     reached: np.ndarray,
 ) -> None:
     """Write to ``reached`` where each row ends: a leaf, or a node that stops or blends it."""
-    for first in range(start, stop, CONVOY):
-        n_moving = min(CONVOY, stop - first)
-        for place in range(n_moving):
-            moving[place] = first + place
-            reached[first + place] = 0
-        while n_moving:
-            still = np.uint64(0)
-            for place in range(np.uint64(n_moving)):
-                row = moving[place]
-                node = np.uint64(reached[row])
-                step = steps[node]
-                x = cell(cells, row, step.feature)
-                child = np.uint64(step.first_child) + np.uint64(x > step.threshold)
-                if np.isnan(x) or np.isnan(step.threshold):
-                    branch = choose_branch(splits, missing, np.int64(node), cells, np.int64(row))[0]
-                    child = np.uint64(step.first_child + branch) if branch >= 0 else node
-                reached[row] = child
-                moving[still] = row
-                still += np.uint64(child != node)
-            n_moving = np.int64(still)
+    rows, nodes = convoy[:CONVOY], convoy[CONVOY:]
+    size, waiting, n_slow = np.uint64(0), start, 0
+    while size or waiting < stop:
+        while size < CONVOY and waiting < stop:
+            rows[size], nodes[size] = waiting, 0
+            size, waiting = size + np.uint64(1), waiting + 1
+        for _ in range(STRIDE if 2 * n_slow < size else 0):
+            for i in range(size):
+                nodes[i] = _next_node(steps, nodes[i], cells, rows[i])
+        # One more step, which also serves the rows that are held up, and lets those that have arrived leave.
+        moving, n_slow = np.uint64(0), 0
+        for i in range(size):
+            row, node = rows[i], nodes[i]
+            child, stopped = _next_node(steps, node, cells, row), False
+            if (child == node) & (steps[node].first_child != 0):
+                branch = choose_branch(splits, missing, np.int64(node), cells, np.int64(row))[0]
+                child, stopped = (
+                    np.uint32(steps[node].first_child + branch) if branch >= 0 else node,
+                    branch < 0,
+                )
+                n_slow += 1
+            reached[row], rows[moving], nodes[moving] = child, row, child
+            moving += np.uint64((steps[child].first_child != 0) & (not stopped))
+        size = moving
 
 
 class Blend(NamedTuple):

@@ -130,6 +130,12 @@ class Tree:
         """The position of the class that each node predicts."""
         return decide(self.value, self.costs)
 
+    @cached_property
+    def label(self) -> np.ndarray:
+        """The class that each node predicts."""
+        assert self.schema.classes is not None
+        return self.schema.classes.take(self.decision)
+
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
 

@@ -10,6 +10,7 @@ from sapwood.learn.cart.record import UNDECIDED, log_level, log_split, mark, val
 from sapwood.learn.cart.search import judge_at, open_node
 from sapwood.learn.cart.surrogates import add_surrogates
 from sapwood.learn.cart.workspace import KNOWN, LEFT, N_SPLITS, SPLITS_LEFT, Log, Plan, Scratch, Table, Work
+from sapwood.learn.coding import Coded, sort_codes
 from sapwood.learn.criteria import add, clear
 from sapwood.learn.scan import weight_at
 from sapwood.learn.sorting import POSITION, end_of_known, position_of, rank_of
@@ -35,6 +36,10 @@ def divide(
     """
     node = family[2]
     entries = work.entries[node.feature, node.start : node.end]
+    if buckets is not None and len(entries) >= table.coded.least[node.feature]:
+        sort_codes(
+            table.coded, node.feature, work.rows[node.start : node.end], node.start, scratch.starts, entries
+        )
     n_known = end_of_known(entries, np.int64(0), len(entries))
     primary = log.splits[log.count[N_SPLITS]]
     if buckets is not None and table.n_levels[node.feature]:
@@ -55,7 +60,8 @@ def divide(
     for branch in range(2):
         child = family[branch]
         child.start, child.end = (middle, node.end) if branch else (node.start, middle)
-        child.depth, child.lower, child.upper = node.depth + 1, node.lower, node.upper
+        child.depth, child.parent_size = node.depth + 1, len(entries)
+        child.lower, child.upper = node.lower, node.upper
         searchable |= (
             open_node(plan, table, work, child, scratch.stats[branch], scratch.stats[LEFT]) << branch
         )
@@ -96,7 +102,7 @@ def _mark_by_levels(
     clear(total, node.n_sums)
     for bucket in range(n_buckets):
         add(total, buckets.stats[bucket], node.n_sums, 1.0)
-    best_subset(judge_at(plan, table, node, np.int64(0)), buckets, n_buckets, total, -np.inf)
+    best_subset(judge_at(plan, node, np.int64(0)), buckets, n_buckets, total, -np.inf)
     log_split(log, node, node.feature, np.nan, np.bool_(False))
     for bucket in range(n_buckets):
         start, stop = scratch.starts[bucket], scratch.starts[bucket + 1]
@@ -142,7 +148,7 @@ def _renumber(work: Work, node: Any, fallback: int, spill: np.ndarray) -> int:
 
 @kernel
 def partition(
-    work: Work, spill: np.ndarray, start: int, middle: int, end: int, first: int, stop: int
+    coded: Coded, work: Work, spill: np.ndarray, start: int, middle: int, end: int, first: int, stop: int
 ) -> None:
     """Give the features ``first:stop`` the new positions, keeping each child's entries sorted.
 
@@ -151,8 +157,8 @@ def partition(
     second, place = spill[start:end], work.place
     for feature in range(first, stop):
         entries = work.entries[feature, start:end]
-        if rank_of(entries[0]) == rank_of(entries[end - start - 1]):
-            continue  # no node below looks further than this test
+        if len(entries) >= coded.least[feature] or rank_of(entries[0]) == rank_of(entries[end - start - 1]):
+            continue  # it has no entries yet, or is constant and no node below will look further
         n_second = np.uint64(0)
         for i in range(np.uint64(len(entries))):
             position = place[position_of(entries[i])]

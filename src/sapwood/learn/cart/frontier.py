@@ -86,7 +86,9 @@ def grow_waiting(
         node = family[2]
         searchable = divide(plan, table, work, scratch, buckets, agreement, spill, log, family)
         if searchable[0] or searchable[1]:
-            partition(work, spill, node.start, family[1].start, node.end, np.int64(0), n_features)
+            partition(
+                table.coded, work, spill, node.start, family[1].start, node.end, np.int64(0), n_features
+            )
         for branch in range(2):
             if searchable[branch]:
                 child, total = family[branch], scratch.stats[branch]

@@ -7,6 +7,7 @@ import numpy as np
 from sapwood._jit import inlined, kernel, subroutine
 from sapwood.learn.buckets import Buckets, best_prefix, best_subset, fill_buckets
 from sapwood.learn.cart.workspace import GAPS, KNOWN, LEFT, Plan, Scratch, Table, Work
+from sapwood.learn.coding import count_codes, sort_codes
 from sapwood.learn.criteria import POISSON, ROWS, SUMS, WEIGHT, Judge, add, clear, purity_of
 from sapwood.learn.judging import chance_gain, class_impurity_of, tie_tolerance
 from sapwood.learn.scan import add_entries, best_cut, weight_at
@@ -14,7 +15,7 @@ from sapwood.learn.sorting import end_of_known, rank_of
 
 
 @inlined
-def judge_at(plan: Plan, table: Table, node: Any, direction: int) -> Judge:
+def judge_at(plan: Plan, node: Any, direction: int) -> Judge:
     lower, upper = node.lower - node.centre, node.upper - node.centre
     return Judge(plan.criterion, node.n_sums, plan.min_leaf, node.tolerance, direction, lower, upper)
 
@@ -31,7 +32,7 @@ def open_node(plan: Plan, table: Table, work: Work, node: Any, total: np.ndarray
     total[ROWS] = size
     if not mixed or size < plan.min_split or node.depth >= plan.max_depth:
         return False
-    judge = judge_at(plan, table, node, np.int64(0))
+    judge = judge_at(plan, node, np.int64(0))
     purity = purity_of(judge, total)
     node.impurity = class_impurity_of(judge, total, purity) if plan.n_classes else node.impurity - purity
     node.tolerance = tie_tolerance(judge, total, purity, node.impurity, len(work.instances.weight) > 0)
@@ -113,40 +114,57 @@ def search_columns(
 
     ``buckets`` is None where no column needs a histogram, and that code is then not compiled.
     """
-    n_sums, size = node.n_sums, node.end - node.start
+    n_sums, size, rows = node.n_sums, node.end - node.start, work.rows[node.start : node.end]
     known, gaps, left = scratch.stats[KNOWN], scratch.stats[GAPS], scratch.stats[LEFT]
-    node_purity = purity_of(judge_at(plan, table, node, np.int64(0)), total)
+    node_purity = purity_of(judge_at(plan, node, np.int64(0)), total)
     for feature in range(first, stop):
         if node.gain + node.tolerance >= node.impurity:
             return  # a perfect split: the rest could only tie
-        entries = work.entries[feature, node.start : node.end]
-        if rank_of(entries[0]) == rank_of(entries[size - 1]):
-            continue
-        judge = judge_at(plan, table, node, table.direction[feature])
-        n_known = end_of_known(entries, np.int64(0), size)
-        scored, purity = total, node_purity
+        judge = judge_at(plan, node, table.direction[feature])
+        entries, n_buckets = work.entries[feature, node.start : node.end], 0
+        if buckets is not None and size >= table.coded.least[feature]:
+            n_buckets, n_known = count_codes(
+                table.coded, feature, rows, work.instances, node.start, n_sums, buckets.stats, scratch.starts
+            )
+            if n_buckets == 1:
+                continue
+        else:
+            if buckets is not None and node.parent_size >= table.coded.least[feature]:
+                sort_codes(table.coded, feature, rows, node.start, scratch.starts, entries)
+            if rank_of(entries[0]) == rank_of(entries[size - 1]):
+                continue
+            n_known = end_of_known(entries, np.int64(0), size)
+            if buckets is not None and (table.n_levels[feature] or judge.direction):
+                n_buckets = fill_buckets(buckets.stats, scratch.starts, n_sums, entries, work.instances)
+
+        scored, n_scored, purity = total, size, node_purity
         if n_known < size:
             clear(gaps, n_sums)
-            add_entries(gaps, n_sums, entries[n_known:], work.instances)
+            if buckets is not None and n_buckets:
+                add(gaps, buckets.stats[n_buckets - 1], n_sums, 1.0)
+            else:
+                add_entries(gaps, n_sums, entries[n_known:], work.instances)
             if not plan.learn_gaps:
                 clear(known, n_sums)
                 add(known, total, n_sums, 1.0)
                 add(known, gaps, n_sums, -1.0)
-                entries, scored, purity = entries[:n_known], known, purity_of(judge, known)
-        n_buckets = 0
-        if buckets is not None and (table.n_levels[feature] or judge.direction):
-            n_buckets = fill_buckets(buckets.stats, scratch.starts, n_sums, entries, work.instances)
-            if table.n_levels[feature]:
-                _try_subsets(plan, judge, buckets, n_buckets, scored, purity, node, feature)
-                continue
+                scored, n_scored, purity, n_buckets = (
+                    known,
+                    n_known,
+                    purity_of(judge, known),
+                    max(n_buckets - 1, 0),
+                )
+        if buckets is not None and table.n_levels[feature]:
+            _try_subsets(plan, judge, buckets, n_buckets, scored, purity, node, feature)
+            continue
+
         # Gaps sort last, so the first scan sends them to the second branch, and its last cut parts them from
         # all known values. The second scan starts with them in the first branch.
-        for gap_branch in range(1, -1 if len(entries) > n_known else 0, -1):
+        for gap_branch in range(1, -1 if n_scored > n_known else 0, -1):
             clear(left, n_sums)
-            end, moved = len(entries), 0
-            if gap_branch == 0:
+            moved = 0 if gap_branch else size - n_known
+            if moved:
                 add(left, gaps, n_sums, 1.0)
-                end, moved = n_known, size - n_known
             rival = node.feature == feature  # an equal score on a lower threshold then wins
             floor = purity + node.gain + (-node.tolerance if rival else node.tolerance)
             if buckets is not None and n_buckets:
@@ -156,10 +174,7 @@ def search_columns(
                 score, place = best_prefix(judge, buckets.stats, order, left, scored, floor)
                 cut = scratch.starts[place + 1]
             else:
-                lowest, beyond = (
-                    plan.min_leaf - 1 - moved,
-                    min(end - 1, n_known, len(entries) - moved - plan.min_leaf),
-                )
+                lowest, beyond = plan.min_leaf - 1 - moved, min(n_known, n_scored - moved - plan.min_leaf)
                 score, place = best_cut(
                     judge, entries, lowest, beyond, work.instances, left, scored, scratch.scan, floor
                 )

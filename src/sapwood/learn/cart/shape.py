@@ -9,9 +9,14 @@ from sapwood.tree.tree import STOP
 
 
 def shape_of(
-    logged: np.ndarray, levels: np.ndarray, rows: np.ndarray, n_examples: int
+    log: list[tuple[np.ndarray, np.ndarray]], rows: np.ndarray, n_examples: int
 ) -> tuple[Shape, np.ndarray]:
-    """The shape, and the leaf that each row is in. ``rows`` is the row at each position after growing."""
+    """The shape, and the leaf that each row is in. ``rows`` is the row at each position after growing.
+
+    The log is emptied.
+    """
+    logged, levels = log[0] if len(log) == 1 else map(np.concatenate, zip(*log, strict=True))
+    log.clear()
     order = (logged["depth"].astype(np.int64) << 32 | logged["start"]).argsort(kind="stable")  # breadth first
     n_nodes = 2 * int(np.count_nonzero(logged["primary"])) + 1
     n_levels = logged["n_levels"][order]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.learn.coding import Coded
 from sapwood.learn.scan import Instances
 from sapwood.tree.routing import Cells
 
@@ -15,7 +16,7 @@ MAX_SURROGATES = 5
 
 NODE = np.dtype(
     [
-        *((name, np.int64) for name in ("start", "end", "depth")),
+        *((name, np.int64) for name in ("start", "end", "depth", "parent_size")),
         ("n_sums", np.int64),  # 1, or the classes present
         ("mean", np.float64),  # of the target; for classes, the last class's share
         ("centre", np.float64),  # what was taken from the target before summing it
@@ -62,6 +63,7 @@ class Table(NamedTuple):
     """What never changes."""
 
     cells: Cells
+    coded: Coded
     labels: np.ndarray  # per row; empty for regression
     targets: np.ndarray  # per row; empty for classes
     weight: np.ndarray  # per row, with its class's weight; empty if all are equal
