@@ -1,0 +1,58 @@
+"""Opening a saved model."""
+
+import os
+from pathlib import Path
+
+from sklearn.base import is_classifier
+
+import sapwood
+from sapwood.estimators.base import TreeEstimator
+from sapwood.estimators.parameters import check_parameters
+from sapwood.estimators.pruning import PrunedEstimator
+from sapwood.estimators.shipping import SAVED_ATTRIBUTES
+from sapwood.tree.saved.read import read_model
+from sapwood.tree.saved.records import Model
+
+
+def load(path: str | os.PathLike[str]) -> TreeEstimator:
+    """Open a model that ``save`` wrote, in this release or an earlier one.
+
+    Nothing in the file is run, and all of it is checked before it is used.
+
+    Raises
+    ------
+    ValueError
+        If the file is cut short, was changed, is not a model or comes from a newer release.
+    """
+    text = Path(path).read_bytes()
+    try:
+        return _estimator(read_model(text))
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None
+
+
+def _estimator(model: Model) -> TreeEstimator:
+    if model.estimator not in sapwood.__all__ or not model.estimator.endswith(("Classifier", "Regressor")):
+        raise ValueError(f"this release has no estimator {model.estimator!r:.80}")
+    estimator = getattr(sapwood, model.estimator)()
+    if unknown := model.parameters.keys() - estimator.get_params().keys():
+        raise ValueError(f"{model.estimator} has no parameter {min(unknown)!r:.80}")
+    check_parameters(estimator.set_params(**model.parameters), estimator._allowed)
+    if is_classifier(estimator) != (model.tree.schema.classes is not None):
+        raise ValueError(f"the target does not suit a {model.estimator}")
+    for name, value in model.attributes.items():
+        if type(value) is not SAVED_ATTRIBUTES.get(name):
+            raise ValueError(f"the attribute {name!r:.80} is unknown or has the wrong type")
+        setattr(estimator, name, value)
+    estimator.tree_ = model.tree
+    if isinstance(estimator, PrunedEstimator):
+        _restore_pruning(estimator, model)
+    return estimator
+
+
+def _restore_pruning(estimator: PrunedEstimator, model: Model) -> None:
+    estimator._grown = model.grown or model.tree
+    if any(tree.alpha is None or tree.risk is None for tree in (model.tree, estimator._grown)):
+        raise ValueError(f"the nodes of a {model.estimator} need a risk and an alpha")
+    if model.pruning is not None:
+        estimator._pruning = model.pruning

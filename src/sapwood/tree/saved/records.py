@@ -1,0 +1,139 @@
+"""The records of a model file, as docs/file-format.md describes them.
+
+Every later release must open these files. A field may be added, with a default; none may change its meaning.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from sapwood.tree.pruning_table import PruningTable
+from sapwood.tree.schema import Kind
+from sapwood.tree.tree import BLEND, STOP, Tree
+
+FORMAT = "sapwood"
+VERSION = 1
+
+ROUTE_NAMES: dict[int, Any] = {STOP: "stop", BLEND: "blend"}
+
+Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+Amount = Annotated[float, msgspec.Meta(ge=0)]
+Extended = float | Literal["inf", "-inf"]  # JSON has no infinity
+SavedLevel = str | bool | int | float | dict[Literal["float"], Literal["inf", "-inf"]]
+
+
+@dataclass
+class Model:
+    """What a model file holds."""
+
+    estimator: str
+    parameters: dict[str, Any]
+    tree: Tree
+    grown: Tree | None = None
+    pruning: PruningTable | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+class Heading(msgspec.Struct):
+    """The part that is the same in every version."""
+
+    format: Any = None
+    version: Any = None
+
+
+class Record(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    pass
+
+
+class FeatureRecord(Record):
+    name: str
+    kind: Kind
+    levels: tuple[SavedLevel, ...] = ()
+    whole: bool = False
+    time_zone: str | None = None
+
+
+class TargetRecord(Record):
+    name: str
+    classes: list[Any] | None = None
+    dtype: str | None = None
+
+
+class SplitRecord(Record):
+    feature: str
+    threshold: Extended | None = None
+    flipped: bool = False
+    branches: list[list[SavedLevel]] | None = None
+
+
+class TermRecord(Record):
+    feature: str
+    coefficient: float
+    levels: tuple[SavedLevel, ...] = ()
+
+
+class EquationRecord(Record):
+    intercept: float
+    terms: tuple[TermRecord, ...] = ()
+
+
+class NodeRecord(Record, kw_only=True):
+    id: Position
+    children: list[Position] = []
+    splits: list[SplitRecord] = []
+    missing: Position | Literal["stop", "blend"] = "stop"
+    missing_seen: bool = False
+    value: list[float]
+    equation: EquationRecord | None = None
+    rows: Amount
+    weight: Amount
+    counts: list[float] | None = None
+    impurity: float
+    risk: float | None = None
+    alpha: Extended | None = None
+
+
+class TreeRecord(Record, kw_only=True):
+    criterion: Literal["gini", "entropy", "squared_error", "poisson", "absolute_error"]
+    note: str | None = None
+    costs: list[list[Amount]] | None = None
+    class_weight: list[Amount] | None = None
+    fill: list[Extended | None] | None = None
+    nodes: Annotated[list[NodeRecord], msgspec.Meta(min_length=1)]
+
+
+class SubtreeRecord(Record):
+    alpha: Amount
+    leaves: Position
+    risk: float
+    loss: Extended | None = None
+    loss_se: Extended | None = None
+
+
+class PruningRecord(Record):
+    method: str
+    loss_name: str
+    chosen: Position | None
+    subtrees: Annotated[list[SubtreeRecord], msgspec.Meta(min_length=1)]
+
+
+class Document(Record, kw_only=True):
+    format: str
+    version: int
+    checksum: str | None = None
+    estimator: str
+    parameters: dict[str, Any]
+    attributes: dict[str, Any] = {}
+    target: TargetRecord
+    named: bool
+    features: Annotated[list[FeatureRecord], msgspec.Meta(min_length=1)]
+    tree: TreeRecord
+    pruning: PruningRecord | None = None
+    grown: TreeRecord | None = None
+
+    def digest(self) -> str:
+        """A hash of what was learned. It is taken of the values, so spacing and line ends do not matter."""
+        learned = self.target, self.named, self.features, self.tree, self.pruning, self.grown
+        return hashlib.sha256(msgspec.msgpack.encode(learned, order="sorted")).hexdigest()
