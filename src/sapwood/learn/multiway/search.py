@@ -1,0 +1,319 @@
+"""The steps of ID3 and C4.5 at one node: open it, find each column's test, and carry out the chosen one."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood._jit import inlined, kernel
+from sapwood.learn.buckets import fill_buckets
+from sapwood.learn.criteria import ENTROPY, ROWS, SUMS, WEIGHT, Judge, clear, purity_of, x_log_x
+from sapwood.learn.depth_first.grow import Learner
+from sapwood.learn.depth_first.stack import (
+    BLENDED,
+    Stack,
+    close_leaf,
+    close_split,
+    give_key,
+    halve,
+    has_small_step,
+    log_node,
+    partition,
+    top,
+)
+from sapwood.learn.judging import tie_tolerance
+from sapwood.learn.multiway.candidates import (
+    CANDIDATE,
+    COSTLY_CUT,
+    ELIGIBLE,
+    ONE_VALUE,
+    SMALL,
+    SMALL_BRANCHES,
+    choose_by_gain,
+    choose_by_ratio,
+    least_side,
+    multiway_gain,
+    rate,
+)
+from sapwood.learn.scan import Instances, add_entries, best_cut, scan_buffer, weight_at
+from sapwood.learn.sorting import end_of_known, position_of, rank_of
+from sapwood.tree.routing import Cells, cell
+
+
+class Plan(NamedTuple):
+    """The table and the parameters, which never change."""
+
+    cells: Cells
+    labels: np.ndarray  # per row
+    n_classes: int
+    n_levels: np.ndarray  # per feature; 0 if it is ordered
+    weight: np.ndarray  # per row, as splits are scored; empty if all are 1
+    sample_weight: np.ndarray  # per row, as nodes are counted; empty if all are 1
+    max_depth: int
+    c45: bool  # otherwise ID3
+    min_gain: float  # ID3's
+    min_leaf: float  # C4.5's
+    averaged: np.ndarray  # C4.5's `averaged_features`
+
+
+SUMMARY = np.dtype([("n_sums", np.int64), ("weighted", np.int64), ("tolerance", np.float64)])
+
+
+class OpenNode(NamedTuple):
+    """What the threads that search one node share."""
+
+    instances: Instances
+    total: np.ndarray  # stats of the classes present
+    slot: np.ndarray  # per class: its place among those present
+    summary: np.ndarray  # one SUMMARY
+    candidates: np.ndarray  # CANDIDATE, per feature
+
+
+class Scratch(NamedTuple):
+    """One thread's buffers."""
+
+    known: np.ndarray  # stats
+    gaps: np.ndarray
+    left: np.ndarray
+    buckets: np.ndarray  # (levels, stats)
+    starts: np.ndarray  # per bucket and one more
+    scan: np.ndarray
+
+
+def multiway_learner(plan: Plan, n_rows: int) -> Learner:
+    width, n_buckets = SUMS + plan.n_classes, int(plan.n_levels.max()) + 1
+
+    def allocate() -> tuple[OpenNode, Scratch]:
+        node = OpenNode(
+            Instances(np.empty(n_rows, np.uint16), np.empty(0), np.empty(n_rows)),
+            np.empty(width),
+            np.empty(plan.n_classes, np.uint16),
+            np.empty(1, SUMMARY),
+            np.zeros(len(plan.n_levels), CANDIDATE),
+        )
+        buckets, starts = np.empty((n_buckets, width)), np.empty(n_buckets + 1, np.int64)
+        return node, Scratch(*np.empty((3, width)), buckets, starts, scan_buffer())
+
+    return Learner(plan, width, allocate, open_node, search, settle, run)
+
+
+@kernel
+def run(
+    plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, spill: np.ndarray, large: int, effort: int
+) -> None:
+    while effort > 0 and has_small_step(stack, large):
+        effort -= top(stack).size
+        if top(stack).low < top(stack).high:
+            partition(stack, halve(stack, plan.weight, spill), spill, np.int64(0), len(stack.entries))
+        elif open_node(plan, stack, node):
+            search(plan, stack, node, scratch, np.int64(0), len(stack.entries))
+            settle(plan, stack, node)
+
+
+@kernel
+def open_node(plan: Plan, stack: Stack, node: OpenNode) -> bool:
+    """Only the classes present get a sum, so a deep node costs no more for the classes that it has lost."""
+    block, summary, total = top(stack), node.summary[0], node.total
+    counted, labels, weights = stack.stats[log_node(stack)], node.instances.label, node.instances.weight
+    rows, parts = stack.row[block.start :], stack.part[block.start :]
+    clear(counted, plan.n_classes)
+    clear(total, plan.n_classes)
+    n_rows, weighted = 0.0, False
+    for i in range(block.size):
+        row = np.uint64(rows[i])
+        labels[i] = label = np.uint16(plan.labels[row])
+        weights[i] = w = parts[i] * weight_at(plan.weight, row)
+        total[np.uint64(SUMS) + label] += w
+        counted[np.uint64(SUMS) + label] += parts[i] * weight_at(plan.sample_weight, row)
+        n_rows, weighted = n_rows + parts[i], weighted | (w != 1)
+    counted[ROWS], total[ROWS] = n_rows, block.size
+    n_sums, majority = 0, 0.0
+    for k in range(plan.n_classes):
+        counted[WEIGHT] += counted[SUMS + k]
+        present = total[SUMS + k]
+        node.slot[k] = n_sums if present > 0 else 0
+        if present > 0:
+            total[WEIGHT] += present
+            total[SUMS + n_sums] = present
+            n_sums, majority = n_sums + 1, max(majority, present)
+    settled = plan.c45 and (total[WEIGHT] < 2 * plan.min_leaf - SMALL or total[WEIGHT] < majority + SMALL)
+    if settled or n_sums < 2 or block.depth >= plan.max_depth:
+        close_leaf(stack)
+        return False
+    if n_sums < plan.n_classes:
+        for i in range(block.size):
+            labels[i] = node.slot[labels[i]]
+    summary.n_sums, summary.weighted, summary.tolerance = n_sums, weighted, SMALL * total[WEIGHT]
+    if not plan.c45:
+        judge = _judge(node)
+        purity = purity_of(judge, total)
+        summary.tolerance = tie_tolerance(judge, total, purity, -purity, weighted)
+    return True
+
+
+@inlined
+def _judge(node: OpenNode) -> Judge:
+    summary = node.summary[0]
+    return Judge(ENTROPY, summary.n_sums, 1, summary.tolerance, 0, -np.inf, np.inf)
+
+
+@kernel
+def search(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, first: int, stop: int) -> None:
+    block, judge, total, known, gaps = top(stack), _judge(node), node.total, scratch.known, scratch.gaps
+    label, amount, weight = node.instances
+    instances = Instances(label, amount, weight[: block.size * node.summary[0].weighted])
+    perfect = False  # ID3 has a test that leaves nothing to gain, so the rest could only tie
+    for feature in range(first, stop):
+        test, entries = (
+            node.candidates[feature],
+            stack.entries[feature, block.start : block.start + block.size],
+        )
+        test.verdict, test.gain, test.penalty, test.split_information, test.cut = ONE_VALUE, 0.0, 0.0, 0.0, 0
+        if perfect or rank_of(entries[0]) == rank_of(entries[block.size - 1]):
+            continue
+        n_known = end_of_known(entries, np.int64(0), block.size)
+        clear(gaps, judge.n_sums)
+        if n_known < block.size:
+            add_entries(gaps, judge.n_sums, entries[n_known:], instances)
+        for k in range(SUMS + judge.n_sums):
+            known[k] = max(total[k] - gaps[k], 0.0)
+        entries = entries[:n_known]
+        if plan.n_levels[feature]:
+            n_buckets = fill_buckets(scratch.buckets, scratch.starts, judge.n_sums, entries, instances)
+            gain = _try_levels(plan, judge, scratch.buckets[:n_buckets], scratch, total[WEIGHT], test)
+        else:
+            gain = _try_cuts(plan, judge, entries, instances, scratch, total[WEIGHT], test)
+        if not plan.c45:
+            purity = purity_of(judge, total)
+            if gaps[ROWS]:  # they are a branch of their own
+                gain += purity_of(judge, known) + purity_of(judge, gaps) - purity
+            test.verdict, test.gain = ELIGIBLE, gain / total[WEIGHT]
+            perfect = gain + purity > -judge.tolerance
+
+
+@inlined
+def _try_levels(
+    plan: Plan, judge: Judge, buckets: np.ndarray, scratch: Scratch, weight: float, test: Any
+) -> float:
+    """The gain, on the known rows, of a branch for each level. C4.5 rates the test too."""
+    gain = multiway_gain(judge, buckets, scratch.known)
+    if plan.c45 and len(buckets) > 1:
+        n_heavy, branch_terms = 0, 0.0
+        for bucket in range(len(buckets)):
+            n_heavy += buckets[bucket, WEIGHT] > plan.min_leaf - SMALL
+            branch_terms += x_log_x(buckets[bucket, WEIGHT])
+        rate(test, gain, branch_terms, scratch.gaps, weight)
+        if n_heavy < 2:
+            test.verdict = SMALL_BRANCHES
+    return gain
+
+
+@inlined
+def _try_cuts(
+    plan: Plan,
+    judge: Judge,
+    entries: np.ndarray,
+    instances: Instances,
+    scratch: Scratch,
+    weight: float,
+    test: Any,
+) -> float:
+    """The gain, on the known rows, of their best cut. C4.5 rates the test too.
+
+    If no cut gains anything and there are gaps, ID3 leaves all known rows in the first branch.
+    """
+    known, first, stop = scratch.known, 0, len(entries) - 1
+    test.cut = len(entries)
+    if rank_of(entries[0]) == rank_of(entries[stop]):
+        return 0.0
+    n_cuts = 0
+    if plan.c45:
+        side = least_side(known[WEIGHT], plan.n_classes, plan.min_leaf) - SMALL
+        first = _fewest_weighing(side, entries, instances.weight, np.int64(0), np.int64(1)) - 1
+        stop = len(entries) - _fewest_weighing(side, entries, instances.weight, stop, np.int64(-1))
+        allowed = entries[first : max(first, stop + 1)]
+        for i in range(len(allowed) - 1):
+            n_cuts += rank_of(allowed[i]) != rank_of(allowed[i + 1])
+        test.verdict = COSTLY_CUT if n_cuts else SMALL_BRANCHES
+        if not n_cuts:
+            return 0.0
+    purity = purity_of(judge, known)
+    floor = purity + judge.tolerance if plan.c45 or scratch.gaps[ROWS] else -np.inf
+    clear(scratch.left, judge.n_sums)
+    score, place = best_cut(judge, entries, first, stop, instances, scratch.left, known, scratch.scan, floor)
+    if place < 0:
+        return 0.0
+    test.cut = place + 1
+    if plan.c45:
+        test.penalty = np.log2(n_cuts) / weight
+        test.gain = (score - purity) / weight - test.penalty
+        if test.gain >= SMALL:
+            below = _weigh(entries[: test.cut], instances.weight)
+            branch_terms = x_log_x(below) + x_log_x(known[WEIGHT] - below)
+            rate(test, score - purity, branch_terms, scratch.gaps, weight)
+            test.gain -= test.penalty
+    return score - purity
+
+
+@inlined
+def _fewest_weighing(least: float, entries: np.ndarray, weight: np.ndarray, start: int, step: int) -> int:
+    """How many entries from one end weigh more than ``least``; all of them if none do."""
+    summed = 0.0
+    for count in range(len(entries)):
+        summed += weight_at(weight, position_of(entries[start + count * step]))
+        if summed > least:
+            return count + 1
+    return len(entries)
+
+
+@inlined
+def _weigh(entries: np.ndarray, weight: np.ndarray) -> float:
+    summed = 0.0 if len(weight) else np.float64(len(entries))
+    for i in range(len(entries) if len(weight) else 0):
+        summed += weight[position_of(entries[i])]
+    return summed
+
+
+@kernel
+def settle(plan: Plan, stack: Stack, node: OpenNode) -> None:
+    """A key is a level, or the side of a cut. ID3 gives gaps the key after the last that there could be."""
+    if plan.c45:
+        feature = choose_by_ratio(node.candidates, plan.averaged)
+    else:
+        feature = choose_by_gain(
+            node.candidates, node.summary[0].tolerance / node.total[WEIGHT], plan.min_gain
+        )
+    if feature < 0:
+        close_leaf(stack)
+        return
+    block = top(stack)
+    entries, rows = stack.entries[feature, block.start : block.start + block.size], stack.row[block.start :]
+    n_known, cut = end_of_known(entries, np.int64(0), block.size), node.candidates[feature].cut
+    below = above = np.nan
+    if plan.n_levels[feature]:
+        low = high = np.int64(_value(plan, rows, entries[0], feature))
+        start = 0
+        for i in range(1, n_known):
+            if rank_of(entries[i]) != rank_of(entries[start]):
+                give_key(stack, entries[start:i], high)
+                start, high = i, np.int64(_value(plan, rows, entries[i], feature))
+        give_key(stack, entries[start:n_known], high)
+    else:
+        low, high = 0, np.int64(cut < n_known)
+        give_key(stack, entries[:cut], low)
+        give_key(stack, entries[cut:n_known], high)
+        if high:
+            below, above = (
+                _value(plan, rows, entries[cut - 1], feature),
+                _value(plan, rows, entries[cut], feature),
+            )
+    n_gaps = block.size - n_known
+    if n_gaps and not plan.c45:
+        high = max(plan.n_levels[feature], high + 1)
+    give_key(stack, entries[n_known:], np.int64(BLENDED) if plan.c45 else high)
+    split = close_split(stack, feature, low, high, n_gaps if plan.c45 else 0)
+    split.below, split.above, split.gaps = below, above, n_gaps > 0
+
+
+@inlined
+def _value(plan: Plan, rows: np.ndarray, entry: np.uint64, feature: int) -> float:
+    return cell(plan.cells, np.int64(rows[position_of(entry)]), feature)
