@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from sapwood import CARTClassifier
 from sapwood.data.examples import training_examples
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.learn.tally import Shape, assemble, tally
 from sapwood.tree.tables import Split, Splits
 from sapwood.tree.tree import BLEND, STOP
+from tests.reference import DATA
 
 
 def table(rng, n_rows=400, gaps=0.15):
@@ -36,7 +38,7 @@ def model_of(tree):
 
 
 def random_model(rng, X, y, routes=("branch",), n_splits=12, classify=True):
-    """A model whose questions are random. Gaps take ``routes``: "branch", "own", "surrogate", "stop" or "blend"."""
+    """Random questions. Gaps take ``routes``: "branch", "own", "surrogate", "stop" or "blend"."""
     examples = training_examples(X, y, classify=classify)
     groups, nodes = [np.arange(len(y))], []
     reached = np.zeros(len(y), np.int64)
@@ -102,3 +104,36 @@ def chain(depth):
 
 def with_tree(model, **changes):
     return model_of(replace(model.tree_, **changes))
+
+
+def random_case(seed, routes, classify=True, gaps=0.15):
+    rng = np.random.default_rng(seed)
+    X = table(rng, gaps=gaps)
+    y = rng.choice(["a", "b", "c"], len(X)) if classify else rng.normal(size=len(X))
+    return random_model(rng, X, y, routes, classify=classify), X, y
+
+
+def new_rows(seed):
+    """Rows with gaps in every column, and with levels that no table has."""
+    rng = np.random.default_rng(seed + 1000)
+    X = table(rng, 150, gaps=0).astype(object)
+    X.loc[::7, "colour"], X.loc[::5, "town"] = "pink", "elsewhere"
+    return X.mask(rng.random(X.shape) < 0.15)
+
+
+ALL_ROUTES = ("branch", "own", "surrogate", "stop", "blend")
+
+NAME = 'R&D "net" <5% $a$ {0}'
+LEVELS = ["</script><b>", "C:\\new\\", "&amp; 🙂", "two\nlines"]
+LABELS = ["<b>", "C:\\new\\", "it's <!--", "$x^2$"]
+
+
+def awkward():
+    """A model whose every name needs escaping somewhere, and its table."""
+    X, y = pd.DataFrame({NAME: LEVELS * 2}), pd.Series(LABELS * 2, name="<i>y</i>")
+    return CARTClassifier(prune=False).fit(X, y), X, y
+
+
+def watermelon():
+    frame = pd.read_csv(DATA / "watermelon.csv")
+    return frame.iloc[:, 1:-1], frame.iloc[:, -1]

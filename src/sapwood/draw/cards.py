@@ -84,7 +84,7 @@ class Cards:
         return Card(width, height, [pill, *stack.shapes])
 
     def question(self, node: int, chart: Card = NOTHING, value: str | None = None, folded: int = 0) -> Card:
-        """An inner node. ``value`` is the highlighted row's, and ``folded`` counts the leaves hidden below."""
+        """An inner node. ``value`` is the highlighted row's, and ``folded`` counts hidden leaves."""
         say = self.wording.say
         stack = Stack(6)
         asked = say("{}?", self.wording.names[self.tree.feature[node]])

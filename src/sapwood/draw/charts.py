@@ -176,7 +176,7 @@ class Charts:
     def _by_level(self, node: int, codes: np.ndarray, y: np.ndarray, part: np.ndarray) -> Card:
         """A line for each of the commonest levels, grouped by branch."""
         column, totals = self.wording.columns[self.tree.feature[node]], np.bincount(codes, part)
-        present, split = np.flatnonzero(totals), self.wording.splits(node)[0]
+        present, split = np.flatnonzero(totals).tolist(), self.wording.splits(node)[0]
         listed = dict(zip(split.levels, split.branches, strict=True))
         branch = {
             code: listed.get(code, self.tree.missing[node]) if listed else code > split.threshold

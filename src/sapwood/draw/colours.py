@@ -46,7 +46,7 @@ class Palette:
     """The colours of one tree.
 
     Each class has a *shade*, which is a position in ``shades``. Where there are more classes than colours,
-    the rarest share a grey one. A regression tree's nodes are coloured by their means, from ``low`` to ``high``.
+    the rarest share a grey one. Regression nodes are coloured by their means, from ``low`` to ``high``.
     """
 
     def __init__(self, tree: Tree, nodes: np.ndarray) -> None:

@@ -122,9 +122,8 @@ def paint(scene: Scene, fonts: Fonts, ax: Axes) -> None:
 def _lettering(text: Text, origin: np.ndarray, fonts: Fonts) -> _Lettering:
     weight = "bold" if text.bold else "normal"
     style: dict[str, Any] = {"family": fonts.families, "weight": weight, "parse_math": False, "usetex": False}
-    lettering = _Lettering(
-        *(origin + text[:2]), text.text, color=text.fill, clip_on=True, in_layout=False, **style
-    )
+    x, y = origin + text[:2]
+    lettering = _Lettering(x, y, text.text, color=text.fill, clip_on=True, in_layout=False, **style)
     lettering.scene_size = text.size
     return lettering
 

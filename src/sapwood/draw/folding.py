@@ -14,7 +14,7 @@ def fold(
 ) -> dict[int, list[int]]:
     """The shown children of each opened node. Parents come first.
 
-    The nodes on ``path`` are opened, and then those with the most rows, as long as at most ``max_leaves`` ends
+    The nodes on ``path`` are opened, and then those with the most rows, while at most ``max_leaves`` ends
     result. A node with more branches than that shows its largest, and one more end stands for the rest.
     """
     if max_leaves is not None and (not isinstance(max_leaves, int | np.integer) or max_leaves < 2):

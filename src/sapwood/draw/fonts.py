@@ -21,6 +21,7 @@ CHINESE = (
     "SimHei",
 )
 PLACEHOLDERS = "Last Resort"  # matplotlib's font of empty boxes claims to cover everything
+_SIZE = 100  # pixels, at which glyphs are measured
 
 
 class MissingGlyphWarning(UserWarning):
@@ -62,16 +63,10 @@ class Fonts:
 
     def warn_if_lacking(self) -> None:
         if self.lacking:
-            warnings.warn(
-                f"no installed font has {' '.join(list(self.lacking)[:8])}, so the picture shows boxes there. Install "
-                "one (for Chinese on Debian or Ubuntu: apt install fonts-noto-cjk; for emoji: fonts-symbola), or draw "
-                "to SVG, which uses the reader's fonts",
-                MissingGlyphWarning,
-                4,
-            )
-
-
-_SIZE = 100
+            shown = " ".join(list(self.lacking)[:8])
+            cure = "for Chinese on Debian or Ubuntu: apt install fonts-noto-cjk; for emoji: fonts-symbola"
+            message = f"no installed font has {shown}, so the picture shows boxes there. Install one ({cure})"
+            warnings.warn(f"{message}, or draw to SVG, which uses the reader's fonts", MissingGlyphWarning, 4)
 
 
 @cache

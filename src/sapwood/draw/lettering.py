@@ -33,8 +33,8 @@ _WIDTHS = {
 HELVETICA = {character: width / 100 for width, characters in _WIDTHS.items() for character in characters}
 BOLD = 1.07
 
-# A line breaks by choice between the levels of a list; failing that, after a space or an underscore, or beside a
-# wide character but not before its stop; and failing that, anywhere.
+# A line breaks by choice between the levels of a list; failing that, after a space or an underscore, or
+# beside a wide character but not before its stop; and failing that, anywhere.
 _BREAKS = (
     re.compile(r".+?(?:, |$)"),
     re.compile(r"[^ _\u2e80-\U0010ffff]*[ _]+|[^ _\u2e80-\U0010ffff]+|.[，。、：；？）]?"),
@@ -43,7 +43,7 @@ _BREAKS = (
 
 
 def estimate(text: str, size: float, bold: bool) -> float:
-    """The width of text in a font that is not at hand: exact for Helvetica and Chinese, otherwise generous."""
+    """The width of text in the reader's font: exact for Helvetica and Chinese, otherwise generous."""
     return size * _ems(text) * (BOLD if bold else 1)
 
 

@@ -7,7 +7,7 @@ from sapwood.draw.scene import Line, Point, Shape
 
 
 class Course(NamedTuple):
-    """An edge's middle line. It runs straight, bends from ``start`` across to ``end``, and runs straight again."""
+    """An edge's middle line. It runs straight, bends from ``start`` to ``end``, and runs straight on."""
 
     start: float  # across the direction of growth
     end: float

@@ -22,8 +22,9 @@ def paint(scene: Scene) -> str:
     width, height = round(scene.width), round(scene.height)
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-            f'font-family="{FONTS}" xml:lang="{scene.lang}" xml:space="preserve" role="img">',
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+            f'viewBox="0 0 {width} {height}" font-family="{FONTS}" '
+            f'xml:lang="{scene.lang}" xml:space="preserve" role="img">',
             f"<title>{_escaped(scene.title)}</title>",
             f'<rect width="{width}" height="{height}" fill="#ffffff"/>',
             *map(_group, scene.groups),
@@ -47,19 +48,7 @@ def _group(group: Group) -> str:
 
 def _shape(shape: Shape) -> str:
     if isinstance(shape, Text):
-        # Stating the length makes the text fit its box even if the reader's machine has only a wider font.
-        known = shape.text and HELVETICA.keys() >= set(shape.text)
-        length = f' textLength="{shape.width:.1f}" lengthAdjust="spacingAndGlyphs"' if known else ""
-        weight = ' font-weight="bold"' if shape.bold else ""
-        x, anchor = (
-            (shape.x, "")
-            if known or not shape.centred
-            else (shape.x + shape.width / 2, ' text-anchor="middle"')
-        )
-        return (
-            f'<text x="{x:.1f}" y="{shape.y:.1f}" font-size="{shape.size}" fill="{shape.fill}"{weight}{anchor}{length}>'
-            f"{_escaped(shape.text)}</text>"
-        )
+        return _text(shape)
     if isinstance(shape, Box):
         radius = f' rx="{shape.radius}"' if shape.radius else ""
         size = f'width="{shape.width:.1f}" height="{shape.height:.1f}"'
@@ -70,6 +59,17 @@ def _shape(shape: Shape) -> str:
         return f'<g stroke="{shape.fill}" {style}>{dots}</g>'
     course = _template(shape.steps).format(*[number for point in shape.points for number in point])
     return f'<path d="{course}" {_style(shape)}/>'
+
+
+def _text(text: Text) -> str:
+    x, style = text.x, ' font-weight="bold"' * text.bold
+    if text.text and HELVETICA.keys() >= set(text.text):
+        # With its length stated, the text fits its box even if the reader has only a wider font.
+        style += f' textLength="{text.width:.1f}" lengthAdjust="spacingAndGlyphs"'
+    elif text.centred:
+        x, style = x + text.width / 2, style + ' text-anchor="middle"'
+    place = f'x="{x:.1f}" y="{text.y:.1f}"'
+    return f'<text {place} font-size="{text.size}" fill="{text.fill}"{style}>{_escaped(text.text)}</text>'
 
 
 @cache

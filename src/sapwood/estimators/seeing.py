@@ -58,10 +58,10 @@ class Seeing:
         Returns
         -------
         pandas.DataFrame
-            ``leaf``, ``rule``, ``rows``, ``share`` and ``prediction``. For classes, ``rate`` is the share of the
-            predicted class, ``lift`` is that over its share of all rows, and each class has a ``rate_<class>``.
-            For numbers there are ``mean``, ``lift`` and, on given rows, ``rmse``. ``takes_missing`` names the
-            features whose missing values and new levels meet the rule too.
+            ``leaf``, ``rule``, ``rows``, ``share`` and ``prediction``. For classes, ``rate`` is the share of
+            the predicted class, ``lift`` is that over its share of all rows, and each class has a column
+            ``rate_<class>``. For numbers there are ``mean``, ``lift`` and, on given rows, ``rmse``.
+            ``takes_missing`` names the features whose missing values and new levels meet the rule too.
         """
         from sapwood.explain.rules import rules
 
@@ -105,7 +105,7 @@ class Seeing:
         -------
         pandas.DataFrame
             A row for each feature. ``gain`` (bits), ``split_information``, ``gain_ratio`` and ``gini`` are
-            for one branch per level, or for the best threshold; ``gini_two_way`` is for the best two branches.
+            for one branch per level, or for the best threshold; ``gini_two_way`` is for the best two sets.
             Regression has ``error_reduction`` and ``error_reduction_two_way`` instead. ``known`` is the
             share of rows with a value. ``split`` and ``score`` are the learner's own candidate and the figure
             that it ranks by, and ``chosen``, ``tied`` and ``note`` say what became of it. ``attrs`` has the
@@ -119,7 +119,7 @@ class Seeing:
         return Worksheets(wording, examples, Learner(self._candidates, self._score_name)).of(node)
 
     def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
-        """Each feature's best split of the rows ``here``. A learner with a search of its own overrides this."""
+        """Each feature's best split of the rows ``here``. A learner with its own search overrides this."""
         from sapwood.explain.candidates import cart_candidates
         from sapwood.learn.cart.grow import Settings
 
@@ -136,7 +136,7 @@ class Seeing:
         held_out: bool | None = None,
         lang: str = "en",
     ) -> None:
-        """Write one HTML file with the tree, its subtrees, rules, worksheets and errors, and none of the rows.
+        """Write one HTML file with the tree, its subtrees, rules, worksheets and errors, but no rows.
 
         Parameters
         ----------

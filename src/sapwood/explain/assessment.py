@@ -61,7 +61,7 @@ def residuals(tree: Tree, examples: Examples) -> Residuals:
 
 
 def is_training_table(tree: Tree, examples: Examples) -> bool:
-    """Whether these rows give the very counts that the tree was fitted on. A tree keeps no other trace of them."""
+    """Whether these rows give the very counts of the training rows, of which a tree keeps no other trace."""
     if not np.isclose(examples.n_rows, tree.rows[0]):
         return False
     if not (tree.blends and tree.missing_seen.any()):  # `apply` does not share rows out as training did

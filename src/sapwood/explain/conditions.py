@@ -12,7 +12,7 @@ from sapwood.tree.tree import BLEND, Tree
 
 
 class Gaps(IntEnum):
-    """How many of the rows that lack the feature meet a condition. A level new to the tree counts as a gap."""
+    """How many of the rows that lack the feature meet a condition. A new level counts as a gap."""
 
     NONE = 0
     SOME = 1  # a surrogate decides, or the row is blended
@@ -96,7 +96,7 @@ class Paths:
         self.tree = tree
 
     def splits(self, node: int) -> list[Split]:
-        """A node's primary split and its surrogates. They are read on demand: a huge tree may show only a few."""
+        """A node's primary split and its surrogates, read on demand: few of a huge tree's are shown."""
         table, found = self.tree.splits, []
         for split in range(table.start[node], table.start[node + 1]):
             feature, threshold = table.feature.item(split), table.threshold.item(split)
@@ -128,7 +128,7 @@ class Paths:
         ]
 
     def walk(self, opened: Container[int] | None = None) -> Iterator[Branch]:
-        """Every branch, depth first; or only those of the ``opened`` nodes, whose parents must be opened too."""
+        """Every branch, depth first; or those of the ``opened`` nodes, whose parents must be opened too."""
         waiting = self.branches(0, {})[::-1] if opened is None or 0 in opened else []
         while waiting:
             branch = waiting.pop()

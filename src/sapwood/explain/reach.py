@@ -19,7 +19,7 @@ class Arrivals(NamedTuple):
 
 
 def arrivals(tree: Tree, X: np.ndarray, wanted: np.ndarray) -> Iterator[tuple[int, Arrivals]]:
-    """The encoded rows at each node marked ``wanted``, depth first. Those nodes' parents must be marked too."""
+    """The encoded rows at each node marked ``wanted``, depth first. Their parents must be marked too."""
     cells = Cells.of(X)
     waiting = [(0, Arrivals(np.arange(len(X)), np.ones(len(X))))]
     while waiting:

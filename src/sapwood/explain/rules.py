@@ -15,7 +15,7 @@ Path = Mapping[int, Condition]
 
 
 class RuleBook:
-    """The rules of one tree: for a node, what is asked on the way to it, with one condition for each feature."""
+    """The rules of one tree: what is asked on the way to a node, as one condition for each feature."""
 
     def __init__(self, wording: Wording) -> None:
         self.wording = wording
@@ -74,7 +74,7 @@ def rules(
     lang: str = "en",
     most: int | None = None,
 ) -> pd.DataFrame:
-    """A row for each leaf, or for the ``most`` largest, counted on the training rows or on these encoded ones."""
+    """A row for each leaf, or the ``most`` largest, counted on the training rows or on these ones."""
     book = RuleBook(Wording(tree, lang, X=X))
     ends = tree.n_children == 0
     figures = training_figures(tree) if X is None else counted_figures(tree, X, y, weight)

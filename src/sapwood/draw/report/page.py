@@ -32,7 +32,8 @@ def report(tree: Tree, examples: Examples, learner: Learner, held_out: bool | No
     wording = Wording(tree, lang, typeset=True, X=examples.X)
     say, fitted = wording.say, wording.rows(tree.rows[0])
     source, caveat = _provenance(tree, examples, held_out, say)
-    steps, shown = [], np.zeros(tree.n_nodes, bool)
+    steps: list[dict[str, str]] = []
+    shown = np.zeros(tree.n_nodes, bool)
     for inner in subtrees(tree):
         subtree, nodes = tree.collapsed(inner), np.flatnonzero(np.append(True, inner[tree.parent[1:]]))
         picture = Picture(subtree, Options(max_leaves=MOST_LEAVES, lang=lang), estimate)

@@ -160,7 +160,7 @@ def _residuals(wording: Wording, examples: Examples) -> str:
 def panel(
     wording: Wording, node: int, rule: str, sheet: pd.DataFrame | None, n_used: int, n_rows: int
 ) -> str:
-    """What a click on a node shows. Its worksheet was made from ``n_used`` of the ``n_rows`` given rows there."""
+    """What a click on a node shows. Its worksheet used ``n_used`` of the ``n_rows`` that reach it."""
     say = wording.say
     parts = [
         _tag("h3", say("node {}", node)),
