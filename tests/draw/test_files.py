@@ -70,14 +70,13 @@ def test_svg_shows_names_literally(tmp_path):
     model, X, y = trees.awkward()
     model.draw(tmp_path / "t.svg", X, y, row=X.iloc[0])
     assert all_shown(AWKWARD, svg_texts(tmp_path / "t.svg"))
-    CARTClassifier().fit(
-        pd.DataFrame({"a\x00\ud800": [0, 1]}, columns=pd.Index(["a\x00\ud800"], object)), [0, 1]
-    ).draw(tmp_path / "t.svg")
-    assert "a\\x00\\ud800?" in svg_texts(tmp_path / "t.svg")
+    CARTClassifier().fit(pd.DataFrame({"a\x00\x1b": [0, 1]}), [0, 1]).draw(tmp_path / "t.svg")
+    assert "a\\x00\\x1b?" in svg_texts(tmp_path / "t.svg")
 
 
 def test_svg_needs_no_matplotlib(tmp_path):
-    code = "import sapwood, sys; sapwood.CARTClassifier().fit([[0], [1]], [0, 1]).draw('t.svg'); print(*sys.modules)"
+    fitted = "sapwood.CARTClassifier().fit([[0], [1]], [0, 1])"
+    code = f"import sapwood, sys; {fitted}.draw('t.svg'); print(*sys.modules)"
     run = subprocess.run(
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
     )

@@ -74,7 +74,7 @@ def _face(family: str, bold: bool) -> FT2Font | None:
     """None for a font that cannot be scaled, as those of coloured emoji."""
     try:
         path = font_manager.findfont(
-            FontProperties([family], weight="bold" if bold else "normal"), fallback_to_default=False
+            FontProperties(family=[family], weight="bold" if bold else "normal"), fallback_to_default=False
         )
         face = FT2Font(path)
         face.set_size(_SIZE, 72)

@@ -61,6 +61,8 @@ class Wording(Paths):
             values = self._levels(column, condition, name if named else None)
         else:
             values = self._interval(condition, name if named else None)
+        if values is None and condition.gaps is Gaps.NONE:
+            return self.say("{} is impossible", name) if named else self.say("impossible")
         if values is None:
             return self.say("{} is missing", name) if named else self.say("missing")
         if not values:
