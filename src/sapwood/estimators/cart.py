@@ -10,6 +10,7 @@ from sapwood.data.examples import Examples
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.estimators.parameters import COMMON, Allowed, count_rows, one_of
 from sapwood.estimators.pruning import PrunedEstimator
+from sapwood.explain.candidates import Candidate, cart_candidates
 from sapwood.learn.cart.grow import CartGrower
 from sapwood.learn.cart.prepare import Settings
 from sapwood.learn.selection import Grower
@@ -36,6 +37,10 @@ class CART(PrunedEstimator):
             )
         settings = self._settings(examples.schema, examples.n_rows, held_out)
         return CartGrower(examples, settings, self._threads, once=n_trees == 1)
+
+    def _candidates(self, examples: Examples, here: Examples) -> list[Candidate]:
+        held_out = not np.isnan(self._pruning.loss).all()
+        return cart_candidates(here, self._settings(examples.schema, examples.n_rows, held_out))
 
     def _settings(self, schema: Schema, n_rows: int, held_out: bool) -> Settings:
         return Settings(

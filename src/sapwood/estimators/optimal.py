@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood.estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
 from sapwood.estimators.parameters import COMMON, NONE, Allowed, count_rows, number
-from sapwood.estimators.pruning import PrunedEstimator
+from sapwood.estimators.pruning import folds_for
 from sapwood.learn.optimal.clock import Clock
 from sapwood.learn.optimal.plans import MAX_DEPTH
 from sapwood.learn.optimal.proof import Limits
@@ -55,7 +55,7 @@ class OptimalTree(TreeEstimator):
         min_rows = min(count_rows(self.min_samples_leaf, examples.n_rows), examples.n_rows)
         limits = self._limits()
         entries = sort_columns(examples.X, threads)
-        folds = PrunedEstimator._folds(self, examples, X, y) if self.prune else None  # type: ignore[arg-type]
+        folds = folds_for(self.cv, self.random_state, examples, X, y) if self.prune else None
         settled = True
         if folds is not None:
             share = clock.within(SIZING_SHARE * clock.left)

@@ -52,7 +52,9 @@ class PrunedEstimator(TreeEstimator):
         examples = self._examples(X, y, sample_weight)
         validation = None if X_val is None else examples_for(examples.schema, X_val, y_val)
         held_out = bool(self.prune and self.ccp_alpha is None)
-        folds = self._folds(examples, X, y) if held_out and validation is None else None
+        folds = (
+            folds_for(self.cv, self.random_state, examples, X, y) if held_out and validation is None else None
+        )
         too_small = held_out and validation is None and folds is None
         grow = self._grower(examples, n_trees=1 + len(folds or ()), held_out=held_out and not too_small)
         grown = with_alphas(grow(None, self._threads), self.prune_risk)
@@ -83,34 +85,6 @@ class PrunedEstimator(TreeEstimator):
     def _pruning(self) -> PruningTable:
         return selection.untested(self._tree, self.prune_risk)
 
-    def _folds(self, examples: Examples, X: Any, y: Any) -> Sequence[selection.Fold] | None:
-        """None if the table is too small. The user's own folds are used at any size."""
-        if isinstance(self.cv, Integral):
-            if examples.n_rows < selection.LEAST_ROWS:
-                return None
-            return selection.ShuffledFolds(examples, int(self.cv), check_random_state(self.random_state))
-        n_given = (
-            examples.n_rows if examples.kept is None else len(y if hasattr(y, "__len__") else np.asarray(y))
-        )
-        given = self.cv.split(X, y) if hasattr(self.cv, "split") else self.cv
-        folds = []
-        for train, test in given:
-            member = np.zeros((2, n_given), bool)
-            try:
-                member[0, np.asarray(train)], member[1, np.asarray(test)] = True, True
-            except IndexError as error:
-                raise ValueError(f"cv must give non-empty lists of this table's rows: {error}") from None
-            if member.all(axis=0).any():
-                raise ValueError(f"a split of cv both grows and tests on row {member.all(axis=0).argmax()}")
-            member = member if examples.kept is None else member[:, examples.kept]
-            if member.any(axis=1).all():
-                folds.append((np.flatnonzero(member[0]), np.flatnonzero(member[1])))
-        if not folds:
-            raise ValueError(
-                "cv gave no split with rows to grow on and rows to test on. A generator works only once"
-            )
-        return folds
-
     @property
     def pruning_table_(self) -> "pd.DataFrame":
         """A row for each subtree, largest first: ``alpha``, ``leaves``, training ``risk``, held-out ``loss`` with
@@ -131,3 +105,32 @@ class PrunedEstimator(TreeEstimator):
         """Grow a tree and give its ``ccp_alphas``, with the ``impurities`` (risks) and ``leaves`` of the subtrees."""
         table = clone(self).set_params(prune=False).fit(X, y, sample_weight)._pruning
         return Bunch(ccp_alphas=table.alpha, impurities=table.risk, leaves=table.leaves)
+
+
+def folds_for(
+    cv: Any, random_state: Any, examples: Examples, X: Any, y: Any
+) -> Sequence[selection.Fold] | None:
+    """The folds that ``cv`` stands for, or None if the table is too small. The user's own folds are used at any size."""
+    if isinstance(cv, Integral):
+        if examples.n_rows < selection.LEAST_ROWS:
+            return None
+        return selection.ShuffledFolds(examples, int(cv), check_random_state(random_state))
+    n_given = examples.n_rows if examples.kept is None else len(y if hasattr(y, "__len__") else np.asarray(y))
+    given = cv.split(X, y) if hasattr(cv, "split") else cv
+    folds = []
+    for train, test in given:
+        member = np.zeros((2, n_given), bool)
+        try:
+            member[0, np.asarray(train)], member[1, np.asarray(test)] = True, True
+        except IndexError as error:
+            raise ValueError(f"cv must give non-empty lists of this table's rows: {error}") from None
+        if member.all(axis=0).any():
+            raise ValueError(f"a split of cv both grows and tests on row {member.all(axis=0).argmax()}")
+        member = member if examples.kept is None else member[:, examples.kept]
+        if member.any(axis=1).all():
+            folds.append((np.flatnonzero(member[0]), np.flatnonzero(member[1])))
+    if not folds:
+        raise ValueError(
+            "cv gave no split with rows to grow on and rows to test on. A generator works only once"
+        )
+    return folds

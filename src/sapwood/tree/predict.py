@@ -7,14 +7,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from sapwood._threads import parallel_map, spans
-from sapwood.tree.routing import CONVOY, Blend, Cells, blend, branch_at, climb, descend, evaluate, steps_of
+from sapwood.tree.routing import CONVOY, Blend, Cells, Road, blend, branch_at, climb, descend, evaluate
 from sapwood.tree.tables import starts
 from sapwood.tree.tree import BLEND, Tree, decide
 
 ROWS_PER_TASK = 8_192  # fewer are routed before another thread has woken
 MOST_ROWS_PER_TASK = 1_000_000  # so that Ctrl-C is heard
 
-_steps: WeakKeyDictionary[Tree, np.ndarray] = WeakKeyDictionary()
+_roads: WeakKeyDictionary[Tree, Road] = WeakKeyDictionary()
 
 
 def apply(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
@@ -40,14 +40,14 @@ def _route(
     tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that the rows reach, and their entries of ``per_node``: blended, or by equation, if the tree is so."""
-    if (steps := _steps.get(tree)) is None:
-        steps = _steps[tree] = steps_of(tree)
+    if (road := _roads.get(tree)) is None:
+        road = _roads[tree] = Road.of(tree)
     n_rows, cells = len(X), Cells.of(X)
     reached = np.empty(n_rows, np.int64)
     answers = reached if per_node is None else np.empty((n_rows, *per_node.shape[1:]), per_node.dtype)
 
     def route(span: tuple[int, int]) -> None:
-        descend(steps, tree.splits, tree.missing, cells, *span, np.empty(2 * CONVOY, np.uint32), reached)
+        descend(road, tree.splits, tree.missing, cells, *span, np.empty((4, CONVOY), np.uint64), reached)
         if per_node is None:
             return
         if tree.equations is not None:

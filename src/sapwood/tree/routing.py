@@ -9,15 +9,11 @@ from sapwood.tree.tables import Equations, Splits
 from sapwood.tree.tree import BLEND, STOP, Tree
 
 # Rows that descend together. Their steps do not depend on each other, so the processor overlaps them.
-CONVOY = 128
+CONVOY = 256
+STRIDE = 4  # steps between two looks at which rows have arrived
+NARROW = 64  # features; of a wider table, a row's path reads too little for it to pay to fetch the rest
 
-STRIDE = 3  # bare steps between two looks at which rows have arrived
-
-# What a step reads of a node. `next` is where a low, a high and a missing value go. It is the node itself at a leaf
-# (whose `first_child` is 0) and wherever `choose_branch` must decide.
-STEP = np.dtype(
-    [("threshold", "f8"), ("feature", "u4"), ("next", "u4", 3), ("first_child", "u4")], align=True
-)
+STEP = np.dtype([("threshold", np.float64), ("feature", np.uint32), ("first_child", np.uint32)])
 
 
 class Cells(NamedTuple):
@@ -29,7 +25,7 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, X: np.ndarray) -> "Cells":
-        by_column = X.flags.f_contiguous
+        by_column = X.flags.fnc
         values = X.ravel("F" if by_column else "C")
         values.setflags(write=False)
         return cls(values, 1, X.shape[0]) if by_column else cls(values, X.shape[1], 1)
@@ -40,17 +36,23 @@ def cell(cells: Cells, row: int, feature: int) -> float:
     return cells.values[np.uint64(np.int64(row) * cells.row_step + np.int64(feature) * cells.column_step)]
 
 
-def steps_of(tree: Tree) -> np.ndarray:
-    """The tree's nodes as STEP records."""
-    itself, first, by_threshold = np.arange(tree.n_nodes), tree.first_child, ~np.isnan(tree.threshold)
-    direct = (tree.missing >= 0) & (np.diff(tree.splits.start) == 1)
-    steps = np.empty(tree.n_nodes, STEP)
-    steps["threshold"], steps["feature"] = tree.threshold, np.maximum(tree.feature, 0)
-    steps["next"][:, 0] = np.where(by_threshold, first, itself)
-    steps["next"][:, 1] = np.where(by_threshold, first + 1, itself)
-    steps["next"][:, 2] = np.where(direct, first + tree.missing, itself)
-    steps["first_child"] = first * (tree.n_children > 0)
-    return steps
+class Road(NamedTuple):
+    """A tree laid out for `descend`."""
+
+    steps: np.ndarray  # STEP, per node. A leaf leads to itself; a category has a NaN threshold
+    on_gap: np.ndarray  # per node: where a missing value goes, or 0 if `choose_branch` must say
+    n_features: int
+    thresholds_alone: bool
+
+    @classmethod
+    def of(cls, tree: Tree) -> "Road":
+        leaf, steps = tree.n_children == 0, np.empty(tree.n_nodes, STEP)
+        steps["threshold"] = thresholds = np.where(leaf, np.inf, tree.threshold)
+        steps["feature"] = np.maximum(tree.feature, 0)
+        steps["first_child"] = first = np.where(leaf, np.arange(tree.n_nodes), tree.first_child)
+        direct = (tree.missing >= 0) & (np.diff(tree.splits.start) == 1)
+        on_gap = np.where(leaf, first, (first + tree.missing) * direct).astype(np.uint32)
+        return cls(steps, on_gap, len(tree.schema.columns), not np.isnan(thresholds).any())
 
 
 @inlined
@@ -94,14 +96,19 @@ def branch_at(splits: Splits, missing: np.ndarray, node: int, cells: Cells, row:
 
 
 @inlined
-def _next_node(steps: np.ndarray, node: np.uint32, cells: Cells, row: np.uint32) -> np.uint32:
-    x = cell(cells, np.int64(row), steps[node].feature)
-    return steps[node].next[np.uint64(x > steps[node].threshold) + np.uint64(2) * np.uint64(np.isnan(x))]
+def _is_complete(cells: Cells, n_features: int, start: int, stop: int) -> bool:
+    """Do these rows lack no cell? Reading them in order also fetches them far faster than the steps would."""
+    by_row, gaps = cells.column_step == 1, False
+    for feature in range(1 if by_row else n_features):
+        run = cells.values[start * cells.row_step + feature * cells.column_step :]
+        for i in range((stop - start) * cells.row_step):
+            gaps |= np.isnan(run[i])
+    return not gaps
 
 
 @kernel
 def descend(
-    steps: np.ndarray,
+    road: Road,
     splits: Splits,
     missing: np.ndarray,
     cells: Cells,
@@ -111,30 +118,39 @@ def descend(
     reached: np.ndarray,
 ) -> None:
     """Write to ``reached`` where each row ends: a leaf, or a node that stops or blends it."""
-    rows, nodes = convoy[:CONVOY], convoy[CONVOY:]
-    size, waiting, n_slow = np.uint64(0), start, 0
-    while size or waiting < stop:
-        while size < CONVOY and waiting < stop:
-            rows[size], nodes[size] = waiting, 0
-            size, waiting = size + np.uint64(1), waiting + 1
-        for _ in range(STRIDE if 2 * n_slow < size else 0):
-            for i in range(size):
-                nodes[i] = _next_node(steps, nodes[i], cells, rows[i])
-        # One more step, which also serves the rows that are held up, and lets those that have arrived leave.
-        moving, n_slow = np.uint64(0), 0
+    steps, offsets, nodes, rows, moved = road.steps, convoy[0], convoy[1], convoy[2], convoy[3]
+    values, column_step = cells.values, np.uint64(cells.column_step)
+    for first in range(start, stop, CONVOY):
+        size = min(CONVOY, stop - first)
+        bare = road.n_features <= NARROW and _is_complete(cells, road.n_features, first, first + size)
+        bare &= road.thresholds_alone
         for i in range(size):
-            row, node = rows[i], nodes[i]
-            child, stopped = _next_node(steps, node, cells, row), False
-            if (child == node) & (steps[node].first_child != 0):
-                branch = choose_branch(splits, missing, np.int64(node), cells, np.int64(row))[0]
-                child, stopped = (
-                    np.uint32(steps[node].first_child + branch) if branch >= 0 else node,
-                    branch < 0,
-                )
-                n_slow += 1
-            reached[row], rows[moving], nodes[moving] = child, row, child
-            moving += np.uint64((steps[child].first_child != 0) & (not stopped))
-        size = moving
+            rows[i], offsets[i], nodes[i], moved[i] = first + i, (first + i) * cells.row_step, 0, 1
+        while size:
+            for _ in range(STRIDE):
+                if bare:
+                    for i in range(size):
+                        step = steps[nodes[i]]
+                        x = values[offsets[i] + step.feature * column_step]
+                        nodes[i] = np.uint64(step.first_child) + np.uint64(x > step.threshold)
+                    continue
+                for i in range(size):
+                    node = nodes[i]
+                    step = steps[node]
+                    x, on_gap = values[offsets[i] + step.feature * column_step], np.uint64(road.on_gap[node])
+                    child = (
+                        on_gap if np.isnan(x) else np.uint64(step.first_child) + np.uint64(x > step.threshold)
+                    )
+                    if (child == 0) | np.isnan(step.threshold):
+                        branch = choose_branch(splits, missing, np.int64(node), cells, np.int64(rows[i]))[0]
+                        child = np.uint64(step.first_child + branch) if branch >= 0 else node
+                    nodes[i], moved[i] = child, child != node
+            still = np.uint64(0)
+            for i in range(size):
+                row, offset, node = rows[i], offsets[i], nodes[i]
+                reached[row], rows[still], offsets[still], nodes[still] = node, row, offset, node
+                still += moved[i] & np.uint64(steps[node].first_child != node)
+            size = np.int64(still)
 
 
 class Blend(NamedTuple):

@@ -28,6 +28,7 @@ class Settings:
     surrogates: bool = False
     monotonic: np.ndarray | None = None  # int64, per feature: -1, 0 or 1
     handicap_levels: bool = False  # take `chance_gain` from the gain of each split on a category
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # monotonic bounds, if this is a subtree of a larger tree
 
 
 def limit(value: int | None) -> int:

@@ -44,12 +44,8 @@ class Growth:
         """Grow the tree. Returns the parts of the log, each as its splits and their levels."""
         worker = self._worker()
         root, (total, slots) = worker.family[0], worker.scratch.stats[:2]
-        root["end"], root["parent_size"], root["lower"], root["upper"] = (
-            self.n_rows,
-            UNLIMITED,
-            -np.inf,
-            np.inf,
-        )
+        root["end"], root["parent_size"] = self.n_rows, UNLIMITED
+        root["lower"], root["upper"] = self.settings.bounds
         searchable = open_node(self.plan, self.table, self.work, root, total, slots)
         if self.settings.min_impurity_decrease:
             self.plan = plan_of(self.settings, self.plan.n_classes, total[WEIGHT])
