@@ -3,8 +3,8 @@
 import numpy as np
 
 from sapwood.data.examples import Examples
-from sapwood.learn.cart.grow import cart_weights
-from sapwood.learn.depth_first.grow import grow, sides_of, survey
+from sapwood.learn.cart.prepare import cart_weights
+from sapwood.learn.depth_first.grow import Grown, grow, sides_of, survey
 from sapwood.learn.multiway.candidates import Test, Verdict
 from sapwood.learn.multiway.search import Plan, multiway_learner
 from sapwood.learn.multiway.shape import branch_per_level, multiway_shape
@@ -29,6 +29,20 @@ def grow_id3(
 
     ``entries``, if given, is `sort_columns` of the whole table. It is left as it is.
     """
+    grown, threshold = grow_id3_nodes(examples, max_depth, min_gain, threads, rows, entries)
+    shape, counted = multiway_shape(grown, examples.schema.n_levels, threshold, blend=False)
+    return assemble(examples, shape, counted, "entropy")
+
+
+def grow_id3_nodes(
+    examples: Examples,
+    max_depth: int | None,
+    min_gain: float,
+    threads: int = 1,
+    rows: np.ndarray | None = None,
+    entries: np.ndarray | None = None,
+) -> tuple[Grown, np.ndarray]:
+    """The nodes of that tree that have rows, and each one's threshold."""
     if entries is None:
         entries = sort_columns(examples.X, threads)
     elif rows is None:
@@ -39,7 +53,7 @@ def grow_id3(
     grown = grow(multiway_learner(plan, entries.shape[1]), entries, rows, threads)
     threshold = grown.midpoints()
     threshold[np.isnan(threshold) & (plan.n_levels[grown.nodes["feature"]] == 0)] = np.inf  # is it there?
-    return assemble(examples, *multiway_shape(grown, plan.n_levels, threshold, blend=False), "entropy")
+    return grown, threshold
 
 
 def _plan(examples: Examples, max_depth: int | None, min_gain: float) -> Plan:
