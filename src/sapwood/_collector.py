@@ -1,4 +1,4 @@
-"""Building hundreds of thousands of small objects without the cycle collector walking them again and again."""
+"""Building very many small objects without the cycle collector walking them again and again."""
 
 import gc
 from collections.abc import Iterator

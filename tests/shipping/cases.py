@@ -236,22 +236,3 @@ def case(name):
     recipe, seed = name.split(":")
     make, *arguments = RECIPES[recipe]
     return make(*arguments, np.random.default_rng([int(seed), *recipe.encode()]))
-
-
-def assert_same(model, rows, prediction, probabilities=None, leaf=None):
-    """Labels and leaves must be equal. Numbers may differ only by the order in which they were added."""
-    if hasattr(model, "classes_"):
-        assert list(prediction) == model.predict(rows).tolist()
-    else:
-        np.testing.assert_allclose(
-            np.array(prediction, float), model.predict(rows), rtol=0, atol=noise(model)
-        )
-    if probabilities is not None:
-        found = np.array(probabilities, float)
-        np.testing.assert_allclose(found, model.predict_proba(rows), rtol=0, atol=noise(model))
-    if leaf is not None:
-        assert list(leaf) == model.apply(rows).tolist()
-
-
-def noise(model):
-    return 1e-12 if model.tree_.blends or model.tree_.equations else 0

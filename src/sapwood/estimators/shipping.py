@@ -1,21 +1,23 @@
 """The methods that save a fitted tree and export it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Sequence
+from importlib.util import find_spec
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING
 
 import sapwood
 from sapwood._files import atomic_write
 from sapwood.tree.tree import Tree
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 # Fitted attributes that a model file keeps. `metadata_` is the caller's own: any dict that JSON can hold.
 SAVED_ATTRIBUTES = {"is_optimal_": bool, "metadata_": dict}
 
 
 class Shipping:
-    get_params: Callable[..., dict[str, Any]]
-
     @property
     def _tree(self) -> Tree:
         raise NotImplementedError
@@ -44,3 +46,82 @@ class Shipping:
         text = write_model(Model(name, parameters, tree, grown, fitted.get("_pruning"), attributes))
         with atomic_write(path) as stream:
             stream.write(text)
+
+    def to_sql(
+        self,
+        table: str | Sequence[str],
+        dialect: str = "duckdb",
+        *,
+        probabilities: bool = False,
+        leaf: bool = False,
+        keep: str | Sequence[str] = (),
+    ) -> str:
+        """A SELECT that gives the model's ``prediction`` for each row of a table.
+
+        Parameters
+        ----------
+        table : str or list of str
+            ``"table"`` or ``"schema.table"``, unquoted; or the parts as a list, if one of them has a dot.
+        dialect : {"duckdb", "sqlite", "postgresql", "mysql", "spark", "bigquery", "sqlserver"}
+        probabilities : bool
+            Add a column ``probability_<class>`` for each class.
+        leaf : bool
+            Add a column ``leaf``, with what ``apply`` gives.
+        keep : str or list of str
+            Columns of the table to put first, such as its key. A database may return rows in any order.
+
+        Examples
+        --------
+        >>> from sapwood import CARTClassifier
+        >>> model = CARTClassifier().fit({"age": [20, 30, 40]}, ["no", "yes", "yes"])
+        >>> print(model.to_sql("people"))
+        SELECT
+          CASE
+            WHEN "age" <= 25.0 THEN 'no'
+            ELSE 'yes'
+          END AS "prediction"
+        FROM (
+          SELECT
+            NULLIF(CAST(t."age" AS DOUBLE), 'NaN') AS "age"
+          FROM "people" AS t
+        ) AS features
+        """
+        from sapwood.export.sql.query import to_sql
+
+        return to_sql(self._tree, table, dialect, probabilities, leaf, keep)
+
+    def to_python(self) -> str:
+        """The source of a module that needs only the standard library.
+
+        It defines ``predict(row)``, ``apply(row)`` and, for a classifier, ``predict_proba(row)``. A row is a
+        dict from column name to value.
+
+        Examples
+        --------
+        >>> from sapwood import CARTClassifier
+        >>> model = CARTClassifier().fit({"age": [20, 30, 40]}, ["no", "yes", "yes"])
+        >>> exec(model.to_python(), module := {})
+        >>> module["predict"]({"age": 22})
+        'no'
+        """
+        from sapwood.export.python.module import to_python
+
+        return to_python(self._tree)
+
+    def to_onnx(self, missing_text: str = "") -> "ModelProto":
+        """An ONNX model, whose outputs are the prediction and, for a classifier, the probabilities.
+
+        Each column is an input of the same name: a vector of doubles with NaN for a missing value, or of
+        strings if its levels are text. This needs the extra ``sapwood[onnx]``.
+
+        Parameters
+        ----------
+        missing_text : str
+            What stands for a missing value among strings. It must not be a level.
+        """
+        tree = self._tree
+        if find_spec("onnx") is None:
+            raise ImportError("to_onnx needs the package onnx: pip install 'sapwood[onnx]'")
+        from sapwood.export.onnx.model import to_onnx
+
+        return to_onnx(tree, missing_text)

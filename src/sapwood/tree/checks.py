@@ -9,6 +9,14 @@ from sapwood.tree.tree import BLEND, STOP, Tree
 # How far rounding may take a probability below 0, or a node's probabilities from a sum of 1.
 PROBABILITY_SLACK = 1e-6
 
+# The thresholds that stand for a date or a time, from the first to just past the last.
+_TIMES = {
+    Kind.DATE: (-1e8, 1e8),
+    Kind.DATETIME: (-9e18, 9e18),
+    Kind.TIME: (0, 86_400e6),
+    Kind.DURATION: (-9e18, 9e18),
+}
+
 
 def check_tree(tree: Tree) -> None:
     """Raise a ValueError that names the first fault. The shape and the positions of names are trusted."""
@@ -28,7 +36,8 @@ def _refuse(faulty: np.ndarray, fault: str, node_of: np.ndarray | None = None) -
         raise ValueError(f"node {first if node_of is None else node_of[first]} {fault}")
 
 
-def _owners(start: np.ndarray) -> np.ndarray:
+def owners(start: np.ndarray) -> np.ndarray:
+    """For each entry of a ragged table, the item that owns it."""
     return np.repeat(np.arange(len(start) - 1), np.diff(start))
 
 
@@ -50,14 +59,18 @@ def _check_routes(tree: Tree) -> None:
 
 def _check_splits(tree: Tree) -> None:
     splits, columns = tree.splits, tree.schema.columns
-    node = _owners(splits.start)
+    node = owners(splits.start)
     category = np.array([column.kind is Kind.CATEGORY for column in columns])[splits.feature]
     ignored = np.array([column.kind is Kind.IGNORED for column in columns])[splits.feature]
     primary = splits.start[node] == np.arange(len(node))
     _refuse(ignored, "splits on a feature that was set aside", node)
     _refuse(category != np.isnan(splits.threshold), "has the wrong kind of split for its feature", node)
     _refuse(splits.flipped & (primary | category), "flips a split that is not a surrogate's threshold", node)
-    split = _owners(splits.level_start)
+    bounds = [(0, len(c.levels)) if c.levels else _TIMES.get(c.kind, (-np.inf, np.inf)) for c in columns]
+    least, limit = np.array(bounds)[splits.feature].T
+    outside = (splits.threshold < least) | ((splits.threshold >= limit) & (splits.threshold < np.inf))
+    _refuse(outside, "has a threshold that its feature cannot have", node)
+    split = owners(splits.level_start)
     beyond = splits.branch >= tree.n_children[node[split]]
     _refuse(beyond, "sends a level down a branch that it does not have", node[split])
     _refuse(_repeated(splits.level, split), "lists a level twice", node[split])
@@ -101,7 +114,7 @@ def _check_equations(tree: Tree, equations: Equations) -> None:
             raise ValueError(f"an equation uses {column.name!r}, which was set aside or has no fill value")
         if column.kind is Kind.CATEGORY and not (fill.is_integer() and 0 <= fill < len(column.levels)):
             raise ValueError(f"the fill value of {column.name!r} is not the position of a level")
-    node, term = _owners(equations.start), _owners(equations.level_start)
+    node, term = owners(equations.start), owners(equations.level_start)
     bare = (tree.schema.n_levels[equations.feature] > 0) & (np.diff(equations.level_start) == 0)
     _refuse(bare, "has a term on a category that names no levels", node)
     _refuse(_repeated(equations.level, term), "lists a level twice", node[term])

@@ -1,0 +1,182 @@
+"""Turning a fitted scikit-learn tree into a sapwood estimator."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.tree import BaseDecisionTree
+from sklearn.utils.validation import check_is_fitted
+
+from sapwood.data.values import as_level, is_missing
+from sapwood.estimators.cart import CART, CARTClassifier, CARTRegressor
+from sapwood.learn.pruning import with_alphas
+from sapwood.tree.schema import Column, Kind, Schema
+from sapwood.tree.tables import Split, Splits
+from sapwood.tree.tree import STOP, TIE, Tree
+
+_CRITERIA = {"log_loss": "entropy", "friedman_mse": "squared_error"}
+_SHARED_PARAMETERS = (
+    "max_depth",
+    "max_leaf_nodes",
+    "min_samples_split",
+    "min_samples_leaf",
+    "min_impurity_decrease",
+    "monotonic_cst",
+    "class_weight",
+)
+
+
+def from_sklearn(fitted: Any) -> CART:
+    """A `CARTClassifier` or `CARTRegressor` that holds a fitted scikit-learn tree and gives its answers.
+
+    scikit-learn rounds values to float32 before it compares them, and sapwood does not. Each threshold
+    therefore moves, by about one part in ten million, to where that rounding changes the branch. Nodes are
+    numbered anew, breadth first.
+
+    Parameters
+    ----------
+    fitted : DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier or ExtraTreeRegressor
+        With one output.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> model = from_sklearn(DecisionTreeClassifier().fit([[1], [2], [3]], ["a", "b", "b"]))
+    >>> model.predict([[1.50000001], [1.5001]]).tolist()
+    ['a', 'b']
+    """
+    if not isinstance(fitted, BaseDecisionTree):
+        raise TypeError(
+            f"from_sklearn takes one scikit-learn decision tree, not a {type(fitted).__name__}. Pass "
+            "pipeline[-1], search.best_estimator_ or one of a forest's estimators_"
+        )
+    check_is_fitted(fitted)
+    if fitted.n_outputs_ != 1:
+        raise ValueError(f"the tree has {fitted.n_outputs_} outputs, and a sapwood tree has one")
+    tree = _tree(fitted)
+    model = CARTClassifier() if is_classifier(fitted) else CARTRegressor()
+    theirs = fitted.get_params()
+    model.set_params(**{name: theirs[name] for name in _SHARED_PARAMETERS if theirs.get(name) is not None})
+    if model._allowed["criterion"].test(tree.criterion):
+        model.set_params(criterion=tree.criterion)
+    categorical = [j for j, column in enumerate(tree.schema.columns) if column.kind is Kind.CATEGORY]
+    model.set_params(
+        prune=fitted.ccp_alpha > 0,
+        ccp_alpha=fitted.ccp_alpha or None,
+        categorical_features=categorical or None,
+    )
+    return model._keep(with_alphas(tree), None)
+
+
+def _tree(fitted: Any) -> Tree:
+    source = fitted.tree_
+    schema = _schema(fitted)
+    left, right = source.children_left.tolist(), source.children_right.tolist()
+    breadth_first = [0]
+    for node in breadth_first:
+        if left[node] >= 0:
+            breadth_first += left[node], right[node]
+    order = np.array(breadth_first)
+    inner = source.children_left[order] >= 0
+    value, weight = source.value[order, 0], source.weighted_n_node_samples[order]
+    counts = class_weight = None
+    if schema.classes is not None:
+        counts = value * weight[:, None]
+        if (class_weight := _class_weight(fitted)) is not None:
+            counts = counts / class_weight
+            weight = counts.sum(axis=1)
+        value = _without_near_ties(value)
+    return Tree(
+        schema=schema,
+        criterion=_CRITERIA.get(fitted.criterion, fitted.criterion),
+        n_children=2 * inner,
+        splits=_splits(source, order, schema),
+        missing=np.where(inner, source.missing_go_to_left[order] == 0, STOP),
+        missing_seen=inner & _saw_missing(source)[order],
+        rows=source.n_node_samples[order],
+        weight=weight,
+        value=value,
+        impurity=np.maximum(source.impurity[order], 0),
+        counts=counts,
+        class_weight=class_weight,
+    )
+
+
+def _schema(fitted: Any) -> Schema:
+    named = hasattr(fitted, "feature_names_in_")
+    names = fitted.feature_names_in_ if named else [f"x{j}" for j in range(fitted.n_features_in_)]
+    columns = [Column(str(name)) for name in names]
+    if (is_categorical := getattr(fitted, "is_categorical_", None)) is not None:
+        features = np.flatnonzero(is_categorical)
+        if fitted._categorical_encoder is None:  # a forest encodes the categories for its trees
+            categories = [range(count) for count in fitted._categorical_counts[features]]
+        else:
+            categories = fitted._categorical_encoder.categories_
+        for j, own in zip(features, categories, strict=True):
+            if any(category is None for category in own):
+                raise ValueError(
+                    f"scikit-learn took None in column {columns[j].name!r} for a category, but to sapwood "
+                    "it is a missing value. Replace it by NaN or by text, and fit again"
+                )
+            levels = tuple(as_level(category) for category in own if not is_missing(category))
+            columns[j] = Column(columns[j].name, Kind.CATEGORY, levels)
+    return Schema(tuple(columns), named, classes=getattr(fitted, "classes_", None))
+
+
+def _splits(source: Any, order: np.ndarray, schema: Schema) -> Splits:
+    features, thresholds = source.feature.tolist(), _for_float64(source.threshold).tolist()
+    state = source.__getstate__()
+
+    def splits(node: int) -> list[Split]:
+        if (j := features[node]) < 0:
+            return []
+        if not (n_levels := len(schema.columns[j].levels)):
+            return [Split(j, thresholds[node])]
+        return [Split(j, np.nan, range(n_levels), _branches(source, state, node, n_levels))]
+
+    return Splits.pack([splits(node) for node in order.tolist()])
+
+
+def _for_float64(threshold: np.ndarray) -> np.ndarray:
+    """The largest doubles that, rounded to float32, are not above the thresholds."""
+    with np.errstate(over="ignore"):
+        below = threshold.astype(np.float32)
+        below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
+        halfway = (
+            below.astype(np.float64) / 2 + np.nextafter(below, np.float32(np.inf)).astype(np.float64) / 2
+        )
+        return np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf))
+
+
+def _branches(source: Any, state: dict[str, Any], node: int, n_levels: int) -> list[int]:
+    """Ask scikit-learn itself, through a tree of this one split: it keeps level sets in private ways."""
+    nodes = state["nodes"][[node] * 3]
+    nodes["feature"], nodes["left_child"], nodes["right_child"] = 0, [1, -1, -1], [2, -1, -1]
+    stump = type(source)(1, source.n_classes, 1, np.array([n_levels], np.intp))
+    stump.__setstate__({"max_depth": 1, "node_count": 3, "nodes": nodes, "values": state["values"][:3]})
+    return (stump.apply(np.arange(n_levels, dtype=np.float32)[:, None]) - 1).tolist()
+
+
+def _saw_missing(source: Any) -> np.ndarray:
+    """Where training must have had gaps: without any, scikit-learn sends them to the larger child."""
+    left, right = source.n_node_samples[source.children_left], source.n_node_samples[source.children_right]
+    return (source.threshold == np.inf) | np.where(source.missing_go_to_left, left < right, left > right)
+
+
+def _class_weight(fitted: Any) -> np.ndarray | None:
+    """The class weights, if they can be taken out of the nodes' weights again."""
+    if not isinstance(fitted.class_weight, Mapping):
+        return None
+    weights = np.array([fitted.class_weight.get(label, 1.0) for label in fitted.classes_.tolist()], float)
+    return weights if weights.all() else None
+
+
+def _without_near_ties(probabilities: np.ndarray) -> np.ndarray:
+    """scikit-learn lets a rounding error decide between classes. Widen that lead until it is no tie to us."""
+    rivals = probabilities >= probabilities.max(axis=1, keepdims=True) - 2 * TIE
+    earlier = np.arange(probabilities.shape[1]) < probabilities.argmax(axis=1)[:, None]
+    loss = 2 * TIE * (rivals & earlier)
+    widened = probabilities - loss
+    widened[np.arange(len(loss)), probabilities.argmax(axis=1)] += loss.sum(axis=1)
+    return widened

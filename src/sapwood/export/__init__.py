@@ -1,0 +1,1 @@
+"""A tree as SQL, Python or ONNX that gives exactly its answers."""

@@ -1,0 +1,1 @@
+"""A tree as an ONNX model."""
