@@ -22,6 +22,7 @@ MOST_PIXELS, LONGEST_SIDE = 60e6, 30_000  # of a PNG; viewers refuse much more
 LONGEST_PAGE = 200  # inches: the limit of PDF readers
 WIDEST_FIGURE = 24  # inches, when a figure is made for `plot`
 
+_ENCODING: dict[str, dict[str, Any]] = {"png": {"pil_kwargs": {"compress_level": 3}}, "pdf": {}}
 _CODES = {"M": [Path.MOVETO], "L": [Path.LINETO], "C": [Path.CURVE4] * 3}
 
 
@@ -39,7 +40,7 @@ class _Lettering(MatplotlibText):
         if (size := self.scene_size * _scale(self.axes)) < 1:  # matplotlib has no smaller type
             return
         self.set_fontsize(size)
-        with warnings.catch_warnings(), mpl.rc_context({"text.hinting": "none"}):
+        with warnings.catch_warnings():
             warnings.filterwarnings(
                 "ignore", "Glyph .* missing from"
             )  # `Fonts` has said so once, with the cure
@@ -76,10 +77,10 @@ def save(tree: Tree, options: Options, stream: BinaryIO, kind: str) -> None:
     width, height = _inches(scene, LONGEST_PAGE)
     sharp = SHARPNESS * scene.width / width
     dpi = min(sharp, (MOST_PIXELS / width / height) ** 0.5, LONGEST_SIDE / max(width, height))
-    with mpl.rc_context({"savefig.bbox": None, "savefig.transparent": False}):
+    with mpl.rc_context({"savefig.bbox": None, "savefig.transparent": False, "text.hinting": "none"}):
         figure = Figure((width, height))
         paint(scene, fonts, figure.add_axes((0, 0, 1, 1)))
-        figure.savefig(stream, format=kind, dpi=dpi, facecolor="white")
+        figure.savefig(stream, format=kind, dpi=dpi, facecolor="white", **_ENCODING[kind])
 
 
 def _inches(scene: Scene, longest: float) -> tuple[float, float]:
