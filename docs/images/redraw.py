@@ -37,7 +37,7 @@ def draw_trees():
 
 def draw_credit():
     X, y = table("reference/credit-g.train.csv", "credit risk")
-    model = sapwood.CARTClassifier(costs={("bad", "good"): 5}, min_samples_leaf=20).fit(X, y)
+    model = sapwood.CARTClassifier(min_samples_leaf=10).fit(X, y)
     model.plot_pruning().figure.savefig(HERE / "pruning.png", dpi=110)
     model = model.pruned(max_leaf_nodes=7)
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:

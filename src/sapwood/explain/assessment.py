@@ -16,8 +16,8 @@ class Confusion(NamedTuple):
     counts: np.ndarray  # (actual, predicted) weights over `classes`, and last over all other classes
     classes: np.ndarray  # positions in the schema's
     accuracy: float
-    baseline: float  # the accuracy of giving every row the root's answer
     cost: float | None  # for each unit of weight, if the tree has costs
+    baseline: float  # the cost, or else the accuracy, of giving every row the root's answer
 
 
 class Residuals(NamedTuple):
@@ -37,13 +37,12 @@ def confusion(tree: Tree, examples: Examples, most_classes: int) -> Confusion:
     place[classes] = np.arange(len(classes))
     counts = np.zeros((len(classes) + 1,) * 2)
     np.add.at(counts, (place[actual], place[predicted]), weight)
-    cost = None
-    if tree.costs is not None:
-        cost = float(np.average(np.where(actual < 0, 1, tree.costs[actual, predicted]), weights=weight))
-    accuracy, baseline = (
-        float(np.average(actual == k, weights=weight)) for k in (predicted, tree.decision[0])
-    )
-    return Confusion(counts, classes, accuracy, baseline, cost)
+    answers, costs = (predicted, tree.decision[0]), tree.costs
+    accuracy, baseline = (float(np.average(actual == k, weights=weight)) for k in answers)
+    if costs is None:
+        return Confusion(counts, classes, accuracy, None, baseline)
+    cost, baseline = (float(np.average(np.where(actual < 0, 1, costs[actual, k]), weights=weight)) for k in answers)
+    return Confusion(counts, classes, accuracy, cost, baseline)
 
 
 def residuals(tree: Tree, examples: Examples) -> Residuals:

@@ -161,7 +161,7 @@ CHINESE = {
     "mean": "均值",
     "These are the {:,} rules with the most rows.": "这里列出样本最多的 {:,} 条规则。",
     "Worksheet": "演算表",
-    "Worked out on {}. Score: {}.": "按 {}计算。得分：{}。",
+    "Each feature's best split of {} given here. Score: {}.": "各属性在此处 {}上的最佳划分。得分：{}。",
     "a sample of {}": "抽出的 {}",
     "Too few of the rows reach this node.": "到达此结点的样本太少。",
     "Only the largest nodes have one here.": "报告中只有样本最多的结点附有演算表。",

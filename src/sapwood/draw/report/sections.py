@@ -137,9 +137,12 @@ def _confusion(wording: Wording, examples: Examples) -> str:
         _tag("tr", _tag("th"), _tag("th", say("predicted"), colspan=n_predicted, class_="span")),
         _tag("tr", *_cells("th", [say("actual"), *names[:n_predicted]])),
     ]
-    scores = {say("accuracy"): _rate(found.accuracy), say("with no split"): _rate(found.baseline)}
-    if found.cost is not None:
+    scores = {say("accuracy"): _rate(found.accuracy)}
+    if found.cost is None:
+        scores[say("with no split")] = _rate(found.baseline)
+    else:
         scores[say("cost per row")] = spelling.rounded(found.cost, 3)
+        scores[say("with no split")] = spelling.rounded(found.baseline, 3)
     return _scores(scores) + _table(head, lines, "confusion")
 
 
@@ -176,7 +179,7 @@ def panel(
         )
         return "".join([*parts, _aside(why)])
     on = wording.rows(n_rows) if n_used == n_rows else say("a sample of {}", wording.rows(n_used))
-    about = say("Worked out on {}. Score: {}.", on, say(sheet.attrs["score"]))
+    about = say("Each feature's best split of {} given here. Score: {}.", on, say(sheet.attrs["score"]))
     return "".join([*parts, _aside(about), _worksheet(wording, sheet, n_rows >= FEWEST_FOR_SPLITS)])
 
 
