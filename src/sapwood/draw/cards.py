@@ -11,7 +11,7 @@ from sapwood.explain.wording import Wording
 PADDING = 9
 RADIUS = 6
 NARROWEST = 62  # of a card's content
-WIDEST_TITLE = 190
+WIDEST_TITLE = 240
 WIDEST_ANSWER = 150
 WIDEST_TERM = 260
 BAR = 7

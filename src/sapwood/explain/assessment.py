@@ -10,6 +10,7 @@ from sapwood.tree import predict
 from sapwood.tree.tree import Tree, decide
 
 RESIDUAL_BINS = 21
+SAME_MEAN = 1e-9  # of the largest target: the rounding of adding rows up in another order
 
 
 class Confusion(NamedTuple):
@@ -41,7 +42,9 @@ def confusion(tree: Tree, examples: Examples, most_classes: int) -> Confusion:
     accuracy, baseline = (float(np.average(actual == k, weights=weight)) for k in answers)
     if costs is None:
         return Confusion(counts, classes, accuracy, None, baseline)
-    cost, baseline = (float(np.average(np.where(actual < 0, 1, costs[actual, k]), weights=weight)) for k in answers)
+    cost, baseline = (
+        float(np.average(np.where(actual < 0, 1, costs[actual, k]), weights=weight)) for k in answers
+    )
     return Confusion(counts, classes, accuracy, cost, baseline)
 
 
@@ -69,6 +72,8 @@ def is_training_table(tree: Tree, examples: Examples) -> bool:
             counted_figures(tree, examples.X, None, None)["rows"][leaves], tree.rows[leaves]
         ):
             return False
-    if tree.counts is not None and np.allclose(tree.weight, tree.rows):
-        return np.allclose(np.bincount(examples.y + 1, minlength=examples.n_classes + 1)[1:], tree.counts[0])
-    return True
+    if not np.allclose(tree.weight, tree.rows):  # the target was counted with weights that may not be given
+        return True
+    if tree.counts is None:
+        return bool(abs(examples.y.mean() - tree.value[0, 0]) <= SAME_MEAN * np.abs(examples.y).max())
+    return np.allclose(np.bincount(examples.y + 1, minlength=examples.n_classes + 1)[1:], tree.counts[0])

@@ -27,7 +27,7 @@ CHINESE = {
     "1 row": "1 个样本",
     "{} rows": "{} 个样本",
     "no rows": "无样本",
-    "{0} of {1}": "{1}，占 {0}",
+    "{0} of {1}": "{1}，命中 {0}",
     "1 leaf": "1 个叶结点",
     "{:,} leaves": "{:,} 个叶结点",
     "mean {}": "均值 {}",
@@ -39,6 +39,7 @@ CHINESE = {
     "no level": "不属于任何取值",
     # The printed tree
     "node {}, continued": "结点 {}（续）",
+    "{}; if missing: {}": "{}；缺失时：{}",
     "... see node {}": "……见结点 {}",
     "... and further questions": "……以下从略",
     "{} missing: the first branch if, by the first known of these, {}": "{} 缺失时，看下列第一个已知的属性，满足则走第一个分支：{}",

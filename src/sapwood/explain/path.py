@@ -60,7 +60,7 @@ class Journey:
     def __init__(self, tree: Tree, row: Any, lang: str = "en") -> None:
         self.cells = [None if is_missing(cell) else cell for cell in row_cells(row, tree.schema)]
         self.X = encode_row(self.cells, tree.schema)[None, :]
-        self.tree, self.wording = tree, Wording(tree, lang, X=self.X)
+        self.tree, self.wording = tree, Wording(tree, lang, X=self.X, brief=True)
         self.visits = list(predict.trace(tree, self.X[0]))
         self.prediction, self.values = (
             predict.predict(tree, self.X).tolist()[0],

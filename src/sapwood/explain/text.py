@@ -19,9 +19,7 @@ def to_text(tree: Tree, max_depth: int | None = None, lang: str = "en") -> str:
     """One line for each branch, and then the notes that a reader needs to follow them."""
     wording = Wording(tree, lang)
     inner = shown_splits(tree, max_depth)
-    lines = [f"{wording.target} ({wording.rows(tree.rows[0])})"]
-    if not inner[0]:
-        lines = [f"{wording.target}{_outcome(wording, 0, inner)}"]
+    lines = [wording.target + _outcome(wording, 0, inner)]
     blocks: deque[Block] = deque([(0, {})] if inner[0] else [])
     while blocks:
         node, path = blocks.popleft()
@@ -76,7 +74,10 @@ def _outcome(wording: Wording, node: int, inner: np.ndarray) -> str:
     if not inner[node]:
         folded = f" {wording.say('... and further questions')}" if tree.n_children[node] else ""
         return f" → {wording.answer(node)} ({wording.support(node)}){folded}"
-    return f" ({wording.rows(tree.rows[node])})"
+    rows = wording.rows(tree.rows[node])
+    if tree.missing[node] == STOP:
+        return f" ({wording.say('{}; if missing: {}', rows, wording.answer(node))})"
+    return f" ({rows})"
 
 
 def _surrogates(wording: Wording, node: int, indent: str) -> Iterator[str]:

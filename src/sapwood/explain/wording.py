@@ -15,7 +15,7 @@ from sapwood.tree.tables import Equation, Split, Term
 from sapwood.tree.tree import Tree
 
 LONG_LIST = 8  # more levels are written as a range or as "all but" the others, where they can be
-TYPESET_LIST = 80  # characters; a picture counts the levels that do not fit
+BRIEF_LIST = 80  # characters; the levels that do not fit are only counted
 
 
 class Wording(Paths):
@@ -26,17 +26,24 @@ class Wording(Paths):
     tree : Tree
     lang : {"en", "zh"}
     typeset : bool
-        Write for a picture: mathematical signs, fewer digits, and long lists of levels cut short.
+        Write for a picture: briefly, with mathematical signs and fewer digits.
     X : ndarray, optional
         Encoded rows that the words must hold for, besides rows like the training ones. A column of whole
         numbers keeps its exact thresholds if these have a fraction, and their gaps are spoken of.
+    brief : bool
+        Cut long lists of levels short.
     """
 
     def __init__(
-        self, tree: Tree, lang: str = "en", typeset: bool = False, X: np.ndarray | None = None
+        self,
+        tree: Tree,
+        lang: str = "en",
+        typeset: bool = False,
+        X: np.ndarray | None = None,
+        brief: bool = False,
     ) -> None:
         super().__init__(tree)
-        self.say, self.typeset = speaker(lang), typeset
+        self.say, self.brief = speaker(lang), brief or typeset
         self.at_most, self.times, self.minus = ("≤", "×", "−") if typeset else ("<=", "*", "-")
         self.digits = 4 if typeset else 6
         self.columns = tree.schema.columns
@@ -129,10 +136,10 @@ class Wording(Paths):
         return f"{name} = {listed}" if len(codes) == 1 else self.say("{} in {{{}}}", name, listed)
 
     def _listed(self, column: Column, codes: Collection[int]) -> str:
-        if not self.typeset:
+        if not self.brief:
             return ", ".join([spelling.level(column.levels[code]) for code in sorted(codes)])
         names = [spelling.level(column.levels[code]) for code in sorted(codes)[: LONG_LIST + 1]]
-        shown = max(sum(end <= TYPESET_LIST for end in accumulate(map(len, names[:LONG_LIST]))), 1)
+        shown = max(sum(end <= BRIEF_LIST for end in accumulate(map(len, names[:LONG_LIST]))), 1)
         if shown + 1 >= len(codes):
             return ", ".join(names)
         return self.say("{} and {:,} more", ", ".join(names[:shown]), len(codes) - shown)
