@@ -1,0 +1,226 @@
+"""Describing a table that comes in partitions, from small surveys of them that merge.
+
+The merged survey keeps just enough of each column for `describe` to say what it would of the whole.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sapwood.data.describe import IDENTIFIER_ROWS, describe
+from sapwood.data.sources import Coded, Raw, as_coded, raw_column
+from sapwood.data.target import check_weights, encode_labels, encode_numbers, open_target
+from sapwood.data.values import MICROSECONDS_PER_DAY, microseconds
+from sapwood.tree.schema import Column, Kind
+
+MAX_LEVELS = 2**16 - 1  # a bucket's code has 16 bits, and gaps take one code
+HASHES = 2.0**64
+
+
+class Partition(NamedTuple):
+    """Some rows, as the user gave them."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    weight: pd.Series | None = None
+
+    def weighty(self) -> "Partition":
+        """Without the rows of weight 0."""
+        for name, column in (("y", self.y), ("sample_weight", self.weight)):
+            if column is not None and len(column) != len(self.X):
+                raise ValueError(
+                    f"X has {len(self.X)} rows but {name} has {len(column)}: take both from one Dask frame"
+                )
+        if self.weight is None:
+            return self
+        kept = self.weight.ne(0).to_numpy(bool, na_value=True)
+        if kept.any():
+            check_weights(self.weight, len(kept))
+        return self if kept.all() else Partition(self.X[kept], self.y[kept], self.weight[kept])
+
+
+@contextmanager
+def naming(partition: int) -> Iterator[None]:
+    """Say in which partition bad input was found, since positions count from its start."""
+    try:
+        yield
+    except (ValueError, TypeError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"partition {partition}: {error}") from None
+
+
+@dataclass(frozen=True, eq=False)
+class Digest:
+    """What decides a column's description."""
+
+    values: list[Any]  # the distinct ones; of numbers and times, only one or two that show their kind
+    n_known: int
+    complete: bool = True  # False if `values` only show the kind
+    share: float = 1.0  # too many values are thinned to those whose hash is in this lowest share
+    declared: bool = False
+    order: tuple[Any, ...] | None = None  # the levels of an ordered categorical
+
+    @classmethod
+    def of(cls, raw: Raw, categorical: bool) -> "Digest":
+        if isinstance(raw, Coded) and raw.ordered and not categorical:
+            return cls([], 0, order=tuple(raw.values))
+        if not (categorical or isinstance(raw, Coded) or raw.dtype.kind == "b"):
+            return cls(_witnesses(raw), 0, complete=False)
+        coded = as_coded(raw)
+        counts = np.bincount(coded.codes.astype(np.intp) + 1, minlength=len(coded.values) + 1)[1:]
+        values = [coded.values[code] for code in np.flatnonzero(counts).tolist()]
+        return cls(values, int(counts.sum()), declared=coded.declared)._thinned()
+
+    @classmethod
+    def merge(cls, name: str, digests: Sequence["Digest"]) -> "Digest":
+        if len({digest.order for digest in digests}) > 1:
+            raise ValueError(
+                f"the ordered column {name!r} has different categories in different partitions: "
+                "give it one CategoricalDtype"
+            )
+        values = list(dict.fromkeys(chain.from_iterable(digest.values for digest in digests)))
+        return cls(
+            values,
+            sum(digest.n_known for digest in digests),
+            all(digest.complete for digest in digests if digest.values) if values else digests[0].complete,
+            min(digest.share for digest in digests),
+            any(digest.declared for digest in digests),
+            digests[0].order,
+        )._thinned()
+
+    def _thinned(self) -> "Digest":
+        if len(self.values) <= MAX_LEVELS and self.share == 1:
+            return self
+        values = np.fromiter(self.values, object, len(self.values))
+        hashes = pd.util.hash_array(values, categorize=False) / HASHES
+        share = self.share
+        if len(values) > MAX_LEVELS:
+            share = min(share, np.partition(hashes, MAX_LEVELS)[MAX_LEVELS])
+        return replace(self, values=values[hashes < share].tolist(), share=share)
+
+    def column(self, name: str, categorical: bool, empty: Raw) -> Column:
+        """``empty`` has the column's type and no rows."""
+        if self.order is not None:
+            return describe(name, Coded(np.empty(0, np.intp), list(self.order), True, True))
+        if not self.values:
+            return describe(name, empty, categorical)
+        # Stand-in rows with the same share of distinct values, as far as that can mark an identifier.
+        n_values = len(self.values)
+        n_rows = int(np.clip(self.n_known * self.share, n_values, 2 * n_values + IDENTIFIER_ROWS))
+        column = describe(name, Coded(np.arange(n_rows) % n_values, self.values, self.declared), categorical)
+        if not self.complete and column.kind in (Kind.CATEGORY, Kind.IGNORED):
+            raise ValueError(f"column {name!r} has different types in different partitions: give it one")
+        if self.share < 1 and column.kind is Kind.CATEGORY:
+            raise ValueError(
+                f"column {name!r} has more than {MAX_LEVELS:,} levels, which is the limit on Dask: "
+                "drop it, or group its rare levels"
+            )
+        return column
+
+
+def _witnesses(raw: np.ndarray | pd.DatetimeIndex) -> list[Any]:
+    """A known value: if there is one with a fraction or a time of day, that."""
+    if isinstance(raw, pd.DatetimeIndex):
+        telling = microseconds(raw.values) % MICROSECONDS_PER_DAY > 0
+    elif raw.dtype.kind == "f":
+        if (np.floor(raw[:1]) < raw[:1]).any():
+            return [raw[0]]
+        telling = np.floor(raw) < raw
+    else:
+        telling = np.zeros(1, bool)
+    chosen = telling if telling.any() else ~pd.isna(raw)
+    return [raw[chosen.argmax()]] if chosen.any() else []
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What is known of some partitions before they are encoded."""
+
+    rows: dict[int, int]  # by partition; those without rows are left out
+    digests: dict[str, Digest]
+    target: str
+    values: np.ndarray  # the classes, or the least and the greatest target
+    totals: np.ndarray | None  # each class's sample weight; None for regression
+    weights: np.ndarray  # the least and the greatest sample weight
+    weighted: bool  # whether any were given
+    middle: float  # a typical value of a numeric target
+
+
+def survey(number: int, partition: Partition, categorical: set[int], classify: bool) -> Survey | None:
+    """Check and survey one partition. None if it has no rows."""
+    with naming(number):
+        X, y, weight = partition.weighty()
+        if not len(X):
+            return None
+        weight = np.ones(len(X)) if weight is None else weight.to_numpy(np.float64)
+        target, name = open_target(y, len(X))
+        if classify:
+            values, labels = encode_labels(target, name, "CARTRegressor")
+            totals, middle = np.bincount(labels, weight), 0.0
+        else:
+            numbers = encode_numbers(target, name)
+            values, totals, middle = _extremes(numbers), None, float(numbers.mean())
+        digests = {
+            str(feature): Digest.of(_column(X, j), j in categorical) for j, feature in enumerate(X.columns)
+        }
+        return Survey(
+            {number: len(X)},
+            digests,
+            name,
+            values,
+            totals,
+            _extremes(weight),
+            partition.weight is not None,
+            middle,
+        )
+
+
+def _column(X: pd.DataFrame, j: int) -> Raw:
+    try:
+        return raw_column(X.iloc[:, j])
+    except TypeError as error:
+        raise TypeError(f"column {X.columns[j]!r}: {error}") from None
+
+
+def merge_surveys(parts: Sequence[Survey | None]) -> Survey | None:
+    surveys = [part for part in parts if part is not None]
+    if not surveys:
+        return None
+    first, values, totals = surveys[0], np.concatenate([part.values for part in surveys]), None
+    if first.totals is None:
+        values = _extremes(encode_numbers(values, first.target))
+    else:
+        values, labels = encode_labels(raw_column(values), first.target, "CARTRegressor")
+        totals = np.bincount(labels, np.concatenate([part.totals for part in surveys]))
+    for part in surveys:
+        if differing := part.digests.keys() ^ first.digests.keys():
+            raise ValueError(f"column {min(differing)!r} is in some partitions and not in others")
+    return Survey(
+        {number: n_rows for part in surveys for number, n_rows in part.rows.items()},
+        {name: Digest.merge(name, [part.digests[name] for part in surveys]) for name in first.digests},
+        first.target,
+        values,
+        totals,
+        _extremes(np.concatenate([part.weights for part in surveys])),
+        first.weighted,
+        float(np.mean([part.middle for part in surveys])),
+    )
+
+
+def _extremes(values: np.ndarray) -> np.ndarray:
+    return np.array([values.min(), values.max()])
+
+
+def describe_surveyed(
+    found: Survey, empty: pd.DataFrame, names: list[str], categorical: set[int]
+) -> tuple[Column, ...]:
+    """The columns of the whole table, of which ``empty`` has the names and the types."""
+    return tuple(
+        found.digests[str(empty.columns[j])].column(name, j in categorical, _column(empty, j))
+        for j, name in enumerate(names)
+    )

@@ -1,0 +1,72 @@
+"""Sending all rows down a finished tree, to count them or to test it."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+
+import numpy as np
+from dask.delayed import Delayed
+
+from sapwood.data.examples import Examples
+from sapwood.learn import selection
+from sapwood.learn.distributed.blocks import Block, Table
+from sapwood.learn.distributed.cluster import Cluster, merged, shared, task
+from sapwood.learn.distributed.top import router
+from sapwood.learn.held_out import Losses, held_out_losses
+from sapwood.learn.pruning import pruning_path
+from sapwood.learn.tally import Shape, Tally, tally
+from sapwood.tree.predict import apply
+from sapwood.tree.pruning_table import PruningTable
+from sapwood.tree.tree import Tree
+
+
+def tally_blocks(cluster: Cluster, table: Table, shape: Shape, criterion: str) -> Tally:
+    tree, n_classes = shared(router(shape)), table.header.n_classes
+    parts = [task(_tally_block, block, tree, n_classes, criterion) for block in table.blocks]
+    return cluster.fetch(merged(partial(_merge_tallies, criterion=criterion), parts))
+
+
+def _tally_block(block: Block, tree: Tree, n_classes: int, criterion: str) -> Tally:
+    return tally(tree.n_children, apply(tree, block.X), block.y, block.weight, n_classes, criterion)
+
+
+def _merge_tallies(parts: list[Tally], criterion: str) -> Tally:
+    rows, weight, sums, error = (reduce(np.add, arrays) for arrays in zip(*parts, strict=True))
+    if not len(error):
+        return Tally(rows, weight, sums, error)
+    # Means do not add. Each part of a node is tallied as one row, into a tree with a leaf for every node.
+    n_children = np.zeros(len(rows) + 1, np.int32)
+    n_children[0] = len(rows)
+    means, weights = (
+        np.concatenate([part.sums[:, 0] for part in parts]),
+        np.concatenate([part.weight for part in parts]),
+    )
+    between = tally(n_children, np.tile(np.arange(len(rows)) + 1, len(parts)), means, weights, 0, criterion)
+    return Tally(rows, weight, between.sums[1:], error + between.error[1:])
+
+
+def validate_blocks(
+    cluster: Cluster, tree: Tree, blocks: Sequence[Delayed], prune_risk: str, rule: str
+) -> PruningTable:
+    """`selection.validate`, on rows that stay on the workers."""
+    path = pruning_path(tree)
+    known, alphas, unit = shared(tree), shared(path.alpha), selection.loss_unit(tree)
+    parts = [task(_losses, block, known, alphas, prune_risk, unit) for block in blocks]
+    losses = cluster.fetch(merged(_merge_losses, parts))
+    if losses is None:
+        raise ValueError("X_val has no rows, or y_val has none of the classes that y has")
+    return selection.choose(tree, path, losses, prune_risk, rule, "validation set")
+
+
+def _losses(
+    block: Block | None, tree: Tree, alphas: np.ndarray, prune_risk: str, unit: float
+) -> Losses | None:
+    return (
+        None
+        if block is None
+        else held_out_losses(tree, Examples(tree.schema, *block), alphas, prune_risk, unit)
+    )
+
+
+def _merge_losses(parts: list[Losses | None]) -> Losses | None:
+    found = [part for part in parts if part is not None]
+    return reduce(Losses.__add__, found) if found else None

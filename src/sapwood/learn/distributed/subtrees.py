@@ -1,0 +1,72 @@
+"""Finishing small nodes: the rows of each go to one worker, and the one-machine learner takes over."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from dask.delayed import Delayed
+from distributed import as_completed, futures_of
+
+from sapwood.learn.distributed.blocks import Block, Table
+from sapwood.learn.distributed.cluster import GROUP, Cluster, gather, shared, task
+from sapwood.learn.distributed.rules import Rules
+from sapwood.learn.distributed.top import Frontier, Node, Path, check_size
+from sapwood.learn.tally import Shape
+
+
+def finish_subtrees(
+    cluster: Cluster,
+    table: Table,
+    rules: Rules,
+    known: Delayed,
+    top: Mapping[Path, Node],
+    nodes: Sequence[Node],
+) -> dict[Path, Shape]:
+    """The subtree below each of ``nodes``. ``known`` is the rules, on the workers."""
+    groups = _deal([node.rows for node in nodes], cluster.subtree_size // table.row_size, cluster.threads)
+    frontier, dealt, listed = shared(Frontier.of(top, nodes)), shared(groups), shared(nodes)
+    frames = [task(_select, block, frontier, dealt) for block in table.blocks]
+    header, nothing = table.header, np.empty(0, np.int32)
+    empty = _frame(Block(header.X, header.y, header.weight), nothing, nothing)
+    grown = cluster.keep(
+        [task(_finish, rows, listed, known) for rows in gather(frames, empty, groups.max() + 1)]
+    )
+    subtrees: dict[Path, Shape] = {}
+    n_nodes = len(top)
+    for future in as_completed(futures_of(grown)):
+        subtrees.update(shapes := future.result())
+        n_nodes += sum(len(shape.n_children) - 1 for shape in shapes.values())
+        check_size(n_nodes)
+    return subtrees
+
+
+def _deal(sizes: list[int], most: int, threads: int) -> np.ndarray:
+    """Each node's group: the largest node first, into the emptiest group, with a new one when that is full."""
+    groups, loads = np.empty(len(sizes), np.int32), [0] * min(threads, len(sizes))
+    for node in np.argsort(sizes, kind="stable")[::-1]:
+        if min(loads) and min(loads) + sizes[node] > most:
+            loads.append(0)
+        groups[node] = np.argmin(loads)
+        loads[groups[node]] += sizes[node]
+    return groups
+
+
+def _select(block: Block, frontier: Frontier, groups: np.ndarray) -> pd.DataFrame:
+    rows, slots = frontier.find(block.X)
+    return _frame(block if len(rows) == len(block.y) else block.take(rows), slots, groups.take(slots))
+
+
+def _frame(block: Block, slots: np.ndarray, groups: np.ndarray) -> pd.DataFrame:
+    frame = pd.DataFrame(block.X, columns=list(map(str, range(block.X.shape[1]))), copy=False)
+    weights = {} if block.weight is None else {"weight": block.weight}
+    return frame.assign(y=block.y, slot=slots, **weights, **{GROUP: groups})
+
+
+def _finish(frame: pd.DataFrame, nodes: Sequence[Node], rules: Rules) -> dict[Path, Shape]:
+    X = np.asfortranarray(frame.iloc[:, : len(rules.header.schema.columns)].to_numpy())
+    block = Block(X, frame["y"].to_numpy(), frame["weight"].to_numpy() if "weight" in frame else None)
+    return {
+        nodes[slot].path: rules.finish(replace(rules.header, **block.take(rows)._asdict()), nodes[slot])
+        for slot, rows in frame.groupby("slot").indices.items()
+    }
