@@ -1,7 +1,7 @@
 """What every estimator does once it has a `Tree`."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -19,6 +19,11 @@ from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
+
+
+def on_dask(X: Any) -> bool:
+    """Whether ``X`` is a Dask collection. Dask is not imported to find out."""
+    return hasattr(type(X), "__dask_graph__")
 
 
 class TreeEstimator(Seeing, Shipping, BaseEstimator):
@@ -53,6 +58,8 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
         raise NotImplementedError
 
     def _examples(self, X: Any, y: Any, sample_weight: Any) -> Examples:
+        if on_dask(X):
+            self._refuse_dask()
         check_parameters(self, self._allowed)
         examples = training_examples(
             X,
@@ -70,6 +77,12 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
         weights = class_weights(class_weight, classes, np.bincount(examples.y, examples.weight))
         return replace(examples, class_weight=weights, costs=cost_matrix(costs, classes))
 
+    def _refuse_dask(self) -> NoReturn:
+        raise TypeError(
+            f"{type(self).__name__} is not distributed: only CART and ID3 fit a Dask frame. "
+            "Use one of those, or a sample that fits in memory: frame.sample(frac=...).compute()"
+        )
+
     @property
     def _threads(self) -> int:
         return count_threads(self.n_jobs)
@@ -83,11 +96,24 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
 
     def _answer(self, question: Any, X: Any) -> np.ndarray:
         tree, threads = self._tree, self._threads
+        if on_dask(X):
+            from sapwood.estimators import distributed
+
+            return distributed.answer(question, tree, X, type(self).__name__)
         return question(tree, encode(X, tree.schema, type(self).__name__, threads), threads)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class, or its predicted number. Frames are matched to the model by column name."""
         return self._answer(predict.predict, X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """A classifier's accuracy, or a regressor's R²."""
+        if on_dask(X):
+            from sapwood.estimators import distributed
+
+            return distributed.score(self._tree, X, y, sample_weight, type(self).__name__)
+        mixin = ClassifierMixin if isinstance(self, ClassifierMixin) else RegressorMixin
+        return mixin.score(self, X, y, sample_weight)
 
     def apply(self, X: Any) -> np.ndarray:
         """The node that answers for each row: its leaf, the node that stopped it, or a blend's heaviest leaf."""
@@ -97,6 +123,8 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
         """A sparse (rows, nodes) matrix with a 1 for each node from the root to the one that `apply` gives."""
         from scipy.sparse import csr_matrix
 
+        if on_dask(X):
+            raise TypeError("decision_path is not distributed: use apply, or compute the rows first")
         start, nodes = predict.paths(self._tree, self.apply(X))
         return csr_matrix((np.ones(len(nodes), np.int64), nodes, start), (len(start) - 1, self.tree_.n_nodes))
 
@@ -130,6 +158,8 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
 
 
 class TreeClassifier(ClassifierMixin, TreeEstimator):
+    score = TreeEstimator.score
+
     @property
     def classes_(self) -> np.ndarray:
         """The labels, sorted."""
@@ -143,4 +173,4 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
 
 
 class TreeRegressor(RegressorMixin, TreeEstimator):
-    pass
+    score = TreeEstimator.score

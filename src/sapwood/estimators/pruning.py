@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
 from sapwood.data.examples import Examples, examples_for
-from sapwood.estimators.base import TreeEstimator
+from sapwood.estimators.base import TreeEstimator, on_dask
 from sapwood.learn import selection
 from sapwood.learn.pruning import with_alphas
 from sapwood.tree.pruning_table import PruningTable
@@ -49,6 +49,10 @@ class PrunedEstimator(TreeEstimator):
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together: give both or neither")
+        if on_dask(X):
+            from sapwood.estimators import distributed
+
+            return distributed.fit(self, X, y, sample_weight, X_val, y_val)
         examples = self._examples(X, y, sample_weight)
         validation = None if X_val is None else examples_for(examples.schema, X_val, y_val)
         held_out = bool(self.prune and self.ccp_alpha is None)
