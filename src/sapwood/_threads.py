@@ -93,3 +93,33 @@ def parallel_map(task: Callable[[Item], Result], items: Sequence[Item], threads:
     if failure:
         raise failure[0]
     return results
+
+
+def parallel_work(
+    task: Callable[[Item], list[Item]], items: list[Item], size: Callable[[Item], int], threads: int
+) -> None:
+    """Run ``task`` on the items, largest first, and on every item that it returns."""
+    changed, running = threading.Condition(), 0
+
+    def work(_: int) -> None:
+        nonlocal running
+        while True:
+            with changed:
+                changed.wait_for(lambda: items or not running)
+                if not items:
+                    return
+                item, running = items.pop(), running + 1
+            more = []
+            try:
+                checkpoint()
+                more = task(item)
+            finally:
+                with changed:
+                    running -= 1
+                    items.extend(more)
+                    items.sort(key=size)
+                    changed.notify_all()
+
+    if items:
+        items.sort(key=size)
+        parallel_map(work, range(threads), threads)

@@ -69,7 +69,16 @@ def _code(
             np.zeros((size, 1 << SLOT_BITS), np.uint16),
             np.empty((size, limit + TILE + 1), np.uint64),
         )
-        _number_values(Cells.of(X), features[own], limit, slots, keys, n_values[own], codes[own])
+        _number_values(
+            Cells.of(X),
+            features[own],
+            limit,
+            np.empty(TILE, np.uint64),
+            slots,
+            keys,
+            n_values[own],
+            codes[own],
+        )
         for column, found, count in zip(codes[own], keys, n_values[own], strict=True):
             if count <= limit:
                 _recode(column, found[: count + 1].argsort().argsort().astype(np.uint16))
@@ -83,6 +92,7 @@ def _number_values(
     cells: Cells,
     features: np.ndarray,
     limit: int,
+    tile: np.ndarray,
     slots: np.ndarray,
     keys: np.ndarray,
     n_values: np.ndarray,
@@ -95,8 +105,11 @@ def _number_values(
                 continue
             table, found, column, feature = slots[i], keys[i], codes[i], features[i]
             found[0] = order_key(np.nan)
-            for row in range(np.uint64(first), np.uint64(min(first + TILE, len(column)))):
-                key = order_key(cell(cells, np.int64(row), feature))
+            size = min(TILE, len(column) - first)
+            for j in range(size):
+                tile[j] = order_key(cell(cells, first + j, feature))
+            for j in range(size):
+                key, row = tile[j], np.uint64(first + j)
                 slot = (key ^ key >> HALF) * GOLDEN >> np.uint64(64 - SLOT_BITS)
                 while found[table[slot]] != key:  # a gap's search ends at the first empty slot
                     if table[slot] == 0:

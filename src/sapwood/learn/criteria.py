@@ -61,8 +61,6 @@ def purity(criterion: int, terms: float, weight: float) -> float:
         return terms - x_log_x(weight)
     if criterion == POISSON:
         return terms * log2(terms / weight) * LN_2 if terms > 0 else 0.0
-    if criterion == GINI:
-        return min(terms / weight, weight)  # true of exact sums; it caps the rounding on a very light side
     return terms / weight
 
 
@@ -78,6 +76,12 @@ def score(
     if criterion == POISSON and min(left_terms, right_terms) <= NEGLIGIBLE * (left_terms + right_terms):
         return -np.inf  # a leaf that predicts 0 has infinite deviance on any later count
     right_weight = max(weight - left_weight, NEGLIGIBLE * weight)
+    if criterion == GINI:
+        right_terms = min(
+            right_terms, right_weight**2
+        )  # true of exact sums; caps the rounding on a light side
+    if (criterion == GINI) | (criterion == SQUARED_ERROR):  # the same as below, with one division
+        return (left_terms * right_weight + right_terms * left_weight) / (left_weight * right_weight)
     return purity(criterion, left_terms, left_weight) + purity(criterion, right_terms, right_weight)
 
 

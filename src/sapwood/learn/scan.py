@@ -27,11 +27,14 @@ from sapwood.learn.sorting import position_of, rank_of
 
 UNWEIGHTED = np.empty(0)  # in place of weights that are all 1
 
+ZERO_ONE = np.array([0.0, 1.0])  # a label as a float: quicker to load than to convert
+
 BLOCK = 256
 WORTH_SCREENING = 32  # entries
 SCREEN_MARGIN = 1e-10  # of the weight: far more than rounding can move a score
 # Where each per-cut array starts in a scan's buffer. At fixed distances the compiler knows that none overlaps.
-LEFT_WEIGHT, LEFT, RIGHT, MOVED, SCORE = range(0, 5 * BLOCK, BLOCK)
+# They are not multiples of 4 kB, which the processor would mistake for overlaps.
+LEFT_WEIGHT, LEFT, RIGHT, MOVED, SCORE = range(0, 5 * (BLOCK + 48), BLOCK + 48)
 
 
 class Instances(NamedTuple):
@@ -43,7 +46,8 @@ class Instances(NamedTuple):
 
 
 def scan_buffer() -> np.ndarray:
-    return np.ones(SCORE + BLOCK)
+    buffer = np.ones(SCORE + BLOCK + 8)
+    return buffer[-buffer.ctypes.data % 64 // 8 :]  # vectors that straddle cache lines load at half speed
 
 
 @inlined
@@ -90,6 +94,7 @@ def best_cut(
     for start in range(0, stop, BLOCK):
         size = min(BLOCK, stop - start)
         block = entries[start : start + size]
+        _run_weight(block, instances.weight, left, buffer)
         # Naming the criterion in each call lets the compiler make loops without branches for it.
         if judge.n_sums <= 2:
             _run_one_sum(judge.n_sums, block, instances, left, buffer)
@@ -121,14 +126,28 @@ def _run_one_sum(
     n_sums: int, block: np.ndarray, instances: Instances, left: np.ndarray, buffer: np.ndarray
 ) -> None:
     """For regression and for two classes, the weight and the last sum say it all."""
-    running, weight = left[SUMS + n_sums - 1], left[WEIGHT]
+    running = left[SUMS + n_sums - 1]
     for i in range(len(block)):
         position = position_of(block[i])
-        w = weight_at(instances.weight, position)
-        running += instances.amount[position] if n_sums == 1 else w * instances.label[position]
-        weight += w
-        buffer[LEFT + i], buffer[LEFT_WEIGHT + i] = running, weight
-    left[SUMS + n_sums - 1], left[WEIGHT] = running, weight
+        if n_sums == 1:
+            running += instances.amount[position]
+        else:
+            running += weight_at(instances.weight, position) * ZERO_ONE[instances.label[position]]
+        buffer[LEFT + i] = running
+    left[SUMS + n_sums - 1] = running
+
+
+@inlined
+def _run_weight(block: np.ndarray, weights: np.ndarray, left: np.ndarray, buffer: np.ndarray) -> None:
+    weight = left[WEIGHT]
+    if len(weights):
+        for i in range(len(block)):
+            weight += weights[position_of(block[i])]
+            buffer[LEFT_WEIGHT + i] = weight
+    else:
+        for i in range(_padded(len(block))):
+            buffer[LEFT_WEIGHT + i] = weight + np.int32(i + 1)
+    left[WEIGHT] = buffer[LEFT_WEIGHT + len(block) - 1]
 
 
 @inlined
@@ -161,7 +180,7 @@ def _score_classes(
     """The same for any number of classes. Each row changes one term on either side; the terms are added up afresh
     for each block, so no error builds."""
     sums, totals, size = left[SUMS:], total[SUMS:], len(block)
-    on_left, on_right, weight = 0.0, 0.0, left[WEIGHT]
+    on_left = on_right = 0.0
     for k in range(judge.n_sums):
         on_left += term(criterion, sums[k])
         on_right += term(criterion, totals[k] - sums[k])
@@ -171,8 +190,6 @@ def _score_classes(
         label, w = instances.label[position], weight_at(instances.weight, position)
         had, rest = sums[label], totals[label] - sums[label]
         sums[label] = had + w
-        weight += w
-        buffer[LEFT_WEIGHT + i] = weight
         if at_once:
             on_left += _change(criterion, had, w)
             on_right += _change(criterion, rest, -w)
@@ -186,7 +203,7 @@ def _score_classes(
         for i in range(size):
             on_left, on_right = on_left + buffer[LEFT + i], on_right + buffer[RIGHT + i]
             buffer[LEFT + i], buffer[RIGHT + i] = on_left, on_right
-    left[WEIGHT], weight, hopeful = weight, total[WEIGHT], False
+    weight, hopeful = total[WEIGHT], False
     for i in range(_padded(size)):
         value = score(criterion, buffer[LEFT + i], buffer[RIGHT + i], buffer[LEFT_WEIGHT + i], weight)
         buffer[SCORE + i] = value
@@ -214,4 +231,6 @@ def _padded(size: int) -> int:
 
 @inlined
 def _change(criterion: int, total: float, by: float) -> float:
+    if criterion == GINI:
+        return by * (2 * total + by)
     return term(criterion, total + by) - term(criterion, total)

@@ -29,8 +29,8 @@ def divide(
     spill: np.ndarray,
     log: Log,
     family: np.ndarray,
-) -> tuple[bool, bool]:
-    """Split ``family[2]``, and open its children as ``family[0]`` and ``family[1]``. Is each worth searching?
+) -> None:
+    """Split ``family[2]``, and open its children as ``family[0]`` and ``family[1]``.
 
     The columns are left for `partition`. ``agreement`` is None unless surrogates are wanted.
     """
@@ -56,21 +56,17 @@ def divide(
     primary.middle = middle = _renumber(work, node, np.int64(primary.missing), spill)
     log.count[SPLITS_LEFT] -= 1
 
-    searchable = 0
     for branch in range(2):
         child = family[branch]
         child.start, child.end = (middle, node.end) if branch else (node.start, middle)
         child.depth, child.parent_size = node.depth + 1, len(entries)
         child.lower, child.upper = node.lower, node.upper
-        searchable |= (
-            open_node(plan, table, work, child, scratch.stats[branch], scratch.stats[LEFT]) << branch
-        )
+        open_node(plan, table, work, child, scratch.stats[branch], scratch.stats[LEFT])
+        child.open &= log.count[SPLITS_LEFT] > 0
     direction = table.direction[node.feature]
     if direction:
         low, high = (family[0], family[1]) if direction > 0 else (family[1], family[0])
         low.upper = high.lower = (low.mean + high.mean) / 2
-    more = log.count[SPLITS_LEFT] > 0
-    return more and searchable & 1 > 0, more and searchable & 2 > 0
 
 
 @inlined
@@ -146,7 +142,7 @@ def _renumber(work: Work, node: Any, fallback: int, spill: np.ndarray) -> int:
     return node.end - n_second
 
 
-@kernel
+@subroutine
 def partition(
     coded: Coded, work: Work, spill: np.ndarray, start: int, middle: int, end: int, first: int, stop: int
 ) -> None:
@@ -159,11 +155,12 @@ def partition(
         entries = work.entries[feature, start:end]
         if len(entries) >= coded.least[feature] or rank_of(entries[0]) == rank_of(entries[end - start - 1]):
             continue  # it has no entries yet, or is constant and no node below will look further
-        n_second = np.uint64(0)
-        for i in range(np.uint64(len(entries))):
+        n_first = n_second = np.uint64(0)
+        for i in range(len(entries)):
             position = place[position_of(entries[i])]
-            entries[i - n_second] = second[n_second] = entries[i] & ~POSITION | np.uint64(position)
-            n_second += np.uint64(position >= middle)
+            entries[n_first] = second[n_second] = entries[i] & ~POSITION | np.uint64(position)
+            goes_first = np.uint64(position < np.uint32(middle))
+            n_first, n_second = n_first + goes_first, n_second + np.uint64(1) - goes_first
         tail = entries[middle - start :]
         for j in range(len(tail)):
             tail[j] = second[j]

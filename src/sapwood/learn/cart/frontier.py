@@ -7,7 +7,7 @@ import numpy as np
 from sapwood._jit import inlined, kernel
 from sapwood.learn.buckets import Buckets
 from sapwood.learn.cart.divide import divide, partition
-from sapwood.learn.cart.search import search_columns, worth_splitting
+from sapwood.learn.cart.search import search_columns
 from sapwood.learn.cart.workspace import (
     MAX_SURROGATES,
     N_LEVELS,
@@ -21,7 +21,7 @@ from sapwood.learn.cart.workspace import (
     Work,
 )
 
-ENTRIES_PER_CALL = 20_000_000  # about a twentieth of a second, after which Python can hear Ctrl-C
+CACHED_ENTRIES = 30_000  # with the rows' own data, these fit a second-level cache
 
 
 @inlined
@@ -36,6 +36,9 @@ def _before(plan: Plan, node: Any, other: Any) -> bool:
 
 @kernel
 def push(plan: Plan, log: Log, node: Any) -> None:
+    """Let a node wait, if it has a split. One that gains nothing will do, as its children's may: XOR begins so."""
+    if node.feature < 0 or node.gain + node.tolerance < plan.min_gain:
+        return
     heap, place = log.waiting, log.count[N_WAITING]
     log.count[N_WAITING] += 1
     while place and _before(plan, node, heap[(place - 1) // 2]):
@@ -60,6 +63,32 @@ def pop(plan: Plan, log: Log, family: np.ndarray) -> None:
 
 
 @kernel
+def search_children(
+    plan: Plan,
+    table: Table,
+    work: Work,
+    scratch: Scratch,
+    buckets: Buckets | None,
+    spill: np.ndarray,
+    family: np.ndarray,
+    totals: np.ndarray,
+    first: int,
+    stop: int,
+) -> None:
+    """After `divide`, partition the features ``first:stop`` and search them, each while it is in the cache."""
+    start, middle, end = family[0].start, family[1].start, family[1].end
+    step = max(CACHED_ENTRIES // (end - start), 1)
+    for feature in range(first, stop if family[0].open or family[1].open else first, step):
+        beyond = min(feature + step, stop)
+        partition(table.coded, work, spill, start, middle, end, feature, beyond)
+        for branch in range(2):
+            if family[branch].open:
+                search_columns(
+                    plan, table, work, scratch, buckets, family[branch], totals[branch], feature, beyond
+                )
+
+
+@kernel
 def grow_waiting(
     plan: Plan,
     table: Table,
@@ -71,28 +100,25 @@ def grow_waiting(
     log: Log,
     family: np.ndarray,
     large: int,
+    budget: int,
 ) -> None:
-    """Split waiting nodes until none is left, the next is ``large``, the log is full or the time is up."""
-    n_features, effort = len(work.entries), 0
-    while log.count[N_WAITING] and log.count[SPLITS_LEFT] and effort < ENTRIES_PER_CALL:
+    """Split waiting nodes until none is left, the next is ``large``, the log is full, or ``budget`` entries have
+    been moved."""
+    n_features = len(work.entries)
+    while log.count[N_WAITING] and log.count[SPLITS_LEFT] and budget > 0:
+        size = log.waiting[0].end - log.waiting[0].start
         full = (
             log.count[N_WAITING] == len(log.waiting)
             or log.count[N_SPLITS] + MAX_SURROGATES >= len(log.splits)
             or log.count[N_LEVELS] > len(log.levels) // 2
         )
-        if full or log.waiting[0].end - log.waiting[0].start >= large:
+        if full or size >= large:
             return
         pop(plan, log, family)
-        node = family[2]
-        searchable = divide(plan, table, work, scratch, buckets, agreement, spill, log, family)
-        if searchable[0] or searchable[1]:
-            partition(
-                table.coded, work, spill, node.start, family[1].start, node.end, np.int64(0), n_features
-            )
+        divide(plan, table, work, scratch, buckets, agreement, spill, log, family)
+        search_children(
+            plan, table, work, scratch, buckets, spill, family, scratch.stats, np.int64(0), n_features
+        )
         for branch in range(2):
-            if searchable[branch]:
-                child, total = family[branch], scratch.stats[branch]
-                search_columns(plan, table, work, scratch, buckets, child, total, np.int64(0), n_features)
-                if worth_splitting(plan, child):
-                    push(plan, log, child)
-        effort += (node.end - node.start) * n_features
+            push(plan, log, family[branch])
+        budget -= size * n_features

@@ -1,22 +1,25 @@
 """Sharing out the growth of one tree: threads divide the columns of each large node, then take whole subtrees."""
 
 import threading
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from sapwood._threads import checkpoint, parallel_map, spans
+from sapwood._threads import checkpoint, parallel_map, parallel_work, spans
 from sapwood.learn.buckets import Buckets
 from sapwood.learn.cart import workspace as ws
-from sapwood.learn.cart.divide import divide, partition
-from sapwood.learn.cart.frontier import ENTRIES_PER_CALL, grow_waiting, pop, push
+from sapwood.learn.cart.divide import divide
+from sapwood.learn.cart.frontier import grow_waiting, pop, push, search_children
 from sapwood.learn.cart.prepare import UNLIMITED, Settings, limit, plan_of
-from sapwood.learn.cart.search import open_node, search_columns, worth_splitting
+from sapwood.learn.cart.search import open_node, search_columns
 from sapwood.learn.criteria import SUMS, WEIGHT
 from sapwood.learn.scan import scan_buffer
 
 SHARED_ENTRIES = 100_000  # a node with fewer is split before a second thread has woken
-SUBTREES_PER_THREAD = 3  # at least; more would balance the threads better, but need more steps in Python
+ENTRIES_PER_CALL = 20_000_000  # about a twentieth of a second, after which Python can hear Ctrl-C
+LARGE_SHARE = 1.5  # times one thread's part of the rows: a node this large would keep the others waiting
+PIECES = 6  # a thread's part is cut into at least so many subtrees, so that all finish together
 LOG_SIZE = 4096
 PADDING = 8  # a cache line, so that two threads' small arrays never share one
 
@@ -46,25 +49,25 @@ class Growth:
         root, (total, slots) = worker.family[0], worker.scratch.stats[:2]
         root["end"], root["parent_size"] = self.n_rows, UNLIMITED
         root["lower"], root["upper"] = self.settings.bounds
-        searchable = open_node(self.plan, self.table, self.work, root, total, slots)
+        open_node(self.plan, self.table, self.work, root, total, slots)
         if self.settings.min_impurity_decrease:
             self.plan = plan_of(self.settings, self.plan.n_classes, total[WEIGHT])
-        self._search(worker, (searchable, False), None)
+        if root["open"]:
+            self._share_columns(worker, self.n_rows, self._search_root)
 
         large = ENTRIES_PER_CALL // self.n_features
         if self.threads > 1:
-            share = 0 if self.plan.best_first else self.n_rows // (SUBTREES_PER_THREAD * self.threads)
+            share = 0 if self.plan.best_first else int(LARGE_SHARE * self.n_rows / self.threads)
             large = min(large, max(share, SHARED_ENTRIES // self.n_features))
         subtrees = []
         while worker.busy:
             if self.n_rows >= large and _size(worker.log.waiting[0]) >= large:
                 self._split_large(worker)
             elif self.plan.best_first or self.threads == 1:
-                self._split_small(worker, large)
+                self._split(worker, large, ENTRIES_PER_CALL)
             else:
-                pop(self.plan, worker.log, worker.family)
-                subtrees.append(worker.family[2].copy())
-        parallel_map(self._grow_subtree, sorted(subtrees, key=_size, reverse=True), self.threads)
+                subtrees.append(self._take_waiting(worker))
+        parallel_work(self._grow_subtree, subtrees, _size, self.threads)
         return self.made or [worker.take_log()]
 
     def _worker(self) -> "_Worker":
@@ -72,57 +75,58 @@ class Growth:
             self.workers[thread] = _Worker(self)
         return self.workers[thread]
 
-    def _grow_subtree(self, node: np.void) -> None:
+    def _take_waiting(self, worker: "_Worker") -> np.void:
+        pop(self.plan, worker.log, worker.family)
+        return worker.family[2].copy()
+
+    def _grow_subtree(self, node: np.void) -> list[np.void]:
+        """Finish a small subtree. Of a larger one make one split, and hand back the children."""
         worker = self._worker()
         push(self.plan, worker.log, node)
+        if _size(node) > max(self.n_rows // (PIECES * self.threads), SHARED_ENTRIES // self.n_features):
+            self._split(worker, UNLIMITED, 1)
+            return [self._take_waiting(worker) for _ in range(worker.log.count[ws.N_WAITING])]
         while worker.busy:
-            self._split_small(worker, UNLIMITED)
+            self._split(worker, UNLIMITED, ENTRIES_PER_CALL)
+        return []
 
-    def _split_small(self, worker: "_Worker", large: int) -> None:
+    def _split(self, worker: "_Worker", large: int, budget: int) -> None:
         grow_waiting(
-            self.plan, self.table, self.work, *worker.buffers, self.spill, worker.log, worker.family, large
+            *self._state(worker), worker.agreement, self.spill, worker.log, worker.family, large, budget
         )
         self.made.append(worker.take_log())
 
     def _split_large(self, worker: "_Worker") -> None:
         """One step of `grow_waiting`, with the columns shared out."""
-        pop(self.plan, worker.log, worker.family)
-        searchable = divide(
-            self.plan, self.table, self.work, *worker.buffers, self.spill, worker.log, worker.family
-        )
-        first, second, _ = worker.family
-        self._search(worker, searchable, (int(first["start"]), int(second["start"]), int(second["end"])))
+        size = _size(self._take_waiting(worker))
+        divide(*self._state(worker), worker.agreement, self.spill, worker.log, worker.family)
+        self._share_columns(worker, size, self._search_children)
         self.made.append(worker.take_log())
 
-    def _search(
-        self, worker: "_Worker", searchable: tuple[bool, bool], bounds: tuple[int, int, int] | None
-    ) -> None:
-        """Partition the columns at ``bounds``, search the open nodes, and let those with a split wait."""
-        branches = [branch for branch in range(2) if searchable[branch]]
-        if not branches:
-            return
+    def _state(self, worker: "_Worker") -> tuple[ws.Plan, ws.Table, ws.Work, ws.Scratch, Buckets | None]:
+        return self.plan, self.table, self.work, worker.scratch, worker.buckets
 
-        def search(span: tuple[int, int]) -> np.ndarray:
-            own, family = self._worker(), worker.family.copy()
-            if bounds is not None:
-                partition(
-                    self.table.coded, self.work, self.spill if own is worker else own.spill, *bounds, *span
-                )
-            for branch in branches:
-                node, total = family[branch], worker.scratch.stats[branch]
-                search_columns(self.plan, self.table, self.work, own.scratch, own.buckets, node, total, *span)
-            return family
+    def _search_root(self, leader: "_Worker", family: np.ndarray, span: tuple[int, int]) -> None:
+        search_columns(*self._state(self._worker()), family[0], leader.scratch.stats[0], *span)
 
-        size = self.n_rows if bounds is None else bounds[2] - bounds[0]
-        tasks = self.threads * (1 + size * self.n_features // (ENTRIES_PER_CALL * self.threads))
-        found = parallel_map(search, spans(self.n_features, tasks), self.threads)
-        for branch in branches:
-            best = found[0][branch]
-            for family in found[1:]:
-                if family[branch]["gain"] > best["gain"] + best["tolerance"]:
-                    best = family[branch]
-            if worth_splitting(self.plan, best):
-                push(self.plan, worker.log, best)
+    def _search_children(self, leader: "_Worker", family: np.ndarray, span: tuple[int, int]) -> None:
+        own = self._worker()
+        search_children(
+            *self._state(own), self.spill if own is leader else own.spill, family, leader.scratch.stats, *span
+        )
+
+    def _share_columns(self, leader: "_Worker", size: int, search: Callable[..., None]) -> None:
+        """Search each span of columns with a copy of the open nodes, and let the best of each node wait."""
+        rounds = 1 + size * self.n_features // (ENTRIES_PER_CALL * self.threads)
+        tasks = [(leader.family.copy(), span) for span in spans(self.n_features, rounds * self.threads)]
+        parallel_map(lambda task: search(leader, *task), tasks, self.threads)
+        for branch in range(2):
+            best = tasks[0][0][branch]
+            if best["open"]:
+                for family, _ in tasks[1:]:
+                    if family[branch]["gain"] > best["gain"] + best["tolerance"]:
+                        best = family[branch]
+                push(self.plan, leader.log, best)
 
 
 def _size(node: np.void) -> int:
@@ -142,7 +146,7 @@ class _Worker:
         self.n_rows = growth.n_rows
         self.scratch = ws.Scratch(stats, scan_buffer(), np.empty(n_buckets + 2, np.int64))
         self.buckets = Buckets.allocate(n_buckets + 1, n_sums) if n_buckets else None
-        self.buffers = self.scratch, self.buckets, np.empty(growth.n_features) if surrogates else None
+        self.agreement = np.empty(growth.n_features) if surrogates else None
         self.family = np.zeros(3, ws.NODE)
         most_levels = (1 + ws.MAX_SURROGATES * surrogates) * n_buckets  # that one node can log
         levels = np.empty((2 * max(most_levels, LOG_SIZE), 2), np.int32)

@@ -21,22 +21,22 @@ def judge_at(plan: Plan, node: Any, direction: int) -> Judge:
 
 
 @kernel
-def open_node(plan: Plan, table: Table, work: Work, node: Any, total: np.ndarray, slots: np.ndarray) -> bool:
-    """Fill in the node's instances, its ``total`` stats and its summary. Is it worth searching?"""
+def open_node(plan: Plan, table: Table, work: Work, node: Any, total: np.ndarray, slots: np.ndarray) -> None:
+    """Fill in the node's instances, its ``total`` stats and its summary."""
     size = node.end - node.start
-    node.feature, node.gain = -1, -np.inf
+    node.open, node.feature, node.gain = False, -1, -np.inf
     if plan.n_classes:
         mixed = _open_classes(plan, table, work, node, total, slots)
     else:
         mixed = _open_numbers(plan, table, work, node, total)
     total[ROWS] = size
     if not mixed or size < plan.min_split or node.depth >= plan.max_depth:
-        return False
+        return
     judge = judge_at(plan, node, np.int64(0))
     purity = purity_of(judge, total)
     node.impurity = class_impurity_of(judge, total, purity) if plan.n_classes else node.impurity - purity
     node.tolerance = tie_tolerance(judge, total, purity, node.impurity, len(work.instances.weight) > 0)
-    return node.impurity + node.tolerance >= plan.min_gain
+    node.open = node.impurity + node.tolerance >= plan.min_gain
 
 
 @inlined
@@ -200,9 +200,3 @@ def _try_subsets(
     score = best_subset(judge, buckets, n_buckets, total, purity + handicap + least + node.tolerance)
     if score > -np.inf:
         node.gain, node.feature = score - purity - handicap, feature
-
-
-@kernel
-def worth_splitting(plan: Plan, node: Any) -> bool:
-    """A split that gains nothing is still made, because its children's may gain: XOR begins so."""
-    return node.feature >= 0 and node.gain + node.tolerance >= plan.min_gain

@@ -17,6 +17,7 @@ MAX_SURROGATES = 5
 NODE = np.dtype(
     [
         *((name, np.int64) for name in ("start", "end", "depth", "parent_size")),
+        ("open", np.int64),  # whether it is worth searching
         ("n_sums", np.int64),  # 1, or the classes present
         ("mean", np.float64),  # of the target; for classes, the last class's share
         ("centre", np.float64),  # what was taken from the target before summing it
