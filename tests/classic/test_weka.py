@@ -41,7 +41,8 @@ def assert_same_tree(tree, listed):
                 column.levels[level] for level, b in zip(split.levels, split.branches, strict=True) if b
             }
             assert name.startswith(f"{column.name}=")
-            assert second == set(name.split("=", 1)[1].split(","))
+            named = {column.levels[level] for level in split.levels}  # only those that can come here
+            assert second == named & set(name.split("=", 1)[1].split(","))
         else:
             assert (column.name, split.threshold) == (name, pytest.approx(value, rel=1e-12))
 
@@ -70,3 +71,14 @@ def test_j48(table, run):
     X, _ = reference.table(table, "test")
     np.testing.assert_allclose(model.predict_proba(X), run["probabilities"], atol=1e-9)
     assert model.predict(X).tolist() == run["predictions"]
+
+
+@pytest.mark.parametrize(("table", "run"), runs("m5p"))
+def test_m5p(table, run):
+    given, (X, y) = run["parameters"], reference.table(table)
+    model = sapwood.ModelTreeRegressor(
+        min_samples_split=given["min_instances"], prune=given["prune"], smoothing=given["smooth"]
+    ).fit(X, y)
+    assert_same_tree(model.tree_, run["tree"])
+    predictions = model.predict(reference.table(table, "test")[0])
+    np.testing.assert_allclose(predictions, run["predictions"], rtol=0, atol=1e-6 * y.std())
