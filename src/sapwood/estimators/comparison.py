@@ -1,0 +1,291 @@
+"""Fitting several models on the same folds."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing, check_random_state
+
+from sapwood.data.encode import suggestion
+from sapwood.data.examples import Examples, training_examples
+from sapwood.data.sources import Coded
+from sapwood.data.target import cost_matrix, open_target
+from sapwood.data.values import NUMBERS
+from sapwood.estimators.c45 import C45Classifier
+from sapwood.estimators.cart import CARTClassifier, CARTRegressor
+from sapwood.estimators.id3 import ID3Classifier
+from sapwood.estimators.model_tree import ModelTreeRegressor
+from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
+from sapwood.estimators.parameters import COMMON, NONE, number, one_of, whole
+from sapwood.estimators.pruning import folds_for
+from sapwood.estimators.standings import BASELINE, Comparison
+from sapwood.learn.selection import Fold, ShuffledFolds
+from sapwood.tree.tree import decide
+
+MOST_CLASSES = 20  # whole numbers with more distinct values than this are taken for a quantity
+REPEATS = 5
+REPEATED_ROWS = 50_000  # larger tables are repeated less, so that no more rows than this are tested in all
+OPTIMAL_SECONDS = 1.0  # the time limit of each optimal tree among the default models
+
+ALLOWED = {
+    "cv": COMMON["cv"],
+    "repeats": NONE | whole(1),
+    "costs": COMMON["costs"],
+    "task": NONE | one_of("classification", "regression"),
+    "significance": number(lambda value: 0 < value < 1, "between 0 and 1"),
+    "random_state": COMMON["random_state"],
+}
+
+
+def compare(
+    X: Any,
+    y: Any,
+    estimators: Mapping[str, Any] | None = None,
+    *,
+    scoring: str | Callable[..., float] | None = None,
+    cv: Any = 5,
+    repeats: int | None = None,
+    costs: Mapping[Any, float] | None = None,
+    sample_weight: Any = None,
+    task: str | None = None,
+    significance: float = 0.05,
+    random_state: Any = 0,
+    progress: Callable[[int, int], None] | None = None,
+) -> Comparison:
+    """Score several models on the same folds, beside a baseline, and say whether any is clearly the best.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        As for ``fit``. Weights count in fitting and in scoring.
+    estimators : dict, optional
+        Names and scikit-learn estimators of any kind. By default, each of sapwood's that suits the target.
+    scoring : str or callable, optional
+        "accuracy", "cost" (per row), "rmse", or any scikit-learn scorer or its name. By default the cost if
+        ``costs`` are given, and otherwise accuracy or RMSE.
+    cv : int, splitter or list of (train, test) rows
+        A number means shuffled, stratified folds.
+    repeats : int, optional
+        How many times such folds are drawn. By default 5, and fewer on tables of over 10,000 rows.
+    costs : dict, optional
+        ``{(actual, predicted): cost}``. Models that take costs and have none are fitted with these.
+    task : {"classification", "regression"}, optional
+        By default the estimators decide, or else the target: numbers with fractions, or with over 20 distinct
+        values, mean regression.
+    significance : float
+        The accepted chance of calling any difference clear when there is none.
+    random_state : int, RandomState or None
+        Shuffles the folds.
+    progress : callable, optional
+        Called with the fits done and the fits in all, after each.
+
+    Returns
+    -------
+    Comparison
+        With ``table``, ``verdict``, ``winner``, ``p_values``, ``folds``, ``to_text()`` and ``plot()``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> result = compare(*load_iris(return_X_y=True), {"ID3": ID3Classifier(), "CART": CARTClassifier()})
+    >>> result.winner is None, result.table.index[-1]
+    (True, 'baseline')
+    """
+    for name, value in dict(locals()).items():
+        if name in ALLOWED and not ALLOWED[name].test(value):
+            raise ValueError(f"{name} of compare must be {ALLOWED[name].words}, not {value!r}")
+    X = pd.DataFrame(X) if isinstance(X, Mapping) else X
+    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    models = None if estimators is None else _named(estimators)
+    classify = _is_classification(task, models, y, n_rows, costs)
+    targets = training_examples(
+        np.zeros((n_rows, 1)), y, sample_weight, classify=classify, regressor="task='regression'"
+    )
+    classes = targets.schema.classes
+    if classes is not None:
+        targets = replace(targets, costs=cost_matrix(costs or {}, classes))
+    elif costs is not None:
+        raise ValueError(f"costs are for classes, but the target {targets.schema.target!r} is a number")
+    if scoring is None:
+        scoring = "rmse" if classes is None else "accuracy" if costs is None else "cost"
+    folds = _folds(targets, cv, repeats, random_state, X, y)
+    contest = _Contest(X, targets, _measure(scoring, classes, targets.costs), costs)
+    models = models or _default_models(classify, X, y)
+    results = []
+    for index, fold in enumerate(folds):
+        train, test = contest.part(fold[0]), contest.part(fold[1])
+        for name, model in {**models, BASELINE: contest.baseline(fold[0])}.items():
+            try:
+                results.append({"model": name, "fold": index, **contest.run(model, train, test)})
+            except Exception as error:
+                error.add_note(f"while comparing {name!r} on fold {index}")
+                raise
+            if progress is not None:
+                progress(len(results), len(folds) * (len(models) + 1))
+    test_share = float(np.mean([len(test) / len(train) for train, test in folds]))
+    measure = contest.measure
+    return Comparison(
+        pd.DataFrame(results), measure.name, measure.greater_is_better, test_share, significance
+    )
+
+
+def _named(estimators: Any) -> dict[str, Any]:
+    if not isinstance(estimators, Mapping) or not estimators:
+        raise ValueError(f"estimators must be a dict of names and estimators, not {estimators!r}")
+    if BASELINE in estimators:
+        raise ValueError(f"the name {BASELINE!r} is taken by the baseline: choose another")
+    return {str(name): clone(model) for name, model in estimators.items()}
+
+
+def _is_classification(
+    task: str | None, models: dict[str, Any] | None, y: Any, n_rows: int, costs: Any
+) -> bool:
+    kinds = {"classification": is_classifier, "regression": is_regressor}
+    wishes = {kind: name for name, model in (models or {}).items() for kind in kinds if kinds[kind](model)}
+    if task is not None:
+        wishes[task] = "task"
+    if len(wishes) > 1:
+        raise ValueError(
+            f"{wishes['classification']!r} means classes, but {wishes['regression']!r} means regression"
+        )
+    if wishes:
+        return "classification" in wishes
+    target = open_target(y, n_rows)[0]
+    if isinstance(target, Coded):
+        if target.declared or not all(isinstance(value, NUMBERS) for value in target.values):
+            return True
+        target = np.array(target.values, np.float64)
+    if target.dtype.kind not in "fiu" or costs is not None:
+        return True
+    values = pd.unique(target)
+    return len(values) <= MOST_CLASSES and not (values % 1).any()
+
+
+def _default_models(classify: bool, X: Any, y: Any) -> dict[str, Any]:
+    if classify:
+        optimal = OptimalTreeClassifier(time_limit=OPTIMAL_SECONDS)
+        return {"ID3": ID3Classifier(), "C4.5": C45Classifier(), "CART": CARTClassifier(), "optimal": optimal}
+    models = {"CART": CARTRegressor(), "optimal": OptimalTreeRegressor(time_limit=OPTIMAL_SECONDS)}
+    if np.isinf(training_examples(X, y, classify=False).X).any():
+        return models  # no equation holds for an infinite value
+    return {**models, "M5": ModelTreeRegressor(), "linear": ModelTreeRegressor("linear")}
+
+
+def _folds(targets: Examples, cv: Any, repeats: int | None, random_state: Any, X: Any, y: Any) -> list[Fold]:
+    if not isinstance(cv, int | np.integer):
+        if repeats is not None:
+            raise ValueError("repeats needs cv to be a number: a splitter or a list decides its own folds")
+        return list(folds_for(cv, None, targets, X, y) or ())
+    if targets.n_rows < 2:
+        raise ValueError("comparing needs at least 2 rows: one to fit on and one to test on")
+    random = check_random_state(random_state)
+    repeats = repeats or min(max(REPEATED_ROWS // targets.n_rows, 1), REPEATS)
+    return [fold for _ in range(repeats) for fold in ShuffledFolds(targets, int(cv), random)]
+
+
+class _Measure(NamedTuple):
+    name: str
+    greater_is_better: bool
+    score: Callable[..., float]  # of (model, X, y), and sample_weight if there are weights
+
+
+def _measure(scoring: Any, classes: np.ndarray | None, costs: np.ndarray | None) -> _Measure:
+    def accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+        return float(np.average(model.predict(X) == y, weights=sample_weight))
+
+    def cost(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+        assert classes is not None and costs is not None
+        charged = costs[classes.searchsorted(y), classes.searchsorted(model.predict(X))]
+        return float(np.average(charged, weights=sample_weight))
+
+    def rmse(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+        return float(np.sqrt(np.average((np.ravel(model.predict(X)) - y) ** 2, weights=sample_weight)))
+
+    if callable(scoring):
+        return _Measure(getattr(scoring, "__name__", "score"), True, scoring)
+    classify, own = classes is not None, {"accuracy": accuracy, "cost": cost, "rmse": rmse}
+    names = [*own, *get_scorer_names()]
+    if scoring not in names:
+        raise ValueError(
+            f"scoring is {scoring!r}, which is not the name of a score{suggestion(str(scoring), names)}"
+        )
+    if scoring not in own:
+        return _Measure(scoring, True, get_scorer(scoring))
+    if (scoring == "rmse") == classify:
+        raise ValueError(f"scoring={scoring!r} does not suit {'classes' if classify else 'a numeric target'}")
+    return _Measure(scoring, scoring == "accuracy", own[scoring])
+
+
+class _Part(NamedTuple):
+    """Some rows, as estimators and scorers take them."""
+
+    X: Any
+    y: np.ndarray
+    weights: dict[str, np.ndarray]  # keyword arguments: many estimators take none
+
+
+class _Contest(NamedTuple):
+    X: Any
+    targets: Examples  # of the rows that have weight
+    measure: _Measure
+    costs: Mapping[Any, float] | None
+
+    def part(self, rows: np.ndarray) -> _Part:
+        targets, classes = self.targets, self.targets.schema.classes
+        return _Part(
+            _safe_indexing(self.X, rows if targets.kept is None else targets.kept[rows]),
+            targets.y[rows] if classes is None else classes[targets.y[rows]],
+            {} if targets.weight is None else {"sample_weight": targets.weight[rows]},
+        )
+
+    def baseline(self, rows: np.ndarray) -> Any:
+        """The mean of these rows, or their commonest class, or if costs are scored their cheapest."""
+        classes = self.targets.schema.classes
+        if classes is None:
+            return DummyRegressor()
+        if self.measure.name != "cost":
+            return DummyClassifier()
+        train = self.targets.take(rows)
+        counts, costs = np.bincount(train.y, train.weight), train.costs
+        present = np.flatnonzero(counts)
+        assert costs is not None
+        cheapest = present[decide(counts[None, present], costs[np.ix_(present, present)])]
+        return DummyClassifier(strategy="constant", constant=classes[cheapest])
+
+    def run(self, model: Any, train: _Part, test: _Part) -> dict[str, float]:
+        """Fit a copy of the model, and measure it."""
+        model = clone(model)
+        if "costs" in model.get_params() and (costs := model.costs or self.costs):
+            absent = set(self.targets.schema.classes) - set(pd.unique(train.y))  # type: ignore[arg-type]
+            model.set_params(costs={pair: cost for pair, cost in costs.items() if absent.isdisjoint(pair)})
+        weights = train.weights
+        if weights and isinstance(model, Pipeline):
+            weights = {f"{model.steps[-1][0]}__sample_weight": weights["sample_weight"]}
+        start = time.perf_counter()
+        model.fit(train.X, train.y, **weights)
+        seconds = time.perf_counter() - start
+        on_test, on_train = (self.measure.score(model, X, y, **weights) for X, y, weights in (test, train))
+        if not np.isfinite(on_test):
+            raise ValueError(
+                f"{self.measure.name} is {on_test} on a fold of {len(test.y)} row(s). Try fewer folds, "
+                "so that each has several rows and every class, or another scoring"
+            )
+        return {"test": on_test, "train": on_train, **_size(model), "fit_seconds": seconds}
+
+
+def _size(model: Any) -> dict[str, float]:
+    """The leaves and depth of a tree, also inside a search or at the end of a pipeline."""
+    model = getattr(model, "best_estimator_", model)
+    model = model[-1] if isinstance(model, Pipeline) else model
+    if isinstance(model, DummyClassifier | DummyRegressor):
+        return {"leaves": 1, "depth": 0}
+    if hasattr(model, "get_n_leaves"):
+        return {"leaves": model.get_n_leaves(), "depth": model.get_depth()}
+    return {"leaves": np.nan, "depth": np.nan}
