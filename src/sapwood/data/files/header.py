@@ -104,6 +104,6 @@ def _is_second_header(row: list[str], body: list[list[str]]) -> bool:
                 return False
             (over_figures if known and all(map(is_figure, known)) else over_text).append(cell)
     if not over_figures and not over_text:
-        return set(row) == {"", "-"}  # a row of units that says "none"
+        return set(row) - {""} == {"-"}  # a row of units that says "none"
     only_units = all(re.fullmatch(_BRACKETED, cell) for cell in over_text)
     return len(over_figures) >= (1 if only_units else 2)

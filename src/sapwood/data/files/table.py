@@ -8,9 +8,9 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ BY_SUFFIX = {".arff": open_arff, ".parquet": open_parquet, ".xlsx": open_workboo
 BLOCK_CELLS = 2_000_000  # streamed rows are gathered up to this many cells, so that work per block is small
 
 
-def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
+def read_table(path: str | os.PathLike[str] | BinaryIO, **options: Any) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, Parquet or ARFF file as people really save it.
 
     Titles, rows of units, totals and empty rows are left out. Each column becomes numbers, dates, times,
@@ -45,7 +45,7 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> pd.DataFrame:
 
     Parameters
     ----------
-    path : str or path
+    path : str, path or binary file
         ``"-"`` is standard input.
     encoding, separator : str, optional
         Of a text file. By default they are worked out.
@@ -89,15 +89,15 @@ class Block(NamedTuple):
 class TableFile:
     """An open file whose column names are known."""
 
-    def __init__(self, path: str | os.PathLike[str], options: Options) -> None:
-        self.label = "standard input" if path == "-" else os.fspath(path)
+    def __init__(self, path: str | os.PathLike[str] | BinaryIO, options: Options) -> None:
+        self.label = "standard input" if path == "-" else str(getattr(path, "name", "the file") if hasattr(path, "read") else path)
         local = self._local_copy(path)
         with self._naming_the_file():
             self.grid = _open_grid(local, options)
             self.names = _column_names(self.grid.header)
         self.reader = ColumnReader(self.grid, options)
-        self.categorical = {*map(self.find, options.categorical), *(self.names[j] for j in self.grid.nominal)}
-        self.numeric = set(map(self.find, options.numeric))
+        self.categorical = {*self.find_all(options.categorical), *(self.names[j] for j in self.grid.nominal)}
+        self.numeric = set(self.find_all(options.numeric))
         self._asides: Counter[str] = Counter()
 
     @property
@@ -108,16 +108,15 @@ class TableFile:
     def column_notes(self, name: str) -> list[str]:
         return list(self.reader.notes[name])
 
+    def has(self, name: str) -> bool:
+        return _bare(name) in map(_bare, self.names)
+
     def find(self, name: str) -> str:
-        """The column that a name stands for, whatever its letter case and its marks between words."""
-        if name in self.names:
-            return name
-        if len(same := [other for other in self.names if _bare(other) == _bare(name)]) == 1:
-            return same[0]
-        listed = ", ".join(map(repr, self.names[:12])) + (", ..." if len(self.names) > 12 else "")
-        raise ValueError(
-            f"{self.label} has no column {name!r}{suggestion(name, self.names) or f'. It has {listed}'}"
-        )
+        return find_column(name, self.names, self.label)
+
+    def find_all(self, names: Iterable[str]) -> list[str]:
+        """The columns that these stand for. One entry may name several, with commas between."""
+        return [self.find(name) for entry in names for name in ([entry] if self.has(entry) else entry.split(","))]
 
     def read(self, ignore: Iterable[str] = ()) -> pd.DataFrame:
         """The whole table, with the kind of each column worked out from its cells."""
@@ -177,25 +176,17 @@ class TableFile:
         index = pd.RangeIndex(len(cells) - len(asides))
         return Block(cells, is_data, pd.DataFrame(dict(zip(columns, values, strict=True)), index, copy=False))
 
-    def _local_copy(self, path: str | os.PathLike[str]) -> Path:
+    def _local_copy(self, source: Any) -> Path:
         """A path that can be read more than once, as a pipe cannot."""
-        file = Path(path).expanduser()
-        if path != "-":
-            if file.is_file():
-                return file
-            if file.is_dir():
-                raise IsADirectoryError(f"{path} is a folder: name one file in it")
-            if not file.exists():
-                others = [other.name for other in file.parent.iterdir()] if file.parent.is_dir() else []
-                raise FileNotFoundError(f"there is no file {path}{suggestion(file.name, others)}")
+        if source == "-":
+            source = sys.stdin.buffer
+        elif not hasattr(source, "read") and (path := _existing(source)).is_file():
+            return path
         folder = tempfile.mkdtemp(prefix="sapwood-")
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        with Path(folder, "input").open("wb") as copy:
-            if path == "-":
-                shutil.copyfileobj(sys.stdin.buffer, copy)
-            else:
-                with file.open("rb") as pipe:
-                    shutil.copyfileobj(pipe, copy)
+        opened = nullcontext(source) if hasattr(source, "read") else path.open("rb")
+        with opened as stream, Path(folder, "input").open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
         return Path(folder, "input")
 
     @contextmanager
@@ -204,6 +195,26 @@ class TableFile:
             yield
         except ValueError as error:
             raise ValueError(f"{self.label}: {error}") from None
+
+
+def find_column(name: str, names: list[str], owner: str) -> str:
+    """The column that a name stands for, whatever its letter case and its marks between words."""
+    if name in names:
+        return name
+    if len(same := [other for other in names if _bare(other) == _bare(name)]) == 1:
+        return same[0]
+    listed = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
+    raise ValueError(f"{owner} has no column {name!r}{suggestion(name, names) or f'. It has {listed}'}")
+
+
+def _existing(name: str | os.PathLike[str]) -> Path:
+    path = Path(name).expanduser()
+    if path.is_dir():
+        raise IsADirectoryError(f"{name} is a folder: name one file in it")
+    if not path.exists():
+        others = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise FileNotFoundError(f"there is no file {name}{suggestion(path.name, others)}")
+    return path
 
 
 def _open_grid(path: Path, options: Options) -> Grid:

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks. A sheet's cells become text, and then take the same way as a CSV's."""
 
 import datetime as dt
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from sapwood.data.files.options import Options
 
 
 def open_workbook(path: Path, options: Options) -> Grid:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
 
     try:
         with path.open("rb") as file:
@@ -27,6 +28,11 @@ def open_workbook(path: Path, options: Options) -> Grid:
     names, start, notes = find_header(rows[: HEAD_ROWS + (options.header or 0)], width, options.header)
     if options.sheet is None and len(book.sheet_names) > 1:
         notes.insert(0, f"read the sheet {name!r}, one of {len(book.sheet_names)}")
+    with suppress(MergedCellsNotSupported):
+        for (top, column), (bottom, _) in sheet.merged_cell_ranges:  # a merged cell holds for each of its rows
+            if top >= start and 0 <= column - margin < width:
+                for row in rows[top + 1 : bottom + 1]:
+                    row[column - margin] = rows[top][column - margin]
     table = text_table(rows[start:], width)
     return Grid(
         names,
@@ -46,7 +52,7 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> tuple[str, Any]:
     if wanted is None:
         for entry in book.sheets_metadata:
             if entry.visible == SheetVisibleEnum.Visible:
-                sheet = book.get_sheet_by_name(entry.name)
+                sheet = book.get_sheet_by_name(entry.name, load_merged_cells=True)
                 if min(sheet.height, sheet.width) > 1:
                     return entry.name, sheet
         wanted = names[0]
@@ -56,7 +62,7 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> tuple[str, Any]:
         raise ValueError(
             f"there is no sheet {wanted!r}{suggestion(str(wanted), names)}. The sheets are {names}"
         )
-    return str(wanted), book.get_sheet_by_name(wanted)
+    return str(wanted), book.get_sheet_by_name(wanted, load_merged_cells=True)
 
 
 def _as_text(cell: Any) -> str:

@@ -1,0 +1,44 @@
+"""The command line. A command parses, calls the library and prints.
+
+So that ``--help`` answers at once, the modules that declare commands import the library inside them.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+import sapwood
+from sapwood.cli.export import export
+from sapwood.cli.fit import fit
+from sapwood.cli.groups import with_groups
+from sapwood.cli.look import explain, rules, show, worksheet
+from sapwood.cli.predict import predict
+from sapwood.cli.terminal import one_line, plain_terminal
+
+app = typer.Typer(
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+)
+for command in (fit, predict, show, rules, explain, worksheet, export):
+    app.command()(with_groups(command))
+
+
+@app.callback(invoke_without_command=True)
+def overview(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
+    """One readable decision tree from a table. To begin: sapwood fit iris"""
+    if version or context.invoked_subcommand is None:
+        print(f"sapwood {sapwood.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run a command. A mistake ends it with one line on standard error."""
+    with plain_terminal():
+        try:
+            sys.exit(app(arguments, prog_name="sapwood", standalone_mode=False) or 0)
+        except (typer.TyperException, ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+            print(f"error: {one_line(error)}", file=sys.stderr)
+            sys.exit(getattr(error, "exit_code", 1))

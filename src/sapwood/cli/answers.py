@@ -1,0 +1,65 @@
+"""The columns that ``sapwood predict`` adds to a block of rows."""
+
+from collections import Counter
+from itertools import count
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from sapwood._threads import count_threads
+from sapwood.data.encode import encode
+from sapwood.data.files.table import Block
+from sapwood.explain.rules import reasons
+from sapwood.tree import predict
+from sapwood.tree.tree import Tree, decide
+
+
+class Answers:
+    """Answers one block after another, and counts the labels that the tree has never seen."""
+
+    def __init__(self, tree: Tree, reasons_in: str | None) -> None:
+        self.tree, self.lang = tree, reasons_in
+        self.n_rows = 0
+        self.n_unseen: Counter[str] = Counter()
+        self.first_unseen: dict[str, object] = {}
+
+    def beside(self, block: Block, header: list[str]) -> pa.Table:
+        """The block's cells as they were, and then the answers, which are empty for rows that are not data."""
+        rows = pa.array(np.cumsum(block.is_data) - 1, mask=~block.is_data)
+        table = block.cells.rename_columns(header)
+        for name, values in self._columns(block.frame).items():
+            names = (name if copy == 1 else f"{name}_{copy}" for copy in count(1))
+            free = next(name for name in names if name not in table.column_names)
+            table = table.append_column(free, values if block.is_data.all() else values.take(rows))
+        self.n_rows += len(block.frame)
+        return table
+
+    def _columns(self, frame: pd.DataFrame) -> dict[str, pa.Array]:
+        tree, threads = self.tree, count_threads(-1)
+        X = encode(frame, tree.schema, threads=threads)
+        self._count_unseen(frame, X)
+        values = predict.values(tree, X, threads)
+        if tree.schema.classes is None:
+            columns = {"prediction": pa.array(values[:, 0])}
+        else:
+            labels = tree.schema.classes.tolist()
+            columns = {"prediction": pa.array(labels).take(decide(values, tree.costs))}
+            columns |= {f"probability_{label}": pa.array(values[:, k]) for k, label in enumerate(labels)}
+        if self.lang is not None:
+            columns["reason"] = pa.array(reasons(tree, X, self.lang), pa.string())
+        return columns
+
+    def _count_unseen(self, frame: pd.DataFrame, X: np.ndarray) -> None:
+        for j in np.unique(self.tree.feature[self.tree.n_children > 0]):
+            column = self.tree.schema.columns[j]
+            if column.levels and (unseen := np.isnan(X[:, j]) & frame[column.name].notna().to_numpy()).any():
+                self.n_unseen[column.name] += int(unseen.sum())
+                self.first_unseen.setdefault(column.name, frame[column.name].iloc[unseen.argmax()])
+
+    def notes(self) -> list[str]:
+        return [
+            f"{name}: {n:,} of {self.n_rows:,} rows have a label that the model has not seen, such as "
+            f"{str(self.first_unseen[name])[:40]!r}. They go the way of a missing value"
+            for name, n in self.n_unseen.items()
+        ]

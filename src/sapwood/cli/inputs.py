@@ -1,0 +1,107 @@
+"""Opening the tables that a command names."""
+
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sapwood.cli.groups import Problem, Reading
+from sapwood.cli.terminal import note
+from sapwood.data.files import Options, TableFile
+from sapwood.data.files.options import CHOICES
+from sapwood.tree.saved.read import read_model
+from sapwood.tree.saved.records import Model
+from sapwood.tree.schema import Column, Kind, Schema
+
+EXAMPLES = {"iris": "species", "wine": "cultivar"}  # and their targets
+
+
+def is_example(data: str) -> bool:
+    return data in EXAMPLES and not Path(data).is_file()
+
+
+def open_table(data: Any, reading: Reading, problem: Problem | None = None, metadata: Any = None) -> TableFile:
+    """``metadata`` is a model's: what `habits` gave for the file that it learned from."""
+    options = {name: value for name, value in asdict(reading).items() if value is not None}
+    if problem is not None:
+        options |= {"categorical": problem.categorical or (), "numeric": problem.numeric or ()}
+    learned = metadata.get("reading") if isinstance(metadata, Mapping) else None
+    learned = learned if isinstance(learned, Mapping) else {}
+    if isinstance(missing := learned.get("missing"), list):
+        options["missing"] = [*missing, *options.get("missing", ())]
+    if learned.get("case") in CHOICES["case"]:
+        options.setdefault("case", learned["case"])
+    file = TableFile(_example(data) if is_example(data) else data, Options(**options))
+    if file.reader.usual_dates is None and learned.get("dates") in CHOICES["dates"]:
+        file.reader.usual_dates = learned["dates"]
+    return file
+
+
+def open_saved(path: str) -> Model:
+    """A model file without its estimator, which would cost the time to import scikit-learn."""
+    text = Path(path).read_bytes()
+    try:
+        return read_model(text)
+    except ValueError as error:
+        raise ValueError(f"cannot load {path}: {error}") from None
+
+
+def habits(file: TableFile) -> dict[str, Any]:
+    """What a model must remember of its file, beyond the schema, to read the next one alike."""
+    orders = set(file.reader.date_orders.values())
+    found = {
+        "missing": list(file.reader.options.missing),
+        "case": file.reader.case,
+        "dates": orders.pop() if len(orders) == 1 else None,
+    }
+    return {"reading": {name: value for name, value in found.items() if value}}
+
+
+def _example(name: str) -> io.BytesIO:
+    from sklearn import datasets
+
+    bunch = getattr(datasets, f"load_{name}")(as_frame=True)
+    table = bunch.data.rename(columns=lambda column: column.removesuffix(" (cm)").replace(" ", "_"))
+    table[EXAMPLES[name]] = bunch.target_names[bunch.target]
+    text = io.BytesIO(table.to_csv(index=False).encode())
+    text.name = name
+    return text
+
+
+def read_whole(file: TableFile, columns: Iterable[Column]) -> pd.DataFrame:
+    (block,) = file.read_as(columns)
+    if not len(block.frame):
+        raise ValueError(f"{file.label} has column names but no rows")
+    return block.frame
+
+
+def read_labelled(
+    file: TableFile, schema: Schema, extra: Iterable[Column] = ()
+) -> tuple[pd.DataFrame, pd.Series]:
+    """The rows that have a target, read as a fitted model knows its columns."""
+    target = Column(schema.target)
+    if schema.classes is not None:
+        target = Column(schema.target, Kind.CATEGORY, tuple(schema.classes.tolist()))
+    frame = read_whole(file, [*schema.columns, *extra, target])
+    frame, n_left_out = with_target(frame, schema.target, file.label)
+    tell_notes(file)
+    if n_left_out:
+        note(f"{file.label}: rows with no {schema.target} are left out ({n_left_out:,})")
+    y = frame.pop(schema.target)
+    return frame, y if schema.classes is None else y.astype(object).infer_objects()
+
+
+def with_target(frame: pd.DataFrame, target: str, label: str) -> tuple[pd.DataFrame, int]:
+    """The rows that have a target, and how many have none."""
+    known = frame[target].notna()
+    if not known.any():
+        raise ValueError(f"{label}: the target {target!r} is empty in every row")
+    return frame if known.all() else frame[known].reset_index(drop=True), int((~known).sum())
+
+
+def tell_notes(file: TableFile) -> None:
+    for text in file.notes + [f"{name}: {text}" for name in file.reader.notes for text in file.column_notes(name)]:
+        note(f"{file.label}: {text}")

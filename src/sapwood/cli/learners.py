@@ -1,0 +1,82 @@
+"""The options that choose an algorithm and its parameters."""
+
+import functools
+import json
+from dataclasses import dataclass, fields
+from typing import Annotated, Any
+
+from typer import Option
+
+import sapwood
+
+# Each algorithm's name, and its estimator for each task that it can do.
+ALGORITHMS = {
+    "cart": ("CART", {"classification": "CARTClassifier", "regression": "CARTRegressor"}),
+    "id3": ("ID3", {"classification": "ID3Classifier"}),
+    "c45": ("C4.5", {"classification": "C45Classifier"}),
+    "model": ("Model tree", {"regression": "ModelTreeRegressor"}),
+    "optimal": ("Optimal tree", {"classification": "OptimalTreeClassifier", "regression": "OptimalTreeRegressor"}),
+}
+
+_tree = functools.partial(Option, rich_help_panel="The tree", show_default=False)
+
+
+@dataclass
+class Parameters:
+    """Each field but ``set`` is the estimator's parameter of that name."""
+
+    max_depth: Annotated[int | None, _tree(metavar="N", help="The most questions for one row.")] = None
+    max_leaf_nodes: Annotated[
+        int | None, _tree("--max-leaves", "--max-leaf-nodes", metavar="N", help="The most leaves.")
+    ] = None
+    min_samples_leaf: Annotated[
+        int | None, _tree("--min-leaf", "--min-samples-leaf", metavar="N", help="The fewest rows in a leaf.")
+    ] = None
+    prune: Annotated[bool | None, _tree("--prune/--no-prune", help="All but ID3 prune by default.")] = None
+    criterion: Annotated[str | None, _tree(metavar="NAME", help="gini, entropy, poisson, ...")] = None
+    time_limit: Annotated[float | None, _tree(metavar="SECONDS", help="For each optimal tree.")] = None
+    n_jobs: Annotated[int | None, _tree("--jobs", metavar="N", help="Threads; by default all cores.")] = None
+    set: Annotated[
+        list[str] | None, _tree(metavar="NAME=VALUE", help="Any other parameter, such as prune_rule=1se.")
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "set"}
+        for setting in self.set or ():
+            name, equals, text = setting.partition("=")
+            if not equals:
+                raise ValueError(f"--set is NAME=VALUE, such as prune_rule=1se, not {setting!r}")
+            try:
+                values[name.replace("-", "_")] = json.loads(text.lower() if text in ("True", "False") else text)
+            except ValueError:
+                values[name.replace("-", "_")] = text
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def algorithm_key(typed: str) -> str:
+    key = typed.lower().replace(".", "")
+    if key not in ALGORITHMS:
+        raise ValueError(f"--algorithm is one of {', '.join(ALGORITHMS)}, not {typed!r}")
+    return key
+
+
+def only_task(algorithm: str) -> str | None:
+    tasks = list(ALGORITHMS[algorithm][1])
+    return tasks[0] if len(tasks) == 1 else None
+
+
+def new_estimator(algorithm: str, task: str, seed: int, parameters: dict[str, Any], strict: bool = True) -> Any:
+    """An unfitted estimator. A parameter that it lacks is a mistake if ``strict``, and otherwise left out."""
+    from sapwood.data.encode import suggestion
+
+    title, estimators = ALGORITHMS[algorithm]
+    if task not in estimators:
+        able = " or ".join(key for key, (_, known) in ALGORITHMS.items() if task in known)
+        raise ValueError(f"{title} cannot do {task}, which this target needs. Use --algorithm {able}")
+    estimator = getattr(sapwood, estimators[task])()
+    known = estimator.get_params()
+    for name, value in parameters.items():
+        if strict and name not in known and value is not None:
+            raise ValueError(f"{title} has no {name.replace('_', '-')} for {task}{suggestion(name, list(known))}")
+    wanted = {"random_state": seed, **parameters}
+    return estimator.set_params(**{name: value for name, value in wanted.items() if name in known})

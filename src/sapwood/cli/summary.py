@@ -1,0 +1,171 @@
+"""What ``sapwood fit`` prints: first as plain facts, which ``--json`` gives, and then in words."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from sapwood.cli.learners import ALGORITHMS
+from sapwood.cli.terminal import aligned, visible
+from sapwood.cli.training import Training
+from sapwood.explain.spelling import count, rounded
+from sapwood.tree.schema import Column, Kind
+from sapwood.tree.tree import Tree
+
+if TYPE_CHECKING:
+    from sapwood.estimators.assessment import Score
+
+MOST_LEAVES = 200  # a larger tree is printed only to the depth that has no more branches than this
+MOST_COLUMNS = 60  # of a wider table, only the columns with something to say are listed
+MOST_LISTED = 6
+
+
+@dataclass
+class Fitted:
+    model: Any
+    table: Training
+    source: str
+    names: list[str]  # the file's columns
+    notes: list[str]
+    column_notes: dict[str, list[str]]
+    score: "Score | None"
+    tested_on: str | None = None
+    reported: tuple[Any, ...] = ()  # the rows for the report
+    sampled: bool = False  # `table` is only the first rows
+
+
+def facts(fitted: Fitted, algorithm: str, lang: str, written: dict[str, str]) -> dict[str, Any]:
+    model, table = fitted.model, fitted.table
+    tree: Tree = model.tree_
+    features = {column.name: column for column in tree.schema.columns}
+    classes = None
+    if tree.schema.classes is not None and tree.counts is not None:
+        classes = dict(zip(map(str, tree.schema.classes.tolist()), tree.counts[0].tolist(), strict=True))
+    pruning = vars(model).get("_pruning")
+    return {
+        "data": fitted.source,
+        "rows": round(float(tree.rows[0])),
+        "rows_without_target": table.n_without_target,
+        "notes": fitted.notes + [f"{table.y.name}: {text}" for text in fitted.column_notes.get(table.y.name, ())],
+        "target": table.y.name,
+        "task": table.task,
+        "classes": classes,
+        "columns": [
+            _column_facts(fitted, name, features.get(name))
+            for name in fitted.names
+            if name in features or name in table.set_aside
+        ],
+        "algorithm": algorithm,
+        "leaves": tree.n_leaves,
+        "depth": tree.max_depth,
+        "pruning": pruning and {"method": pruning.method, "grown_leaves": model._grown.n_leaves},
+        "is_optimal": getattr(model, "is_optimal_", None),
+        "tree": model.to_text(max_depth=printed_depth(tree), lang=lang),
+        "importances": {
+            name: share for name, share in zip(features, tree.importances().tolist(), strict=True) if share
+        },
+        "score": fitted.score and asdict(fitted.score) | {"test_file": fitted.tested_on},
+        "written": written,
+    }
+
+
+def printed_depth(tree: Tree) -> int | None:
+    if tree.n_leaves <= MOST_LEAVES:
+        return None
+    return max(int(np.searchsorted(np.bincount(tree.depth).cumsum(), MOST_LEAVES)) - 1, 1)
+
+
+def _column_facts(fitted: Fitted, name: str, column: Column | None) -> dict[str, Any]:
+    if column is None or column.kind is Kind.IGNORED:
+        why = fitted.table.set_aside.get(name, "identifier")
+        return {"name": name, "kind": "set aside", "values": why, "missing": 0, "notes": []}
+    cells = None if fitted.sampled else fitted.table.X[name]
+    return {
+        "name": name,
+        "kind": column.kind.value,
+        "values": _listed(column.levels) if column.levels else "" if cells is None else _range(cells, column),
+        "missing": 0 if cells is None else int(cells.isna().sum()),
+        "notes": fitted.column_notes.get(name, []),
+    }
+
+
+def _range(cells: pd.Series, column: Column) -> str:
+    known = cells if column.kind is Kind.NUMBER else cells.dropna()
+    if not len(known) or pd.isna(low := known.min()):
+        return "empty"
+    spell = {Kind.NUMBER: lambda end: rounded(float(end)), Kind.DATE: lambda end: str(end)[:10]}.get(column.kind, str)
+    return f"{spell(low)} to {spell(known.max())}"
+
+
+def _listed(items: Any, width: int = 50) -> str:
+    texts = [str(item) for item in list(items)[:MOST_LISTED]]
+    while len(texts) > 1 and len(", ".join(texts)) > width:
+        texts.pop()
+    return ", ".join(texts)[: 2 * width] + (f", ... ({len(items):,} in all)" if len(texts) < len(items) else "")
+
+
+def as_text(facts: dict[str, Any]) -> str:
+    parts = [_problem(facts), _columns(facts["columns"]), _size(facts) + "\n" + facts["tree"], _score(facts["score"])]
+    if facts["written"]:
+        parts.append("\n".join(f"Wrote the {what} to {visible(path)}" for what, path in facts["written"].items()))
+    return "\n\n".join(parts)
+
+
+def _problem(facts: dict[str, Any]) -> str:
+    what = "a number"
+    if (classes := facts["classes"]) is not None:
+        what = _listed([f"{label} ({count(rows)})" for label, rows in classes.items()], 70)
+    lines = [f"{facts['data']}: {facts['rows']:,} rows", *(f"  {note}" for note in facts["notes"])]
+    if n_left_out := facts["rows_without_target"]:
+        lines.append(f"  left out {n_left_out:,} row{'s' * (n_left_out > 1)} with no {facts['target']}")
+    lines.append(f"{facts['task'].capitalize()} of {facts['target']}: {what}")
+    if classes is not None and all(label.lstrip("-").isdigit() for label in classes) and len(classes) > 2:
+        lines.append("  if these numbers are amounts, pass --task regression")
+    return "\n".join(map(visible, lines))
+
+
+def _columns(columns: list[dict[str, Any]]) -> str:
+    shown = columns
+    if len(columns) > MOST_COLUMNS:
+        shown = [column for column in columns if column["notes"] or column["kind"] != "number"][:MOST_COLUMNS]
+    rows = []
+    for column in shown:
+        missing = [f"{column['missing']:,} missing"] if column["missing"] else []
+        cure = {"identifier": "--categorical", "row counter": "--numeric", "ID number": "--numeric"}
+        remarks = [column["values"], *missing, *column["notes"]]
+        if column["kind"] == "set aside" and column["values"] in cure:
+            remarks.append(f"to use it, pass {cure[column['values']]}")
+        rows.append([column["name"], column["kind"], "; ".join(filter(None, remarks))])
+    if len(shown) < len(columns):
+        rows.append(["...", "", f"{len(columns) - len(shown):,} more, which --json lists"])
+    return "Columns\n" + aligned(rows, "  ")
+
+
+def _size(facts: dict[str, Any]) -> str:
+    leaves, pruning = facts["leaves"], facts["pruning"]
+    text = f"{ALGORITHMS[facts['algorithm']][0]}: {leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {facts['depth']}"
+    if pruning and pruning["method"] != "none":
+        cut = f"pruned from {pruning['grown_leaves']:,}" if pruning["grown_leaves"] > leaves else "size chosen"
+        text += f", {cut} by {pruning['method']}"
+    if facts["is_optimal"] is not None:
+        text += ", proved the best" if facts["is_optimal"] else ", the best found within the time limit"
+    return text + (". Only the top is printed" if leaves > MOST_LEAVES else "")
+
+
+def _score(score: dict[str, Any] | None) -> str:
+    if score is None:
+        return "No held-out score was taken."
+    metric = score["metric"]
+    value, spread, baseline = (
+        f"{score[key]:.1%}" if metric == "accuracy" else rounded(score[key], 2 if key == "spread" else 4)
+        for key in ("value", "spread", "baseline")
+    )
+    name = {"accuracy": "accuracy", "cost": "expected cost per row", "rmse": "error (RMSE)"}[metric]
+    how = f"standard deviation over {score['folds']} folds, each with a tree of its own"
+    if score["folds"] == 1:
+        how = f"standard error on {score['rows']:,} rows" + (f" of {score['test_file']}" if score["test_file"] else "")
+    answer = f"the mean, {rounded(score['baseline_answer'])}" if metric == "rmse" else score["baseline_answer"]
+    rows = [[f"Held-out {name}", f"{value} ± {spread}", how], ["Baseline", baseline, f"always {answer}"]]
+    gain = score["value"] - score["baseline"] if metric == "accuracy" else score["baseline"] - score["value"]
+    return aligned(rows) + ("" if gain > 0 else "\nThe tree does no better than the baseline.")

@@ -1,0 +1,129 @@
+"""From a file and the user's options to the features, the target and the task."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from sapwood.cli.groups import Problem, Reading
+from sapwood.cli.inputs import EXAMPLES, is_example, open_table, with_target
+from sapwood.data.describe import is_identifier
+from sapwood.data.encode import suggestion
+from sapwood.data.files import TableFile
+from sapwood.data.files.counters import why_not_a_feature
+from sapwood.data.files.levels import folded
+from sapwood.data.files.numbers import is_whole
+
+MOST_NUMBERED_CLASSES = 10  # a target of whole numbers with more different values is a quantity
+
+
+@dataclass
+class Training:
+    X: pd.DataFrame
+    y: pd.Series
+    weight: np.ndarray | None
+    task: str
+    costs: dict[tuple[Any, Any], float] | None
+    categorical: list[str]  # named by the user, and so used however many levels they have
+    set_aside: dict[str, str] = field(default_factory=dict)  # each column, and why
+    n_without_target: int = 0
+
+
+def read_training(
+    data: str, reading: Reading, problem: Problem, weights: str | None = None, task: str | None = None
+) -> tuple[TableFile, Training]:
+    """``task`` is the one that the algorithm can do, if it cannot do both."""
+    file = open_table(data, reading, problem)
+    if len(file.names) == 1:
+        raise ValueError(f"{file.label} has one column, {file.names[0][:60]!r}. If it has more, pass --separator")
+    if problem.target is None and not is_example(data) and not file.grid.nominal:
+        raise ValueError(f"name the column to predict, for example: --target {file.names[-1]!r}")
+    target = file.find(problem.target or (EXAMPLES[data] if is_example(data) else file.names[-1]))
+    ignored = file.find_all(problem.ignore or ())
+    if target in ignored:
+        raise ValueError(f"{target!r} is the target, so it cannot be ignored")
+    weights = weights and file.find(weights)
+    file.numeric |= {weights, target if problem.task == "regression" else None} - {None}  # type: ignore[arg-type]
+    frame, n_left_out = with_target(file.read(set(ignored) - {weights}), target, file.label)
+    kept = file.categorical | file.numeric
+    training = split_table(frame, target, weights, problem, "classification" if target in file.categorical else task, kept)
+    training.categorical = [name for name in file.find_all(problem.categorical or ()) if name in training.X]
+    training.set_aside |= dict.fromkeys(ignored, "--ignore")
+    training.n_without_target = n_left_out
+    return file, training
+
+
+def split_table(
+    frame: pd.DataFrame, target: str, weights: str | None, problem: Problem, task: str | None, kept: set[str]
+) -> Training:
+    """Take the target and the weights out of the frame, and the counters unless they are to be ``kept``."""
+    if weights == target:
+        raise ValueError(f"{target!r} cannot be both the target and the weights")
+    y = frame.pop(target)
+    weight = None if weights is None else weight_column(frame.pop(weights))
+    task = problem.task or ("classification" if problem.cost else _task_of(y, task))
+    y = _as_classes(y) if task == "classification" else y
+    counters = {name: why for name in frame if name not in kept and (why := why_not_a_feature(frame[name]))}
+    if not frame.shape[1]:
+        raise ValueError(f"no column is left to predict {target!r} from")
+    if len(counters) == frame.shape[1]:  # as in x = 1, 2, 3, ...: the user can only have meant it as a feature
+        counters.popitem()
+    costs = dict(_cost(text, y.unique().tolist()) for text in problem.cost or ()) if task == "classification" else {}
+    if problem.cost and not costs:
+        raise ValueError("--cost is for classification. Drop it, or drop --task regression")
+    return Training(frame.drop(columns=list(counters)), y, weight, task, costs or None, [], counters)
+
+
+def weight_column(column: pd.Series) -> np.ndarray:
+    weight = column.to_numpy(np.float64)
+    if (bad := ~(np.isfinite(weight) & (weight >= 0))).any():
+        raise ValueError(
+            f"the weights {column.name!r} must be numbers from 0, but row {bad.argmax() + 1} of the data has "
+            f"{'none' if np.isnan(weight[bad][0]) else weight[bad][0]}"
+        )
+    return weight
+
+
+def _task_of(y: pd.Series, possible: str | None) -> str:
+    if y.dtype.kind in "mM":
+        raise ValueError(f"the target {y.name!r} holds dates or times. A tree predicts a class or a number")
+    if types.is_bool_dtype(y) or not types.is_numeric_dtype(y):
+        return "classification"
+    if not is_whole(y.to_numpy(np.float64)):
+        return "regression"
+    n_values = y.nunique()
+    return possible or ("classification" if n_values <= min(MOST_NUMBERED_CLASSES, max(len(y) / 2, 2)) else "regression")
+
+
+def _as_classes(y: pd.Series) -> pd.Series:
+    if types.is_float_dtype(y):
+        values = y.to_numpy(np.float64)
+        y = y.astype(np.int64 if np.isfinite(values).all() and is_whole(values) else str)
+    if is_identifier(y.nunique(), len(y)) and len(y) > 100:
+        raise ValueError(
+            f"the target {y.name!r} differs in nearly every row, so it has no classes to learn. "
+            "Name another --target, or pass --task regression if it is a number"
+        )
+    return y.infer_objects()
+
+
+def _cost(text: str, classes: list[Any]) -> tuple[tuple[Any, Any], float]:
+    """Read ACTUAL:PREDICTED=COST, in which a class may itself hold : or =."""
+    pair, _, amount = text.rpartition("=")
+    named = {folded(str(label)): label for label in classes} | {str(label): label for label in classes}
+    try:
+        cost = float(amount)
+        readings = [(pair[:at], pair[at + 1 :]) for at in (pair.index(":"), *range(len(pair))) if pair[at] == ":"]
+    except ValueError:
+        raise ValueError(
+            f"--cost is ACTUAL:PREDICTED=COST, such as '{classes[0]}:{classes[-1]}=5', not {text!r}"
+        ) from None
+    for names in readings:
+        actual, predicted = (named.get(name, named.get(folded(name))) for name in names)
+        if actual is not None and predicted is not None:
+            return (actual, predicted), cost
+    unknown = next(name for name in readings[0] if folded(name) not in named)
+    hint = suggestion(unknown, list(map(str, classes))) or f". The classes are {sorted(map(str, classes))[:12]}"
+    raise ValueError(f"--cost names {unknown!r}, which is not a class{hint}")
