@@ -18,7 +18,9 @@ from sapwood.cli.predict import predict
 from sapwood.cli.terminal import one_line, plain_terminal
 
 app = typer.Typer(
-    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (fit, predict, show, rules, explain, worksheet, export):
     app.command()(with_groups(command))
@@ -26,7 +28,8 @@ for command in (fit, predict, show, rules, explain, worksheet, export):
 
 @app.callback(invoke_without_command=True)
 def overview(
-    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """One readable decision tree from a table. To begin: sapwood fit iris"""
     if version or context.invoked_subcommand is None:

@@ -24,8 +24,12 @@ _result = functools.partial(Option, rich_help_panel="Files to write", show_defau
 
 @dataclass
 class HeldOut:
-    folds: Annotated[int | None, _scoring(metavar="N", help="For the score: 5 by default, 0 for none.")] = None
-    validation: Annotated[str | None, _scoring(metavar="FILE", help="Choose the tree's size on these.")] = None
+    folds: Annotated[int | None, _scoring(metavar="N", help="For the score: 5 by default, 0 for none.")] = (
+        None
+    )
+    validation: Annotated[str | None, _scoring(metavar="FILE", help="Choose the tree's size on these.")] = (
+        None
+    )
     test: Annotated[str | None, _scoring(metavar="FILE", help="Score on these, instead of on folds.")] = None
     seed: Annotated[int, _scoring(metavar="N", min=0, max=2**32 - 1, help="Shuffles the folds.")] = 0
 
@@ -36,13 +40,18 @@ def fit(
     parameters: Parameters,
     held_out: HeldOut,
     reading: Reading,
-    algorithm: Annotated[str, Option("--algorithm", "-a", metavar="NAME", help=f"{', '.join(ALGORITHMS)}.")] = "cart",
-    weights: Annotated[str | None, Option(metavar="COLUMN", help="Row weights.", rich_help_panel="The columns")] = None,
+    algorithm: Annotated[
+        str, Option("--algorithm", "-a", metavar="NAME", help=f"{', '.join(ALGORITHMS)}.")
+    ] = "cart",
+    weights: Annotated[
+        str | None, Option(metavar="COLUMN", help="Row weights.", rich_help_panel="The columns")
+    ] = None,
     output: Annotated[str | None, _result("--output", "-o", help="The model, as JSON.")] = None,
     picture: Annotated[str | None, _result(help="The tree, as .svg, .png or .pdf.")] = None,
     report: Annotated[str | None, _result(help="An interactive report, as .html.")] = None,
     cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Fit on Dask: local, or a scheduler. DATA may be a pattern.")
+        str | None,
+        Option(metavar="ADDRESS", help="Fit on Dask: local, or a scheduler. DATA may be a pattern."),
     ] = None,
     lang: Language = "en",
     as_json: AsJson = False,
@@ -64,7 +73,9 @@ def fit(
             from sapwood.cli.cluster import fit_on_cluster
 
             if report or held_out.validation or held_out.test or reading != Reading():
-                raise ValueError("--cluster takes no --report, --validation, --test or options for reading the file")
+                raise ValueError(
+                    "--cluster takes no --report, --validation, --test or options for reading the file"
+                )
             fitted = fit_on_cluster(cluster, data, problem, weights, algorithm, parameters, held_out, doing)
         doing("Writing")
         if output is not None:
@@ -110,9 +121,13 @@ def _fit_here(
     fit_options = {}
     if held_out.validation is not None:
         if "X_val" not in inspect.signature(model.fit).parameters or parameters.prune is False:
-            raise ValueError("--validation is for pruning by cart, id3 or optimal. To score on it, use --test")
+            raise ValueError(
+                "--validation is for pruning by cart, id3 or optimal. To score on it, use --test"
+            )
         classify = table.task == "classification"
-        schema = training_examples(table.X, table.y, classify=classify, categorical_features=table.categorical).schema
+        schema = training_examples(
+            table.X, table.y, classify=classify, categorical_features=table.categorical
+        ).schema
         X_val, y_val = read_labelled(open_table(held_out.validation, reading, metadata=remembered), schema)
         fit_options = {"X_val": X_val, "y_val": y_val}
         model.set_params(prune=True)

@@ -23,7 +23,9 @@ def is_example(data: str) -> bool:
     return data in EXAMPLES and not Path(data).is_file()
 
 
-def open_table(data: Any, reading: Reading, problem: Problem | None = None, metadata: Any = None) -> TableFile:
+def open_table(
+    data: Any, reading: Reading, problem: Problem | None = None, metadata: Any = None
+) -> TableFile:
     """``metadata`` is a model's: what `habits` gave for the file that it learned from."""
     options = {name: value for name, value in asdict(reading).items() if value is not None}
     if problem is not None:
@@ -103,5 +105,7 @@ def with_target(frame: pd.DataFrame, target: str, label: str) -> tuple[pd.DataFr
 
 
 def tell_notes(file: TableFile) -> None:
-    for text in file.notes + [f"{name}: {text}" for name in file.reader.notes for text in file.column_notes(name)]:
+    for text in file.notes + [
+        f"{name}: {text}" for name in file.reader.notes for text in file.column_notes(name)
+    ]:
         note(f"{file.label}: {text}")

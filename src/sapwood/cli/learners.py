@@ -15,7 +15,10 @@ ALGORITHMS = {
     "id3": ("ID3", {"classification": "ID3Classifier"}),
     "c45": ("C4.5", {"classification": "C45Classifier"}),
     "model": ("Model tree", {"regression": "ModelTreeRegressor"}),
-    "optimal": ("Optimal tree", {"classification": "OptimalTreeClassifier", "regression": "OptimalTreeRegressor"}),
+    "optimal": (
+        "Optimal tree",
+        {"classification": "OptimalTreeClassifier", "regression": "OptimalTreeRegressor"},
+    ),
 }
 
 _tree = functools.partial(Option, rich_help_panel="The tree", show_default=False)
@@ -47,7 +50,9 @@ class Parameters:
             if not equals:
                 raise ValueError(f"--set is NAME=VALUE, such as prune_rule=1se, not {setting!r}")
             try:
-                values[name.replace("-", "_")] = json.loads(text.lower() if text in ("True", "False") else text)
+                values[name.replace("-", "_")] = json.loads(
+                    text.lower() if text in ("True", "False") else text
+                )
             except ValueError:
                 values[name.replace("-", "_")] = text
         return {name: value for name, value in values.items() if value is not None}
@@ -65,7 +70,9 @@ def only_task(algorithm: str) -> str | None:
     return tasks[0] if len(tasks) == 1 else None
 
 
-def new_estimator(algorithm: str, task: str, seed: int, parameters: dict[str, Any], strict: bool = True) -> Any:
+def new_estimator(
+    algorithm: str, task: str, seed: int, parameters: dict[str, Any], strict: bool = True
+) -> Any:
     """An unfitted estimator. A parameter that it lacks is a mistake if ``strict``, and otherwise left out."""
     from sapwood.data.encode import suggestion
 
@@ -77,6 +84,8 @@ def new_estimator(algorithm: str, task: str, seed: int, parameters: dict[str, An
     known = estimator.get_params()
     for name, value in parameters.items():
         if strict and name not in known and value is not None:
-            raise ValueError(f"{title} has no {name.replace('_', '-')} for {task}{suggestion(name, list(known))}")
+            raise ValueError(
+                f"{title} has no {name.replace('_', '-')} for {task}{suggestion(name, list(known))}"
+            )
     wanted = {"random_state": seed, **parameters}
     return estimator.set_params(**{name: value for name, value in wanted.items() if name in known})

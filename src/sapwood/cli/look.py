@@ -8,15 +8,27 @@ from typer import Argument, Option
 
 import sapwood
 from sapwood.cli.groups import AsJson, Data, Language, Model, Reading
-from sapwood.cli.outputs import PICTURES, TABLES, check_outputs, destination, frame_text, give_frame, print_json
+from sapwood.cli.outputs import (
+    PICTURES,
+    TABLES,
+    check_outputs,
+    destination,
+    frame_text,
+    give_frame,
+    print_json,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from sapwood.data.files import TableFile
 
-TableOutput = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write it as .csv or .parquet.")]
-Leaves = Annotated[int | None, Option("--max-leaves", metavar="N", min=1, help="First prune it to this size.")]
+TableOutput = Annotated[
+    str | None, Option("--output", "-o", metavar="FILE", help="Write it as .csv or .parquet.")
+]
+Leaves = Annotated[
+    int | None, Option("--max-leaves", metavar="N", min=1, help="First prune it to this size.")
+]
 
 
 def load(path: str, max_leaves: int | None = None) -> Any:
@@ -29,7 +41,8 @@ def load(path: str, max_leaves: int | None = None) -> Any:
 def show(
     model: Model,
     picture: Annotated[
-        str | None, Option("--picture", "--output", "-o", metavar="FILE", help="Draw it: .svg, .png, .pdf or .dot.")
+        str | None,
+        Option("--picture", "--output", "-o", metavar="FILE", help="Draw it: .svg, .png, .pdf or .dot."),
     ] = None,
     max_depth: Annotated[int | None, Option(metavar="N", min=0, help="Fold what lies deeper.")] = None,
     max_leaves: Leaves = None,
@@ -57,7 +70,9 @@ def show(
 def rules(
     model: Model,
     reading: Reading,
-    data: Annotated[str | None, Argument(metavar="[DATA]", help="Count these rows, not the training rows.")] = None,
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="Count these rows, not the training rows.")
+    ] = None,
     output: TableOutput = None,
     max_leaves: Leaves = None,
     lang: Language = "en",
@@ -77,14 +92,19 @@ def rules(
             given = (read_whole(file, schema.columns),)  # type: ignore[assignment]
             tell_notes(file)
     table = fitted.rules(*given, lang=lang)
-    shown = [name for name in ("leaf", "prediction", "rows", "share", "rate", "rmse", "lift", "rule") if name in table]
+    shown = [
+        name
+        for name in ("leaf", "prediction", "rows", "share", "rate", "rmse", "lift", "rule")
+        if name in table
+    ]
     give_frame(table, output, as_json, shown)
 
 
 def explain(
     model: Model,
     values: Annotated[
-        list[str], Argument(metavar="DATA | NAME=VALUE...", help="A table, or the row itself: age=30 city=Paris.")
+        list[str],
+        Argument(metavar="DATA | NAME=VALUE...", help="A table, or the row itself: age=30 city=Paris."),
     ],
     reading: Reading,
     row: Annotated[int | None, Option(metavar="N", min=1, help="Which row of the table, from 1.")] = None,
@@ -142,7 +162,9 @@ def _one_row(fitted: Any, values: list[str], row: int | None, reading: Reading) 
         raise ValueError("give one table with --row N, or the row itself as NAME=VALUE NAME=VALUE ...")
     frame = read_whole(_open_for(fitted, values[0], reading), columns)
     if (row is None and len(frame) > 1) or (row or 1) > len(frame):
-        raise ValueError(f"{values[0]} has {len(frame):,} rows of data. Choose one with --row 1 to {len(frame)}")
+        raise ValueError(
+            f"{values[0]} has {len(frame):,} rows of data. Choose one with --row 1 to {len(frame)}"
+        )
     return frame.iloc[[(row or 1) - 1]]
 
 

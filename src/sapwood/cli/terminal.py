@@ -78,6 +78,7 @@ def aligned(rows: Iterable[Sequence[Any]], indent: str = "") -> str:
     cells = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     padded = (
-        [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)] for row in cells
+        [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        for row in cells
     )
     return "\n".join((indent + "  ".join(row)).rstrip() for row in padded)

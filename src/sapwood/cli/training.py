@@ -37,7 +37,9 @@ def read_training(
     """``task`` is the one that the algorithm can do, if it cannot do both."""
     file = open_table(data, reading, problem)
     if len(file.names) == 1:
-        raise ValueError(f"{file.label} has one column, {file.names[0][:60]!r}. If it has more, pass --separator")
+        raise ValueError(
+            f"{file.label} has one column, {file.names[0][:60]!r}. If it has more, pass --separator"
+        )
     if problem.target is None and not is_example(data) and not file.grid.nominal:
         raise ValueError(f"name the column to predict, for example: --target {file.names[-1]!r}")
     target = file.find(problem.target or (EXAMPLES[data] if is_example(data) else file.names[-1]))
@@ -48,7 +50,9 @@ def read_training(
     file.numeric |= {weights, target if problem.task == "regression" else None} - {None}  # type: ignore[arg-type]
     frame, n_left_out = with_target(file.read(set(ignored) - {weights}), target, file.label)
     kept = file.categorical | file.numeric
-    training = split_table(frame, target, weights, problem, "classification" if target in file.categorical else task, kept)
+    training = split_table(
+        frame, target, weights, problem, "classification" if target in file.categorical else task, kept
+    )
     training.categorical = [name for name in file.find_all(problem.categorical or ()) if name in training.X]
     training.set_aside |= dict.fromkeys(ignored, "--ignore")
     training.n_without_target = n_left_out
@@ -68,9 +72,15 @@ def split_table(
     counters = {name: why for name in frame if name not in kept and (why := why_not_a_feature(frame[name]))}
     if not frame.shape[1]:
         raise ValueError(f"no column is left to predict {target!r} from")
-    if len(counters) == frame.shape[1]:  # as in x = 1, 2, 3, ...: the user can only have meant it as a feature
+    if (
+        len(counters) == frame.shape[1]
+    ):  # as in x = 1, 2, 3, ...: the user can only have meant it as a feature
         counters.popitem()
-    costs = dict(_cost(text, y.unique().tolist()) for text in problem.cost or ()) if task == "classification" else {}
+    costs = (
+        dict(_cost(text, y.unique().tolist()) for text in problem.cost or ())
+        if task == "classification"
+        else {}
+    )
     if problem.cost and not costs:
         raise ValueError("--cost is for classification. Drop it, or drop --task regression")
     return Training(frame.drop(columns=list(counters)), y, weight, task, costs or None, [], counters)
@@ -94,7 +104,9 @@ def _task_of(y: pd.Series, possible: str | None) -> str:
     if not is_whole(y.to_numpy(np.float64)):
         return "regression"
     n_values = y.nunique()
-    return possible or ("classification" if n_values <= min(MOST_NUMBERED_CLASSES, max(len(y) / 2, 2)) else "regression")
+    return possible or (
+        "classification" if n_values <= min(MOST_NUMBERED_CLASSES, max(len(y) / 2, 2)) else "regression"
+    )
 
 
 def _as_classes(y: pd.Series) -> pd.Series:
@@ -115,7 +127,9 @@ def _cost(text: str, classes: list[Any]) -> tuple[tuple[Any, Any], float]:
     named = {folded(str(label)): label for label in classes} | {str(label): label for label in classes}
     try:
         cost = float(amount)
-        readings = [(pair[:at], pair[at + 1 :]) for at in (pair.index(":"), *range(len(pair))) if pair[at] == ":"]
+        readings = [
+            (pair[:at], pair[at + 1 :]) for at in (pair.index(":"), *range(len(pair))) if pair[at] == ":"
+        ]
     except ValueError:
         raise ValueError(
             f"--cost is ACTUAL:PREDICTED=COST, such as '{classes[0]}:{classes[-1]}=5', not {text!r}"
@@ -125,5 +139,7 @@ def _cost(text: str, classes: list[Any]) -> tuple[tuple[Any, Any], float]:
         if actual is not None and predicted is not None:
             return (actual, predicted), cost
     unknown = next(name for name in readings[0] if folded(name) not in named)
-    hint = suggestion(unknown, list(map(str, classes))) or f". The classes are {sorted(map(str, classes))[:12]}"
+    hint = (
+        suggestion(unknown, list(map(str, classes))) or f". The classes are {sorted(map(str, classes))[:12]}"
+    )
     raise ValueError(f"--cost names {unknown!r}, which is not a class{hint}")

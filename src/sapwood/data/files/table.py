@@ -90,7 +90,11 @@ class TableFile:
     """An open file whose column names are known."""
 
     def __init__(self, path: str | os.PathLike[str] | BinaryIO, options: Options) -> None:
-        self.label = "standard input" if path == "-" else str(getattr(path, "name", "the file") if hasattr(path, "read") else path)
+        self.label = (
+            "standard input"
+            if path == "-"
+            else str(getattr(path, "name", "the file") if hasattr(path, "read") else path)
+        )
         local = self._local_copy(path)
         with self._naming_the_file():
             self.grid = _open_grid(local, options)
@@ -116,7 +120,9 @@ class TableFile:
 
     def find_all(self, names: Iterable[str]) -> list[str]:
         """The columns that these stand for. One entry may name several, with commas between."""
-        return [self.find(name) for entry in names for name in ([entry] if self.has(entry) else entry.split(","))]
+        return [
+            self.find(name) for entry in names for name in ([entry] if self.has(entry) else entry.split(","))
+        ]
 
     def read(self, ignore: Iterable[str] = ()) -> pd.DataFrame:
         """The whole table, with the kind of each column worked out from its cells."""

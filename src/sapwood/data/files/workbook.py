@@ -29,7 +29,10 @@ def open_workbook(path: Path, options: Options) -> Grid:
     if options.sheet is None and len(book.sheet_names) > 1:
         notes.insert(0, f"read the sheet {name!r}, one of {len(book.sheet_names)}")
     with suppress(MergedCellsNotSupported):
-        for (top, column), (bottom, _) in sheet.merged_cell_ranges:  # a merged cell holds for each of its rows
+        for (top, column), (
+            bottom,
+            _,
+        ) in sheet.merged_cell_ranges:  # a merged cell holds for each of its rows
             if top >= start and 0 <= column - margin < width:
                 for row in rows[top + 1 : bottom + 1]:
                     row[column - margin] = rows[top][column - margin]

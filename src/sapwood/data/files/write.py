@@ -25,7 +25,9 @@ def write_csv(
 
     def lines(block: pa.Table) -> pa.Buffer:
         *cells, last = (_as_cells(column.combine_chunks(), separator, decimal) for column in block.columns)
-        return _bytes(pc.binary_join_element_wise(*cells, pc.binary_join_element_wise(last, "", "\n"), separator))
+        return _bytes(
+            pc.binary_join_element_wise(*cells, pc.binary_join_element_wise(last, "", "\n"), separator)
+        )
 
     for number, block in enumerate(blocks):
         if number == 0:
