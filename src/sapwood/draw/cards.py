@@ -39,10 +39,9 @@ class Stack:
 
     def write(self, pen: Pen, lines: list[str], flush_left: bool = False) -> None:
         width = max(map(pen.width, lines))
+        x, align = (-width / 2, 0.0) if flush_left else (0.0, 0.5)
         for line in lines:
-            self.shapes.append(
-                pen.write(line, -width / 2, self.y) if flush_left else pen.write(line, 0, self.y, 0.5)
-            )
+            self.shapes.append(pen.write(line, x, self.y, align))
             self.y += pen.height
         self.width = max(self.width, width)
 
@@ -98,20 +97,16 @@ class Cards:
         width, height = self._finish(stack, node, ending)
         stroke, line = (mix(RULE, INK, 0.25), 1.0) if value is None else (INK, 1.75)
         behind = [Box(-width / 2 + 3, 3, width, height, TRACK, RULE, RADIUS)] if folded else []
-        return Card(
-            width,
-            height,
-            [*behind, Box(-width / 2, 0, width, height, WHITE, stroke, RADIUS, line), *stack.shapes],
-        )
+        frame = Box(-width / 2, 0, width, height, WHITE, stroke, RADIUS, line)
+        return Card(width, height, [*behind, frame, *stack.shapes])
 
     def leaf(self, node: int, chart: Card = NOTHING, on_path: bool = False) -> Card:
         wording, colour, empty = self.wording, self.palette.of(node), self.tree.rows[node] == 0
         band = tint(colour, 0.7) if empty else colour
         pen = self.title._replace(colour=ink_on(band))
         stack = Stack(3.5)
-        stack.write(
-            pen, pen.wrap(self._mean(node) if self.tree.equations else wording.answer(node), WIDEST_TITLE)
-        )
+        title = self._mean(node) if self.tree.equations else wording.answer(node)
+        stack.write(pen, pen.wrap(title, WIDEST_TITLE))
         band_height = stack.y + 3.5
         stack.y = band_height + 4
         if self.tree.equations:
@@ -121,14 +116,11 @@ class Cards:
         stack.write(self.small._replace(colour=INK), [wording.support(node)])
         width, height = self._finish(stack, node, [], bar=bool(self.palette.shades))
         frame = Box(-width / 2, 0, width, height, tint(colour, 0.92), None, RADIUS)
-        top = [
-            frame._replace(height=band_height, fill=band),
-            Box(frame.x, band_height - RADIUS, width, RADIUS, band),
-        ]
-        edge = frame._replace(
-            fill=None, stroke=INK if on_path else colour, line=1.75 if on_path else 1, dashed=empty
-        )
-        return Card(width, height, [frame, *top, edge, *stack.shapes])
+        head = frame._replace(height=band_height, fill=band)
+        square_foot = Box(frame.x, band_height - RADIUS, width, RADIUS, band)
+        stroke, line = (INK, 1.75) if on_path else (colour, 1.0)
+        outline = frame._replace(fill=None, stroke=stroke, line=line, dashed=empty)
+        return Card(width, height, [frame, head, square_foot, outline, *stack.shapes])
 
     def rest(self, branches: int, rows: float) -> Card:
         """What stands for the branches that a node has no room for."""
@@ -136,11 +128,8 @@ class Cards:
         stack.write(self.plain, [self.wording.say("{:,} more branches", branches)])
         stack.write(self.small, [self.wording.rows(rows)])
         width, height = stack.width + 2 * PADDING, stack.y + 6
-        return Card(
-            width,
-            height,
-            [Box(-width / 2, 0, width, height, TRACK, MUTED, RADIUS, dashed=True), *stack.shapes],
-        )
+        frame = Box(-width / 2, 0, width, height, TRACK, MUTED, RADIUS, dashed=True)
+        return Card(width, height, [frame, *stack.shapes])
 
     def _mean(self, node: int) -> str:
         return self.wording.say("mean {}", self.wording.amount(self.tree.value.item(node, 0)))

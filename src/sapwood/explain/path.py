@@ -62,10 +62,8 @@ class Journey:
         self.X = encode_row(self.cells, tree.schema)[None, :]
         self.tree, self.wording = tree, Wording(tree, lang, X=self.X, brief=True)
         self.visits = list(predict.trace(tree, self.X[0]))
-        self.prediction, self.values = (
-            predict.predict(tree, self.X).tolist()[0],
-            predict.values(tree, self.X)[0],
-        )
+        self.prediction = predict.predict(tree, self.X).tolist()[0]
+        self.values = predict.values(tree, self.X)[0]
 
     def value(self, feature: int) -> str:
         """The row's own value."""
@@ -80,71 +78,64 @@ class Journey:
         return self.wording.say("{} is {}", self.wording.names[feature], self.value(feature))
 
     def explanation(self) -> Explanation:
-        tree, wording = self.tree, self.wording
+        steps, lines = self._steps()
+        explanation = Explanation("\n".join([*lines, self.conclusion(), *on_answers(self.wording)]))
+        explanation.prediction, explanation.steps = self.prediction, steps
+        explanation.leaf = int(predict.apply(self.tree, self.X)[0])
+        classes, values = self.tree.schema.classes, self.values.tolist()
+        explanation.probabilities = (
+            None if classes is None else dict(zip(classes.tolist(), values, strict=True))
+        )
+        return explanation
+
+    def _steps(self) -> tuple[list[Step], list[str]]:
+        """The steps, and their lines of text. Each branch of a blend has a heading, and is indented under it."""
         steps, lines = [], []
         into: dict[int, Branch] = {}
-        blends_above = {-1: 0}
+        depth, blended = {0: 0}, set()
         for visit in self.visits:
-            node, parent = visit.node, tree.parent[visit.node]
-            branches = wording.branches(node, into[node].path if node else {})
-            into.update((branch.node, branch) for branch in branches)
-            blends_above[node] = blends_above[parent] + (visit.branch == BLEND)
-            indent = "    " * min(blends_above[parent], DEEPEST_INDENT)
-            if blends_above[parent] > blends_above.get(tree.parent[parent], 0):
-                lines.append(
-                    indent[2:]
-                    + wording.say("{} as if {}:", spelling.percent(visit.part), wording.branch(into[node]))
-                )
+            node, indent = visit.node, "    " * min(depth[visit.node], DEEPEST_INDENT)
+            if self.tree.parent[node] in blended:
+                share, condition = spelling.percent(visit.part), self.wording.branch(into[node])
+                lines.append(indent[2:] + self.wording.say("{} as if {}:", share, condition))
+            if visit.branch == BLEND:
+                blended.add(node)
+            branches = self.wording.branches(node, into[node].path if node else {})
+            for branch in branches:
+                into[branch.node], depth[branch.node] = branch, depth[node] + (node in blended)
             steps.append(self._step(visit, branches))
             lines.append(f"{indent}- {steps[-1].text}")
-        explanation = Explanation("\n".join([*lines, self.conclusion(), *on_answers(wording)]))
-        explanation.prediction, explanation.steps = self.prediction, steps
-        explanation.leaf = int(predict.apply(tree, self.X)[0])
-        explanation.probabilities = None
-        if tree.schema.classes is not None:
-            explanation.probabilities = dict(
-                zip(tree.schema.classes.tolist(), self.values.tolist(), strict=True)
-            )
-        return explanation
+        return steps, lines
 
     def _step(self, visit: Visit, branches: list[Branch]) -> Step:
         if not branches:
             return Step(visit.node, None, None, "leaf", visit.part, self._arrival(visit.node))
-        feature, say = int(self.tree.feature[visit.node]), self.wording.say
-        fact, lack = self.fact(feature), "missing"
-        if self.cells[feature] is not None and visit.split != 0:
-            lack = "unseen"
-            everywhere = isnan(self.X[0, feature])
-            fact = (
-                say("{}, unseen in training", fact)
-                if everywhere
-                else say("{}, unseen in training at this node", fact)
-            )
-        if visit.branch == BLEND:
-            how, text = "blend", say("{}, so the branches are blended:", fact)
-        elif visit.branch == STOP:
-            how, text = "stop", say("{}, so it stops here, at {}", fact, self._arrival(visit.node))
-        else:
-            taken = self.wording.phrase(self.wording.narrowed(branches[visit.branch]))
-            if visit.split == 0:
-                how, text = (
-                    "value",
-                    fact if taken.endswith(f" = {self.value(feature)}") else say("{}, so {}", fact, taken),
-                )
-            elif visit.split < 0:
-                how, text = lack, say("{}, so it goes the way of missing values: {}", fact, taken)
-            else:
-                split = self.wording.splits(visit.node)[visit.split]
-                asked = self.wording.surrogate(split, visit.branch, len(branches))
-                how = "surrogate"
-                text = say(
-                    "{}; by a surrogate ({}, so {}) it goes as if {}",
-                    fact,
-                    self.fact(split.feature),
-                    asked,
-                    taken,
-                )
+        feature = int(self.tree.feature[visit.node])
+        how, text = self._routing(visit, feature, branches)
         return Step(visit.node, self.tree.schema.names[feature], self.cells[feature], how, visit.part, text)
+
+    def _routing(self, visit: Visit, feature: int, branches: list[Branch]) -> tuple[str, str]:
+        """How the row got past a question, as a keyword and in words."""
+        wording, say, fact = self.wording, self.wording.say, self.fact(feature)
+        unseen = self.cells[feature] is not None and visit.split != 0
+        if unseen and isnan(self.X[0, feature]):
+            fact = say("{}, unseen in training", fact)
+        elif unseen:
+            fact = say("{}, unseen in training at this node", fact)
+        if visit.branch == BLEND:
+            return "blend", say("{}, so the branches are blended:", fact)
+        if visit.branch == STOP:
+            return "stop", say("{}, so it stops here, at {}", fact, self._arrival(visit.node))
+        taken = wording.phrase(wording.narrowed(branches[visit.branch]))
+        if visit.split < 0:
+            text = say("{}, so it goes the way of missing values: {}", fact, taken)
+            return "unseen" if unseen else "missing", text
+        if visit.split == 0:
+            says_the_same = taken.endswith(f" = {self.value(feature)}")
+            return "value", fact if says_the_same else say("{}, so {}", fact, taken)
+        split = wording.splits(visit.node)[visit.split]
+        other, asked = self.fact(split.feature), wording.surrogate(split, visit.branch, len(branches))
+        return "surrogate", say("{}; by a surrogate ({}, so {}) it goes as if {}", fact, other, asked, taken)
 
     def _arrival(self, node: int) -> str:
         wording, say = self.wording, self.wording.say
@@ -164,8 +155,8 @@ class Journey:
     def conclusion(self) -> str:
         wording = self.wording
         if wording.classes:
-            likeliest = [
-                k for k in np.argsort(-self.values, kind="stable")[:MOST_CLASSES] if self.values[k] > 0
+            likeliest = np.argsort(-self.values, kind="stable")[: np.count_nonzero(self.values)][
+                :MOST_CLASSES
             ]
             shares = ", ".join(f"{wording.classes[k]} {spelling.percent(self.values[k])}" for k in likeliest)
             answer = f"{spelling.literal(self.prediction)} ({shares})"
