@@ -36,7 +36,7 @@ class Item:
 
 
 class Arrangement:
-    """The places of items that are listed breadth first. ``sideways`` is for a tree that grows to the right."""
+    """The places of items, listed breadth first. ``sideways`` is for a tree that grows to the right."""
 
     def __init__(self, items: list[Item], sideways: bool) -> None:
         self.items, self.sideways = items, sideways

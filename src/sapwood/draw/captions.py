@@ -21,9 +21,8 @@ def heading(cards: Cards, width: float) -> Card:
     y += cards.small.height + 6
     legend = _scale(cards, y) if tree.counts is None else _swatches(cards, y, width)
     shapes += legend.shapes
-    return Card(
-        max(shape.x + shape.width for shape in shapes if isinstance(shape, Text)), legend.height, shapes
-    )
+    right = max(shape.x + shape.width for shape in shapes if isinstance(shape, Text))
+    return Card(right, legend.height, shapes)
 
 
 def _swatches(cards: Cards, y: float, width: float) -> Card:
@@ -58,6 +57,5 @@ def _scale(cards: Cards, y: float) -> Card:
 def footnotes(cards: Cards, notes: list[str], width: float) -> Card:
     pen = cards.small._replace(size=10)
     lines = [line for note in notes for line in pen.wrap(note, min(width, LONGEST_LINE))]
-    return Card(
-        width, len(lines) * pen.height, [pen.write(line, 0, k * pen.height) for k, line in enumerate(lines)]
-    )
+    shapes: list[Shape] = [pen.write(line, 0, k * pen.height) for k, line in enumerate(lines)]
+    return Card(width, len(lines) * pen.height, shapes)

@@ -20,7 +20,7 @@ FINEST_GRID = 1e-6  # of the range of a chart; closer values differ only by roun
 MOST_DOTS = 400
 MOST_LEVELS = 8
 LEVEL_HEIGHT = 12
-WIDEST_LEVEL = 84
+WIDEST_LEVEL, WIDEST_TICK = 84, 60
 MEAN = "#d55e00"
 FENCE = 1.5  # values further than this many times the middle 80% from it are outliers
 
@@ -44,9 +44,7 @@ def _position(values: np.ndarray, low: float, high: float) -> np.ndarray:
 
 
 def _some(n_rows: int, most: int) -> np.ndarray:
-    return (
-        np.arange(n_rows) if n_rows <= most else np.random.default_rng(0).choice(n_rows, most, replace=False)
-    )
+    return np.random.default_rng(0).choice(n_rows, min(most, n_rows), replace=False)
 
 
 class Sample(NamedTuple):
@@ -73,12 +71,8 @@ class Charts:
     """Makes the charts of one picture."""
 
     def __init__(self, cards: Cards, examples: Examples) -> None:
-        self.wording, self.tree, self.palette, self.examples = (
-            cards.wording,
-            cards.tree,
-            cards.palette,
-            examples,
-        )
+        self.wording, self.tree, self.palette = cards.wording, cards.tree, cards.palette
+        self.examples = examples
         self.pen = cards.small._replace(size=9)
         self.shades = [*self.palette.shades, OTHER]  # the last is for classes that the model does not know
         if not self.palette.shades:
@@ -97,9 +91,8 @@ class Charts:
             y = np.where(y < 0, len(self.shades) - 1, self.palette.shade_of[y])
         if self.wording.columns[feature].levels:
             return self._by_level(node, x[known].astype(np.int64), y[known], here.part[known])
-        return self._by_value(
-            node, x[known], y[known], here.part[known], np.nan if own is None else own[feature]
-        )
+        own_value = np.nan if own is None else own[feature]
+        return self._by_value(node, x[known], y[known], here.part[known], own_value)
 
     def _by_value(self, node: int, x: np.ndarray, y: np.ndarray, part: np.ndarray, own: float) -> Card:
         """A histogram by class, or the target against the feature."""
@@ -125,9 +118,12 @@ class Charts:
 
     def _tick(self, feature: int, value: float) -> str:
         text = self.wording.figure(feature, value)
-        return (
-            text.split()[0] if self.wording.columns[feature].kind is Kind.DATETIME else self._short(text, 48)
-        )
+        if self.wording.columns[feature].kind is Kind.DATETIME:
+            text = text.split()[0]
+        return self._short(text, WIDEST_TICK)
+
+    def _target_tick(self, value: float) -> str:
+        return self._short(spelling.rounded(value, 3), LEAF_WIDTH / 2 - 2)
 
     def _short(self, text: str, width: float) -> str:
         return self.pen.wrap(text, width, 1)[0]
@@ -156,7 +152,7 @@ class Charts:
     def _scatter(self, sample: Sample, cut: float) -> tuple[list[Shape], Axis]:
         """The target against the feature, with its mean on each side of the cut."""
         low, high = usual_range(sample.y)
-        ticks = [self._short(spelling.rounded(end, 3), 40) for end in (high, low)]
+        ticks = [self._target_tick(end) for end in (high, low)]
         axis = Axis(-0.03, 1.03, max(map(self.pen.width, ticks)) + 3 - WIDTH / 2)
 
         def height(y: np.ndarray) -> np.ndarray:
@@ -169,57 +165,48 @@ class Charts:
                 mean = float(height(np.average(sample.y[side], weights=sample.part[side])))
                 shapes.append(Line("ML", [(axis.x(end), mean), (axis.x(cut), mean)], stroke=MEAN, line=1.75))
         tops = TOP - 4, BASE - self.pen.height
-        return shapes + [
-            self.pen.write(text, axis.left - 3, top, 1) for text, top in zip(ticks, tops, strict=True)
-        ], axis
+        shapes += [self.pen.write(text, axis.left - 3, y, 1) for text, y in zip(ticks, tops, strict=True)]
+        return shapes, axis
 
     def _by_level(self, node: int, codes: np.ndarray, y: np.ndarray, part: np.ndarray) -> Card:
         """A line for each of the commonest levels, grouped by branch."""
         column, totals = self.wording.columns[self.tree.feature[node]], np.bincount(codes, part)
-        present, split = np.flatnonzero(totals).tolist(), self.wording.splits(node)[0]
-        listed = dict(zip(split.levels, split.branches, strict=True))
-        branch = {
-            code: listed.get(code, self.tree.missing[node]) if listed else code > split.threshold
-            for code in present
-        }
-        shown = sorted(
-            sorted(present, key=lambda code: -totals[code])[:MOST_LEVELS],
-            key=lambda code: (branch[code], code),
-        )
-        names = [self._short(spelling.level(column.levels[code]), WIDEST_LEVEL) for code in shown]
+        present = np.count_nonzero(totals)
+        commonest = np.argsort(-totals, kind="stable")[: min(present, MOST_LEVELS)].tolist()
+        shown = sorted(zip(self._branches(node, commonest), commonest, strict=True))
+        names = [self._short(spelling.level(column.levels[code]), WIDEST_LEVEL) for _, code in shown]
         room = max(map(self.pen.width, names)) + 5
         width = max(WIDTH, room + 90)
         left, length, top = room - width / 2, width - room, float(TOP)
         shapes: list[Shape] = []
-        for place, (code, name) in enumerate(zip(shown, names, strict=True)):
-            if place and branch[code] != branch[shown[place - 1]]:
-                shapes.append(
-                    Line(
-                        "ML",
-                        [(-width / 2, top + 2), (width / 2, top + 2)],
-                        stroke=MUTED,
-                        line=0.8,
-                        dashed=True,
-                    )
-                )
+        for place, (branch, code) in enumerate(shown):
+            if place and branch != shown[place - 1][0]:
+                ends = [(-width / 2, top + 2), (width / 2, top + 2)]
+                shapes.append(Line("ML", ends, stroke=MUTED, line=0.8, dashed=True))
                 top += 4
             own = codes == code
             if self.palette.shades:
-                counts = list(zip(self.shades, np.bincount(y[own], part[own]).tolist(), strict=False))
-                counts = [(shade, count) for shade, count in counts if count]
-                shapes += class_bar(
-                    counts, left, top + 2, length * totals[code] / totals.max(), LEVEL_HEIGHT - 4
-                )
+                shapes += self._bar(y[own], part[own], left, top, length * totals[code] / totals.max())
             else:
                 shapes += self._strip(y[own], part[own], left, top, length)
-            shapes.append(self.pen.write(name, left - 5, top, 1))
+            shapes.append(self.pen.write(names[place], left - 5, top, 1))
             top += LEVEL_HEIGHT
-        if len(present) > len(shown):
-            shapes.append(
-                self.pen.write(self.wording.say("{:,} rarer levels", len(present) - len(shown)), 0, top, 0.5)
-            )
+        if rarer := present - len(shown):
+            shapes.append(self.pen.write(self.wording.say("{:,} rarer levels", rarer), 0, top, 0.5))
             top += LEVEL_HEIGHT
         return Card(width, top + 3, shapes)
+
+    def _branches(self, node: int, codes: list[int]) -> list[int]:
+        split = self.wording.splits(node)[0]
+        if not split.levels:
+            return [code > split.threshold for code in codes]
+        listed = dict(zip(split.levels, split.branches, strict=True))
+        return [listed.get(code, self.tree.missing[node]) for code in codes]
+
+    def _bar(self, y: np.ndarray, part: np.ndarray, left: float, top: float, length: float) -> list[Shape]:
+        """One level's classes."""
+        counts = [(self.shades[shade], count) for shade, count in enumerate(np.bincount(y, part)) if count]
+        return class_bar(counts, left, top + 2, length, LEVEL_HEIGHT - 4)
 
     def _strip(self, y: np.ndarray, part: np.ndarray, left: float, top: float, length: float) -> list[Shape]:
         """One level's targets along a line, with their mean."""
@@ -239,11 +226,7 @@ class Charts:
         ]
         shapes.append(Line("ML", [(-LEAF_WIDTH / 2, base), (LEAF_WIDTH / 2, base)], stroke=RULE))
         for side, end in enumerate(self.target_range):
-            shapes.append(
-                self.pen.write(
-                    self._short(spelling.rounded(end, 3), 40), (side - 0.5) * LEAF_WIDTH, base, side
-                )
-            )
+            shapes.append(self.pen.write(self._target_tick(end), (side - 0.5) * LEAF_WIDTH, base, side))
         return Card(LEAF_WIDTH, base + self.pen.height, shapes)
 
 

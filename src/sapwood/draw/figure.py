@@ -1,9 +1,9 @@
 """Painting a scene with matplotlib."""
 
 import warnings
-from typing import Any, BinaryIO
+from contextlib import nullcontext
+from typing import Any, BinaryIO, NamedTuple
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
@@ -35,15 +35,13 @@ class _Lettering(MatplotlibText):
     """Text that grows and shrinks with the drawing, so that it fits its box in axes of any size."""
 
     scene_size: float
+    incomplete: bool  # some glyph is lacking; `Fonts` has said so once, with the cure
 
     def draw(self, renderer: Any) -> None:
         if (size := self.scene_size * _scale(self.axes)) < 1:  # matplotlib has no smaller type
             return
         self.set_fontsize(size)
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "Glyph .* missing from"
-            )  # `Fonts` has said so once, with the cure
+        with warnings.catch_warnings(action="ignore") if self.incomplete else nullcontext():
             super().draw(renderer)
 
 
@@ -77,10 +75,9 @@ def save(tree: Tree, options: Options, stream: BinaryIO, kind: str) -> None:
     width, height = _inches(scene, LONGEST_PAGE)
     sharp = SHARPNESS * scene.width / width
     dpi = min(sharp, (MOST_PIXELS / width / height) ** 0.5, LONGEST_SIDE / max(width, height))
-    with mpl.rc_context({"savefig.bbox": None, "savefig.transparent": False, "text.hinting": "none"}):
-        figure = Figure((width, height))
-        paint(scene, fonts, figure.add_axes((0, 0, 1, 1)))
-        figure.savefig(stream, format=kind, dpi=dpi, facecolor="white", **_ENCODING[kind])
+    figure = Figure((width, height), layout="none")
+    paint(scene, fonts, figure.add_axes((0, 0, 1, 1)))
+    figure.savefig(stream, format=kind, dpi=dpi, bbox_inches=figure.bbox_inches, **_ENCODING[kind])
 
 
 def _inches(scene: Scene, longest: float) -> tuple[float, float]:
@@ -88,36 +85,38 @@ def _inches(scene: Scene, longest: float) -> tuple[float, float]:
     return scene.width / per_inch, scene.height / per_inch
 
 
+class _Outline(NamedTuple):
+    path: Path
+    fill: str
+    stroke: str = "none"
+    width: float = 0
+    style: str = "-"
+
+
 def paint(scene: Scene, fonts: Fonts, ax: Axes) -> None:
     ax.set(xlim=(0, scene.width), ylim=(scene.height, 0), aspect="equal")
     ax.set_axis_off()
-    outlines = [(_box(Box(0, 0, scene.width, scene.height, None)), "white", "none", 0.0, False)]
+    outlines = [_Outline(_box(Box(0, 0, scene.width, scene.height, None)), "white")]
     for group in scene.groups:
         origin = np.array([group.x, group.y])
         for shape in group.shapes:
             if isinstance(shape, Text):
                 ax.add_artist(_lettering(shape, origin, fonts))
-            elif isinstance(shape, Dots):
-                fill = f"{shape.fill}{round(shape.opacity * 255):02x}"
-                outlines += [
-                    (Path.circle(origin + at, shape.radius), fill, "none", 0.0, False) for at in shape.points
-                ]
             else:
-                path = _box(shape) if isinstance(shape, Box) else _line(shape)
-                moved = Path(path.vertices + origin, path.codes)
-                outlines.append(
-                    (moved, shape.fill or "none", shape.stroke or "none", shape.line, shape.dashed)
-                )
-    paths, fills, strokes, widths, dashed = zip(*outlines, strict=True)
-    shapes = _Shapes(
-        paths,
-        facecolors=fills,
-        edgecolors=strokes,
-        linestyles=["--" if d else "-" for d in dashed],
-        snap=False,
-    )
+                outlines += _outlines(shape, origin)
+    paths, fills, strokes, widths, styles = zip(*outlines, strict=True)
+    shapes = _Shapes(paths, facecolors=fills, edgecolors=strokes, linestyles=list(styles), snap=False)
     shapes.scene_widths = np.array(widths)
     ax.add_collection(shapes, autolim=False)
+
+
+def _outlines(shape: Box | Line | Dots, origin: np.ndarray) -> list[_Outline]:
+    if isinstance(shape, Dots):
+        fill = f"{shape.fill}{round(shape.opacity * 255):02x}"
+        return [_Outline(Path.circle(origin + point, shape.radius), fill) for point in shape.points]
+    path = _box(shape) if isinstance(shape, Box) else _line(shape)
+    moved, style = Path(path.vertices + origin, path.codes), "--" if shape.dashed else "-"
+    return [_Outline(moved, shape.fill or "none", shape.stroke or "none", shape.line, style)]
 
 
 def _lettering(text: Text, origin: np.ndarray, fonts: Fonts) -> _Lettering:
@@ -125,7 +124,7 @@ def _lettering(text: Text, origin: np.ndarray, fonts: Fonts) -> _Lettering:
     style: dict[str, Any] = {"family": fonts.families, "weight": weight, "parse_math": False, "usetex": False}
     x, y = origin + text[:2]
     lettering = _Lettering(x, y, text.text, color=text.fill, clip_on=True, in_layout=False, **style)
-    lettering.scene_size = text.size
+    lettering.scene_size, lettering.incomplete = text.size, not fonts.lacking.keys().isdisjoint(text.text)
     return lettering
 
 

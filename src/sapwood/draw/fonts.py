@@ -72,11 +72,9 @@ class Fonts:
 @cache
 def _face(family: str, bold: bool) -> FT2Font | None:
     """None for a font that cannot be scaled, as those of coloured emoji."""
+    wanted = FontProperties(family=[family], weight="bold" if bold else "normal")
     try:
-        path = font_manager.findfont(
-            FontProperties(family=[family], weight="bold" if bold else "normal"), fallback_to_default=False
-        )
-        face = FT2Font(path)
+        face = FT2Font(font_manager.findfont(wanted, fallback_to_default=False))
         face.set_size(_SIZE, 72)
     except (OSError, RuntimeError, ValueError):
         return None

@@ -89,7 +89,7 @@ class Journey:
         return explanation
 
     def _steps(self) -> tuple[list[Step], list[str]]:
-        """The steps, and their lines of text. Each branch of a blend has a heading, and is indented under it."""
+        """The steps, and their lines of text. Each branch of a blend is indented under a heading."""
         steps, lines = [], []
         into: dict[int, Branch] = {}
         depth, blended = {0: 0}, set()

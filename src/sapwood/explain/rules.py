@@ -49,20 +49,15 @@ class RuleBook:
         """The rule for the rows that end at a question because no branch takes them."""
         feature = self.wording.tree.feature[node]
         clauses = [self._clause(condition) for condition in path.values() if condition.feature != feature]
-        return self._and.join(
-            [*clauses, self.wording.say("{} is missing or new", self.wording.names[feature])]
-        )
+        return self._and.join([*clauses, self.wording.lacking(feature)])
 
     def also(self, path: Path) -> str:
         """The features whose gaps and new levels meet a rule too, whether or not it says so."""
-        key = tuple(
-            sorted([(feature, condition.gaps) for feature, condition in path.items() if condition.gaps])
-        )
+        key = tuple(sorted([(j, condition.gaps) for j, condition in path.items() if condition.gaps]))
         if key not in self._also:
             names, say = self.wording.names, self.wording.say
-            self._also[key] = ", ".join(
-                names[j] if gaps is Gaps.ALL else say("{} (in part)", names[j]) for j, gaps in key
-            )
+            listed = [names[j] if gaps is Gaps.ALL else say("{} (in part)", names[j]) for j, gaps in key]
+            self._also[key] = ", ".join(listed)
         return self._also[key]
 
 
@@ -90,9 +85,8 @@ def rules(
     if not (table["rows"] % 1).any():
         table["rows"] = table["rows"].astype(np.int64)
     front = {"leaf": nodes, "rule": texts, "rows": table.pop("rows"), "share": table.pop("share")}
-    return pd.DataFrame(
-        {**front, "prediction": _predictions(book.wording, nodes), **table, "takes_missing": also}
-    )
+    front["prediction"] = _predictions(book.wording, nodes)
+    return pd.DataFrame(front | table | {"takes_missing": also})
 
 
 def _predictions(wording: Wording, nodes: np.ndarray) -> Any:
@@ -171,14 +165,8 @@ def reasons(tree: Tree, X: np.ndarray, lang: str = "en") -> np.ndarray:
 
 
 def _reason(wording: Wording, conditions: Collection[Condition], met: np.ndarray) -> str:
-    say = wording.say
-    clauses = []
-    for condition, holds in zip(conditions, met, strict=True):
-        name = wording.names[condition.feature]
-        lacking = (
-            say("{} is missing or new", name)
-            if wording.columns[condition.feature].levels
-            else say("{} is missing", name)
-        )
-        clauses.append(wording.phrase(condition) if holds else lacking)
-    return say(" and ").join(clauses) or say("every row")
+    clauses = [
+        wording.phrase(condition) if holds else wording.lacking(condition.feature)
+        for condition, holds in zip(conditions, met, strict=True)
+    ]
+    return wording.say(" and ").join(clauses) or wording.say("every row")

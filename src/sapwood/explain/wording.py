@@ -144,6 +144,12 @@ class Wording(Paths):
             return ", ".join(names)
         return self.say("{} and {:,} more", ", ".join(names[:shown]), len(codes) - shown)
 
+    def lacking(self, feature: int) -> str:
+        """That a row has no value by which a split on this feature could send it."""
+        if self.columns[feature].levels:
+            return self.say("{} is missing or new", self.names[feature])
+        return self.say("{} is missing", self.names[feature])
+
     def surrogate(self, split: Split, branch: int, n_branches: int = 2) -> str:
         """What a surrogate asks of the rows that it sends down a branch."""
         return self.phrase(split_conditions(split, n_branches)[branch])
