@@ -37,14 +37,16 @@ def draw_trees():
     sapwood.ModelTreeRegressor().fit(X, y).draw(HERE / "model-tree.svg")
 
 
-def draw_credit():
-    X, y = table("reference/credit-g.train.csv", "credit risk")
-    model = sapwood.CARTClassifier(min_samples_leaf=10).fit(X, y)
+def draw_pruning():
+    model = sapwood.CARTClassifier(min_samples_leaf=10).fit(*table("reference/credit-g.train.csv"))
     model.plot_pruning().figure.savefig(HERE / "pruning.png", dpi=110)
-    model = model.pruned(max_leaf_nodes=7)
+
+
+def draw_report():
+    model = sapwood.CARTClassifier().fit(*table("reference/penguins.train.csv"))
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         report = Path(folder) / "report.html"
-        model.report(report, *table("reference/credit-g.test.csv"), held_out=True)
+        model.report(report, *table("reference/penguins.test.csv"), held_out=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1360, "height": 760})
         page.goto(report.as_uri())
@@ -52,5 +54,6 @@ def draw_credit():
 
 
 if __name__ == "__main__":
-    draw_credit()
     draw_trees()
+    draw_pruning()
+    draw_report()

@@ -134,6 +134,6 @@ def test_charts_of_extreme_columns(x):
 def test_wrapping():
     pen = Pen(estimate, 10)
     assert pen.width("纹理") == 20
-    assert pen.wrap("new car, used car", 65) == ["new car,", "used car"]
+    assert pen.wrap("new car, used car", 65, is_list=True) == ["new car,", "used car"]
     assert pen.wrap("一二三四五", 30) == ["一二三", "四五"]
     assert pen.wrap("x" * 10_000, 50, 2)[-1].endswith("…")

@@ -77,7 +77,7 @@ class Cards:
         """The label on a branch."""
         pen = self.plain._replace(colour=WHITE) if on_path else self.plain
         stack = Stack(2)
-        stack.write(pen, pen.wrap(text, WIDEST_ANSWER, 8))
+        stack.write(pen, pen.wrap(text, WIDEST_ANSWER, 8, is_list=True))
         width, height = stack.width + 14, stack.y + 2.5
         pill = Box(-width / 2, 0, width, height, INK if on_path else WHITE, INK if on_path else RULE, 9, 0.75)
         return Card(width, height, [pill, *stack.shapes])
@@ -138,7 +138,8 @@ class Cards:
         intercept, *terms = self.wording.equation(node)
         if len(terms) > MOST_TERMS:
             terms[MOST_TERMS - 1 :] = [self.wording.say("+ {} more terms", len(terms) - MOST_TERMS + 1)]
-        return [line for term in (f"= {intercept}", *terms) for line in self.plain.wrap(term, WIDEST_TERM, 2)]
+        first = f"{self.plain.wrap(self.wording.target, WIDEST_ANSWER, 1)[0]} = {intercept}"
+        return [line for term in (first, *terms) for line in self.plain.wrap(term, WIDEST_TERM, 2)]
 
     def _finish(self, stack: Stack, node: int, ending: list[str], bar: bool = True) -> tuple[float, float]:
         """Add the impurity, the bar, the counts and any last lines. The size of the card."""

@@ -205,7 +205,8 @@ class Charts:
 
     def _bar(self, y: np.ndarray, part: np.ndarray, left: float, top: float, length: float) -> list[Shape]:
         """One level's classes."""
-        counts = [(self.shades[shade], count) for shade, count in enumerate(np.bincount(y, part)) if count]
+        totals = np.bincount(y, part).tolist()
+        counts = [(self.shades[shade], count) for shade, count in enumerate(totals) if count]
         return class_bar(counts, left, top + 2, length, LEVEL_HEIGHT - 4)
 
     def _strip(self, y: np.ndarray, part: np.ndarray, left: float, top: float, length: float) -> list[Shape]:

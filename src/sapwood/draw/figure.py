@@ -75,7 +75,8 @@ def save(tree: Tree, options: Options, stream: BinaryIO, kind: str) -> None:
     width, height = _inches(scene, LONGEST_PAGE)
     sharp = SHARPNESS * scene.width / width
     dpi = min(sharp, (MOST_PIXELS / width / height) ** 0.5, LONGEST_SIDE / max(width, height))
-    figure = Figure((width, height), layout="none")
+    figure = Figure((width, height))
+    figure.set_layout_engine("none")
     paint(scene, fonts, figure.add_axes((0, 0, 1, 1)))
     figure.savefig(stream, format=kind, dpi=dpi, bbox_inches=figure.bbox_inches, **_ENCODING[kind])
 

@@ -84,14 +84,14 @@ class Pen(NamedTuple):
             x - align * width, top + self.size, line, width, self.size, self.colour, self.bold, align == 0.5
         )
 
-    def wrap(self, text: str, width: float, most: int = 4) -> list[str]:
+    def wrap(self, text: str, width: float, most: int = 4, is_list: bool = False) -> list[str]:
         """At most so many lines of at most that width, ending in an ellipsis if some text is left out."""
         if text.isprintable() and len(text) < MOST_CHARACTERS and self.width(text) <= width:
             return [text]
         lines: list[str] = []
         for paragraph in text[:MOST_CHARACTERS].replace("\t", " ").split("\n"):
             lines.append("")
-            for piece in self._pieces(paragraph, width):
+            for piece in self._pieces(paragraph, width, is_list):
                 if lines[-1] and self.width((lines[-1] + piece).rstrip()) > width:
                     lines.append("")
                 lines[-1] += piece
@@ -103,9 +103,9 @@ class Pen(NamedTuple):
             last = last[:-1]
         return [*lines, last + "…"]
 
-    def _pieces(self, paragraph: str, width: float) -> list[str]:
+    def _pieces(self, paragraph: str, width: float, is_list: bool) -> list[str]:
         pieces = [paragraph]
-        for breaks in _BREAKS:
+        for breaks in _BREAKS if is_list else _BREAKS[1:]:
             parted = [
                 [piece] if self.width(piece.rstrip()) <= width else breaks.findall(piece) for piece in pieces
             ]

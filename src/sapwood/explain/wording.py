@@ -218,7 +218,7 @@ class Wording(Paths):
         if column.levels and number not in range(len(column.levels)):
             return spelling.rounded(number) if column.kind is Kind.ORDERED else self.say("no level")
         if column.kind is Kind.NUMBER:
-            return spelling.rounded(number, self.digits)
+            return spelling.rounded(number, self.digits).replace(",", "")
         return spelling.decoded(column, number)
 
     def _digits_for(self, number: float) -> int:
@@ -228,7 +228,7 @@ class Wording(Paths):
 
     @cached_property
     def _spread(self) -> float:
-        return float(np.ptp(self.tree.value)) or inf
+        return float(np.ptp(self.tree.value) or np.sqrt(self.tree.impurity[0])) or inf
 
     @cached_property
     def _equations(self) -> list[Equation]:
