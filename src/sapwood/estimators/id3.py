@@ -7,9 +7,8 @@ from sapwood.data.examples import Examples
 from sapwood.estimators.base import TreeClassifier
 from sapwood.estimators.parameters import COMMON, NOT_NEGATIVE, Allowed
 from sapwood.estimators.pruning import PrunedEstimator
-from sapwood.learn.multiway.id3 import grow_id3, weigh_tests
+from sapwood.learn.multiway.id3 import id3_grower, weigh_tests
 from sapwood.learn.selection import Grower
-from sapwood.learn.sorting import sort_columns
 
 if TYPE_CHECKING:
     from sapwood.explain.candidates import Candidate
@@ -65,8 +64,7 @@ class ID3Classifier(TreeClassifier, PrunedEstimator):
         self._store(locals())
 
     def _grower(self, examples: Examples, n_trees: int, held_out: bool) -> Grower:
-        entries = sort_columns(examples.X, self._threads) if n_trees > 1 else None
-        return lambda rows, threads: grow_id3(examples, self.max_depth, self.min_gain, threads, rows, entries)
+        return id3_grower(examples, self.max_depth, self.min_gain, n_trees, self._threads)
 
     def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
         from sapwood.explain.candidates import Candidate

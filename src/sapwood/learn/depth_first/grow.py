@@ -11,6 +11,7 @@ from sapwood._threads import checkpoint, parallel_map, spans
 from sapwood.learn.depth_first.stack import (
     BLOCK,
     FIRST_ID,
+    INSTANCE,
     N_BLOCKS,
     N_LOGGED,
     NODE,
@@ -18,7 +19,7 @@ from sapwood.learn.depth_first.stack import (
     halve,
     partition,
 )
-from sapwood.learn.sorting import POSITION
+from sapwood.learn.sorting import HALF, POSITION, position_of, sort_keys
 from sapwood.learn.thresholds import midpoint
 from sapwood.tree.tables import starts
 
@@ -33,6 +34,7 @@ class Learner(NamedTuple):
     """What a learner does with the node on top of a stack. All but ``allocate`` are kernels."""
 
     plan: Any  # its parameters and its table. The field ``weight`` is per row, or empty
+    n_features: int  # sorted or not
     n_stats: int
     allocate: Callable[[], tuple[Any, Any]]  # one thread's record of its open node, and its scratch
     open: Callable[..., bool]  # (plan, stack, node): log it. Is it worth searching? If not, it is closed
@@ -63,11 +65,13 @@ def grow(learner: Learner, entries: np.ndarray, rows: np.ndarray | None, threads
 
 def survey(learner: Learner, entries: np.ndarray) -> Any:
     """The learner's record of a root with every feature searched, or None if it is not worth searching."""
-    worker = _Worker(learner, *entries.shape)
+    worker = _Worker(learner, entries.shape[1])
     worker.plant(entries, None)
     if not learner.open(learner.plan, worker.stack, worker.node):
         return None
-    for feature in range(len(entries)):  # one at a time, so that none is skipped for an earlier one's sake
+    for feature in range(
+        learner.n_features
+    ):  # one at a time, so that none is skipped for an earlier one's sake
         learner.search(learner.plan, worker.stack, worker.node, worker.scratch, feature, feature + 1)
     return worker.node
 
@@ -80,17 +84,16 @@ def sides_of(cut: int, entries: np.ndarray, column: np.ndarray) -> tuple[float, 
 class _Worker:
     """One thread's stack and buffers, and the nodes that it has made."""
 
-    def __init__(self, learner: Learner, n_features: int, n_rows: int, number: int = 0) -> None:
+    def __init__(self, learner: Learner, n_rows: int, number: int = 0) -> None:
         self.learner = learner
         self.node, self.scratch = learner.allocate()
         self.spill = np.empty(n_rows + 1, np.uint64)
         self.stack = Stack(
-            np.empty((n_features, 0), np.uint64),
-            np.empty(0, np.uint32),
-            np.empty(0),
-            np.empty(0, np.int32),
+            np.empty((0, 0), np.uint64),
+            np.empty(0, INSTANCE),
             np.empty(32, BLOCK),
             np.empty(n_rows, np.uint64),
+            np.empty(n_rows + 1, INSTANCE),
             np.empty(min(LOG_SIZE, 2 * n_rows), NODE),
             np.empty((min(LOG_SIZE, 2 * n_rows), learner.n_stats)),
             np.array([0, 0, number << ID_BITS]),
@@ -99,15 +102,13 @@ class _Worker:
 
     def plant(self, entries: np.ndarray, rows: np.ndarray | None) -> None:
         """Start on a root."""
-        size = entries.shape[1]
-        rows = np.arange(size, dtype=np.uint32) if rows is None else rows.astype(np.uint32)
-        self.take((0, size, -1, 0, 0, 0, 0, 1.0), entries, rows, np.ones(size), np.zeros(size, np.int32))
+        instances = np.zeros(entries.shape[1], INSTANCE)
+        instances["part"], instances["row"] = 1.0, np.arange(len(instances)) if rows is None else rows
+        self.take((0, len(instances), -1, 0, 0, 0, 0, 1.0), entries, instances)
 
-    def take(
-        self, block: Any, entries: np.ndarray, row: np.ndarray, part: np.ndarray, key: np.ndarray
-    ) -> None:
+    def take(self, block: Any, entries: np.ndarray, instances: np.ndarray) -> None:
         """Start on a block that another worker gave away."""
-        self.stack = self.stack._replace(entries=entries, row=row, part=part, key=key)
+        self.stack = self.stack._replace(entries=entries, instances=instances)
         self.stack.blocks[0], self.stack.count[N_BLOCKS] = block, 1
 
     def give_away(self) -> tuple[Any, ...]:
@@ -115,7 +116,7 @@ class _Worker:
         span = slice(block["start"], block["start"] + block["size"])
         block["start"] = 0
         self.stack.count[N_BLOCKS] -= 1
-        return block, *(array[..., span].copy() for array in self.stack[:4])
+        return block, *(array[..., span].copy() for array in self.stack[:2])
 
     @property
     def top(self) -> Any:
@@ -130,7 +131,7 @@ class _Worker:
         """Work for a moment on blocks of under ``large`` instances."""
         self.make_room()
         learner = self.learner
-        effort = EFFORT_PER_CALL // (learner.cost * len(self.stack.entries)) + 1
+        effort = EFFORT_PER_CALL // (learner.cost * learner.n_features) + 1
         learner.run(learner.plan, self.stack, self.node, self.scratch, self.spill, large, effort)
 
     def make_room(self) -> None:
@@ -141,12 +142,12 @@ class _Worker:
         if stack.count[N_BLOCKS] == len(stack.blocks):
             stack = stack._replace(blocks=np.concatenate([stack.blocks, stack.blocks]))
         end = int(block["start"] + block["size"])
-        if end + block["n_blended"] > len(stack.row):
+        if end + block["n_blended"] > len(stack.instances):
             # Pages that are never touched cost nothing, so a generous size saves copying again.
-            longer = [np.empty((*array.shape[:-1], 3 * end), array.dtype) for array in stack[:4]]
+            longer = [np.empty((*array.shape[:-1], 3 * end), array.dtype) for array in stack[:2]]
             for new, old in zip(longer, stack, strict=False):
                 new[..., :end] = old[..., :end]
-            stack = Stack(*longer, *stack[4:])
+            stack = Stack(*longer, *stack[2:])
         self.stack = stack
 
     def empty_log(self) -> None:
@@ -158,10 +159,10 @@ class _Worker:
 
 class _Growth:
     def __init__(self, learner: Learner, entries: np.ndarray, rows: np.ndarray | None, threads: int) -> None:
-        self.learner, (self.n_features, self.n_rows) = learner, entries.shape
-        self.row_effort = self.n_features * learner.cost
+        self.learner, self.n_rows = learner, entries.shape[1]
+        self.row_effort = learner.n_features * learner.cost
         self.threads = threads if self.n_rows * self.row_effort >= SHARED_EFFORT else 1
-        self.trunk = _Worker(learner, *entries.shape)
+        self.trunk = _Worker(learner, entries.shape[1])
         self.trunk.plant(entries, rows)
         self.helpers: dict[int, _Worker] = {}
         self.hiring = threading.Lock()
@@ -190,9 +191,7 @@ class _Growth:
     def _helper(self) -> _Worker:
         with self.hiring:
             if (thread := threading.get_ident()) not in self.helpers:
-                self.helpers[thread] = _Worker(
-                    self.learner, self.n_features, self.n_rows, len(self.helpers) + 1
-                )
+                self.helpers[thread] = _Worker(self.learner, self.n_rows, len(self.helpers) + 1)
             return self.helpers[thread]
 
     def _finish(self, given: tuple[Any, ...]) -> None:
@@ -205,17 +204,18 @@ class _Growth:
         """One step of `Learner.run`, with the columns shared out."""
         self.trunk.make_room()
         learner, stack, node, block = self.learner, self.trunk.stack, self.trunk.node, self.trunk.top
-        calls = 1 + int(block["size"]) * self.row_effort // (EFFORT_PER_CALL * self.threads)
-        tasks = spans(self.n_features, self.threads * calls)
+        n_tasks = self.threads * (
+            1 + int(block["size"]) * self.row_effort // (EFFORT_PER_CALL * self.threads)
+        )
         if block["low"] < block["high"]:
-            size = halve(stack, learner.plan.weight, self.trunk.spill)
+            size, tasks = halve(stack, learner.plan.weight), spans(len(stack.entries), n_tasks)
             parallel_map(
                 lambda span: partition(stack, size, self._helper().spill, *span), tasks, self.threads
             )
         elif learner.open(learner.plan, stack, node):
             parallel_map(
                 lambda span: learner.search(learner.plan, stack, node, self._helper().scratch, *span),
-                tasks,
+                spans(learner.n_features, n_tasks),
                 self.threads,
             )
             learner.settle(learner.plan, stack, node)
@@ -229,22 +229,31 @@ def _breadth_first(workers: list[_Worker]) -> Grown:
     nodes = np.concatenate([nodes for nodes, _ in logs], dtype=NODE, casting="no")
     stats = np.concatenate([stats for _, stats in logs])
     first = starts([sum(len(nodes) for nodes, _ in worker.made) for worker in workers])
-    ids = nodes["parent"][1:]
-    parent = first[ids >> ID_BITS] + (ids & (1 << ID_BITS) - 1)
-    n_children = np.bincount(parent, minlength=len(nodes))
-    by_parent = (parent << ID_BITS | nodes["key"][1:]).argsort() + 1
-    order = np.zeros(len(nodes), np.int64)
-    _queue_children(starts(n_children), by_parent, order)
-    return Grown(n_children[order], nodes.take(order), stats.take(order, axis=0))
+    order, n_children = np.zeros((2, len(nodes)), np.int64)
+    _queue_children(nodes, first, np.full((2, len(nodes)), -1, np.int32), order.view(np.uint64), n_children)
+    return Grown(n_children, nodes.take(order), stats.take(order, axis=0))
 
 
 @kernel
-def _queue_children(start: np.ndarray, children: np.ndarray, queue: np.ndarray) -> None:
+def _queue_children(
+    nodes: np.ndarray, first: np.ndarray, links: np.ndarray, queue: np.ndarray, n_children: np.ndarray
+) -> None:
+    """``first`` is where each worker's nodes start."""
+    last_child, earlier_sibling = links[0], links[1]
+    for node in range(1, len(nodes)):
+        parent = first[nodes[node].parent >> ID_BITS] + (nodes[node].parent & (1 << ID_BITS) - 1)
+        earlier_sibling[node], last_child[parent] = last_child[parent], node
     length = 1
     for i in range(len(queue)):
-        for child in range(start[queue[i]], start[queue[i] + 1]):
-            queue[length] = children[child]
-            length += 1
+        start, child = length, last_child[queue[i]]
+        while child >= 0:
+            queue[length] = np.uint64(nodes[child].key) << HALF | np.uint64(child)
+            length, child = length + 1, earlier_sibling[child]
+        n_children[i] = length - start
+        if n_children[i]:
+            sort_keys(queue[start:length])
+            for place in range(start, length):
+                queue[place] = position_of(queue[place])
 
 
 @kernel

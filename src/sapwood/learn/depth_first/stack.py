@@ -22,6 +22,8 @@ BLENDED = -1  # the key of an instance that takes every branch
 LEAST_SHARE = 1e-6  # a branch with no more than this share of the known weight gets no blended instances
 ABSENT = POSITION  # an instance's position in the half that it does not go to
 
+INSTANCE = np.dtype([("part", np.float64), ("row", np.uint32), ("key", np.int32)])
+
 BLOCK = np.dtype(
     [
         *((name, np.int64) for name in ("start", "size", "parent", "depth")),
@@ -50,12 +52,11 @@ N_BLOCKS, N_LOGGED, FIRST_ID = range(3)
 class Stack(NamedTuple):
     """One thread's waiting blocks, and its log of the nodes that it has opened."""
 
-    entries: np.ndarray  # (features, instances)
-    row: np.ndarray  # uint32, per instance
-    part: np.ndarray  # per instance: how much of its row it is
-    key: np.ndarray  # int32, per instance
+    entries: np.ndarray  # (sorted features, instances)
+    instances: np.ndarray  # INSTANCE
     blocks: np.ndarray  # BLOCK
     place: np.ndarray  # uint64, per position of the block last halved: its position in each half
+    moved: np.ndarray  # INSTANCE: a buffer
     nodes: np.ndarray  # NODE
     stats: np.ndarray  # (nodes, stats)
     count: np.ndarray  # N_BLOCKS, N_LOGGED, and the FIRST_ID in the log
@@ -72,7 +73,7 @@ def has_small_step(stack: Stack, large: int) -> bool:
     if not 0 < stack.count[N_BLOCKS] < len(stack.blocks) or stack.count[N_LOGGED] == len(stack.nodes):
         return False
     block = top(stack)
-    return block.size < large and block.start + block.size + block.n_blended <= len(stack.row)
+    return block.size < large and block.start + block.size + block.n_blended <= len(stack.instances)
 
 
 @inlined
@@ -82,9 +83,9 @@ def log_node(stack: Stack) -> int:
     node.parent, node.key, node.feature, node.gaps = block.parent, block.low, -1, False
     node.below = node.above = np.nan
     if block.n_blended:
-        keys, parts = stack.key[block.start :], stack.part[block.start :]
+        instances = stack.instances[block.start :]
         for i in range(block.size):
-            parts[i] *= block.share if keys[i] == BLENDED else 1.0
+            instances[i].part *= block.share if instances[i].key == BLENDED else 1.0
     stack.count[N_LOGGED] += 1
     return stack.count[N_LOGGED] - 1
 
@@ -102,9 +103,9 @@ def close_leaf(stack: Stack) -> None:
 
 @inlined
 def give_key(stack: Stack, entries: np.ndarray, key: int) -> None:
-    keys = stack.key[top(stack).start :]
+    instances = stack.instances[top(stack).start :]
     for i in range(len(entries)):
-        keys[position_of(entries[i])] = key
+        instances[position_of(entries[i])].key = key
 
 
 @inlined
@@ -118,23 +119,25 @@ def close_split(stack: Stack, feature: int, low: int, high: int, n_blended: int)
 
 
 @kernel
-def halve(stack: Stack, weight: np.ndarray, spill: np.ndarray) -> int:
+def halve(stack: Stack, weight: np.ndarray) -> int:
     """Part the top block's instances at the middle of its keys, and return how many there were.
 
     ``weight`` is per row. The entries are left for `partition`.
     """
     under, over = top(stack), stack.blocks[stack.count[N_BLOCKS]]
     start, size, n_blended = under.start, under.size, under.n_blended
-    rows, parts, keys = stack.row[start:], stack.part[start:], stack.key[start:]
-    middle = (under.low + under.high) // 2
+    instances, moved = stack.instances[start:], stack.moved
+    middle, highest = (under.low + under.high) // 2, under.high
     last_low, first_high, low_weight, high_weight = under.low, under.high, 0.0, 0.0
     for i in range(size):
-        key, w = np.int64(keys[i]), parts[i] * weight_at(weight, np.uint64(rows[i]))
-        is_high = key > middle
-        last_low = max(last_low, key * (not is_high))
-        first_high = min(first_high, key + (under.high * (not is_high) + (not is_high)))
-        low_weight += w * ((key != BLENDED) & (not is_high))
-        high_weight += w * is_high
+        key, w = (
+            np.int64(instances[i].key),
+            instances[i].part * weight_at(weight, np.uint64(instances[i].row)),
+        )
+        is_low, is_high = (key != BLENDED) & (key <= middle), key > middle
+        last_low = max(last_low, key * is_low)
+        first_high = min(first_high, key + (highest + 1) * (not is_high))
+        low_weight, high_weight = low_weight + w * is_low, high_weight + w * is_high
     stack.blocks[stack.count[N_BLOCKS]] = under
     stack.count[N_BLOCKS] += 1
     high_on_top = high_weight <= low_weight
@@ -149,35 +152,23 @@ def halve(stack: Stack, weight: np.ndarray, spill: np.ndarray) -> int:
     n_under = n_over = np.uint64(0)
     blends_under, blends_over = under.n_blended > 0, over.n_blended > 0
     for i in range(size):
-        blended, on_top = keys[i] == BLENDED, (keys[i] > middle) == high_on_top
+        key = instances[i].key
+        blended, on_top = key == BLENDED, (key > middle) == high_on_top
         stays = (blended & blends_under) | ((not blended) & (not on_top))
         moves = (blended & blends_over) | ((not blended) & on_top)
-        stack.place[i] = (
-            (n_over | ABSENT * np.uint64(not moves)) << HALF | n_under | ABSENT * np.uint64(not stays)
-        )
+        stack.place[i] = (n_over if moves else ABSENT) << HALF | (n_under if stays else ABSENT)
+        moved[n_over] = instances[i]
+        instances[n_under] = instances[i]
         n_under, n_over = n_under + np.uint64(stays), n_over + np.uint64(moves)
     under.size, over.size, over.start = n_under, n_over, start + np.int64(n_under)
-    _move(rows, stack.place[:size], spill.view(np.uint32))
-    _move(keys.view(np.uint32), stack.place[:size], spill.view(np.uint32))
-    _move(parts.view(np.uint64), stack.place[:size], spill)
-    return size
-
-
-@inlined
-def _move(values: np.ndarray, place: np.ndarray, spill: np.ndarray) -> None:
-    n_under = n_over = np.uint64(0)
-    for i in range(len(place)):
-        values[n_under] = spill[n_over] = values[i]
-        n_under += np.uint64(position_of(place[i]) != ABSENT)
-        n_over += np.uint64(place[i] >> HALF != ABSENT)
-    tail = values[n_under:]
     for i in range(n_over):
-        tail[i] = spill[i]
+        instances[n_under + i] = moved[i]
+    return size
 
 
 @kernel
 def partition(stack: Stack, size: int, spill: np.ndarray, first: int, stop: int) -> None:
-    """After `halve`, part the entries of the features ``first:stop``, keeping each half sorted.
+    """After `halve`, part the entries of the sorted features ``first:stop``, keeping each half sorted.
 
     Every entry is written to both halves, and the cursors move on only where it belongs: no branch to
     mispredict.

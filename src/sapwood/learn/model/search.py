@@ -63,6 +63,7 @@ CANDIDATE = np.dtype([("score", np.float64), ("cut", np.int64)])  # the cut is 0
 class OpenNode(NamedTuple):
     """What the threads that search one node share."""
 
+    rows: np.ndarray  # per position
     y: np.ndarray  # per position
     weight: np.ndarray  # per position
     table: (
@@ -89,6 +90,7 @@ def model_learner(plan: Plan) -> Learner:
 
     def allocate() -> tuple[OpenNode, Scratch]:
         node = OpenNode(
+            np.empty(n_rows, np.uint32),
             *np.empty((2, n_rows)),
             np.empty((n_rows * plan.linear, width)),
             np.empty_like(plan.regressors),
@@ -99,7 +101,9 @@ def model_learner(plan: Plan) -> Learner:
         )
         return node, Scratch(*np.empty((3, n_rows)), np.empty((width + 1, width)))
 
-    return Learner(plan, 4, allocate, open_node, search, settle, run, 4 * width if plan.linear else 1)
+    return Learner(
+        plan, n_features, 4, allocate, open_node, search, settle, run, 4 * width if plan.linear else 1
+    )
 
 
 @kernel
@@ -109,7 +113,7 @@ def run(
     while effort > 0 and has_small_step(stack, large):
         effort -= top(stack).size
         if top(stack).low < top(stack).high:
-            partition(stack, halve(stack, plan.weight, spill), spill, np.int64(0), len(stack.entries))
+            partition(stack, halve(stack, plan.weight), spill, np.int64(0), len(stack.entries))
         elif open_node(plan, stack, node):
             search(plan, stack, node, scratch, np.int64(0), len(stack.entries))
             settle(plan, stack, node)
@@ -118,7 +122,9 @@ def run(
 @kernel
 def open_node(plan: Plan, stack: Stack, node: OpenNode) -> bool:
     block, summary, stats = top(stack), node.summary[0], stack.stats[log_node(stack)]
-    rows = stack.row[block.start : block.start + block.size]
+    rows = node.rows[: block.size]
+    for i in range(len(rows)):
+        rows[i] = stack.instances[block.start + i].row
     anchor, weight, offset, error = plan.design.y[rows[0]], 0.0, 0.0, 0.0
     for i in range(len(rows)):
         node.y[i], node.weight[i] = plan.design.y[rows[i]], weight_at(plan.weight, np.uint64(rows[i]))
@@ -287,7 +293,7 @@ def settle(plan: Plan, stack: Stack, node: OpenNode) -> None:
     if chosen < 0 or (plan.beyond_chance and best <= _chance_gain(summary, best, len(node.candidates))):
         close_leaf(stack)
         return
-    entries, rows = stack.entries[chosen, block.start : block.start + block.size], stack.row[block.start :]
+    entries, rows = stack.entries[chosen, block.start : block.start + block.size], node.rows
     cut, zero, one = node.candidates[chosen].cut, np.int64(0), np.int64(1)
     give_key(stack, entries[:cut], zero)
     give_key(stack, entries[cut:], one)

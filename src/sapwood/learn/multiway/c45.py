@@ -9,11 +9,11 @@ from sapwood.data.examples import Examples
 from sapwood.learn.depth_first.grow import SHARED_EFFORT, Grown, grow, sides_of, survey
 from sapwood.learn.depth_first.weights import as_counts, total_count
 from sapwood.learn.multiway.candidates import SMALL, Test, Verdict, averaged_features, choose_by_ratio
+from sapwood.learn.multiway.columns import Columns, prepare_columns
 from sapwood.learn.multiway.error_pruning import simplify
 from sapwood.learn.multiway.search import Plan, multiway_learner
 from sapwood.learn.multiway.shape import branch_per_level, multiway_shape
 from sapwood.learn.scan import UNWEIGHTED
-from sapwood.learn.sorting import sort_columns
 from sapwood.learn.tally import assemble
 from sapwood.learn.thresholds import midpoint
 from sapwood.tree.routing import Cells
@@ -36,8 +36,10 @@ class Settings:
 
 def learn_c45(examples: Examples, settings: Settings, threads: int = 1) -> Tree:
     """Grow a tree, collapse the splits that mend no errors, and prune it."""
-    plan, scale = _plan(examples, settings)
-    grown = grow(multiway_learner(plan, examples.n_rows), sort_columns(examples.X, threads), None, threads)
+    columns, entries = prepare_columns(examples.X, examples.schema.n_levels, threads)
+    plan, scale = _plan(examples, columns, settings)
+    grown = grow(multiway_learner(plan, examples.n_rows), entries, None, threads)
+    del entries
     shape, counted = multiway_shape(grown, plan.n_levels, _thresholds(grown, examples.X, threads), blend=True)
     confidence = settings.confidence if settings.prune else None
     shape, counted = simplify(shape, counted, examples, plan.weight, confidence, settings.subtree_raising)
@@ -50,12 +52,13 @@ def learn_c45(examples: Examples, settings: Settings, threads: int = 1) -> Tree:
     return assemble(examples, shape, counted, "entropy")
 
 
-def _plan(examples: Examples, settings: Settings) -> tuple[Plan, float]:
+def _plan(examples: Examples, columns: Columns, settings: Settings) -> tuple[Plan, float]:
     """The plan, and what the sample weights were multiplied by."""
     weight, scale = as_counts(examples.weight)
     n_rows, n_levels = examples.n_rows, examples.schema.n_levels
     plan = Plan(
         Cells.of(examples.X),
+        columns,
         examples.y,
         examples.n_classes,
         n_levels,
@@ -93,13 +96,13 @@ def _lowered(middle: np.ndarray, above: np.ndarray, column: np.ndarray) -> np.nd
 
 def weigh_tests(examples: Examples, here: Examples, settings: Settings) -> list[Test]:
     """Each feature's test, scored by gain ratio, at the node that the rows ``here`` of the examples reach."""
-    plan, scale = _plan(examples, settings)
+    columns, entries = prepare_columns(here.X, here.schema.n_levels)
+    plan, scale = _plan(examples, columns, settings)
     weight = UNWEIGHTED if here.weight is None else here.weight * scale
     plan = plan._replace(cells=Cells.of(here.X), labels=here.y, weight=weight, sample_weight=weight)
-    entries = sort_columns(here.X)
     node = survey(multiway_learner(plan, here.n_rows), entries)
     if node is None:
-        return [Test(None, np.nan, Verdict.SMALL_BRANCHES)] * len(entries)
+        return [Test(None, np.nan, Verdict.SMALL_BRANCHES)] * len(plan.n_levels)
     any_to_average = (plan.averaged & (node.candidates["verdict"] == Verdict.ELIGIBLE)).any()
     choose_by_ratio(node.candidates, plan.averaged)
     tests = []
@@ -111,7 +114,9 @@ def weigh_tests(examples: Examples, here: Examples, settings: Settings) -> list[
         if plan.n_levels[feature] and verdict is not Verdict.ONE_VALUE:
             split = branch_per_level(feature, plan.n_levels[feature])
         elif test["penalty"] or verdict is Verdict.ELIGIBLE:
-            below, above = sides_of(test["cut"], entries[feature], here.X[:, feature])
+            below, above = sides_of(
+                test["cut"], entries[feature - columns.counted_before[feature]], here.X[:, feature]
+            )
             middle = np.array([midpoint(below, above)])
             split = Split(feature, float(_lowered(middle, np.array([above]), examples.X[:, feature])[0]))
         tests.append(Test(split, float(ratio), verdict))

@@ -54,13 +54,19 @@ CANDIDATE = np.dtype(
 )
 
 
+@inlined
+def branch_purity(judge: Judge, buckets: np.ndarray) -> float:
+    """The summed purity of a branch for each of the (buckets, stats), which may be empty."""
+    purity = 0.0
+    for bucket in range(len(buckets)):
+        purity += purity_of(judge, buckets[bucket])
+    return purity
+
+
 @kernel
 def multiway_gain(judge: Judge, buckets: np.ndarray, total: np.ndarray) -> float:
-    """What a branch for each of the (buckets, stats) gains, in bits times weight. Buckets may be empty."""
-    gain = -purity_of(judge, total)
-    for bucket in range(len(buckets)):
-        gain += purity_of(judge, buckets[bucket])
-    return gain
+    """What those branches gain, in bits times weight."""
+    return branch_purity(judge, buckets) - purity_of(judge, total)
 
 
 @kernel

@@ -6,10 +6,12 @@ from sapwood.data.examples import Examples
 from sapwood.learn.cart.prepare import cart_weights
 from sapwood.learn.depth_first.grow import Grown, grow, sides_of, survey
 from sapwood.learn.multiway.candidates import Test, Verdict
+from sapwood.learn.multiway.columns import Columns, prepare_columns
 from sapwood.learn.multiway.search import Plan, multiway_learner
 from sapwood.learn.multiway.shape import branch_per_level, multiway_shape
 from sapwood.learn.scan import UNWEIGHTED
-from sapwood.learn.sorting import select_rows, sort_columns
+from sapwood.learn.selection import Grower
+from sapwood.learn.sorting import select_rows
 from sapwood.learn.tally import assemble
 from sapwood.learn.thresholds import midpoint
 from sapwood.tree.routing import Cells
@@ -17,51 +19,50 @@ from sapwood.tree.tables import Split
 from sapwood.tree.tree import Tree
 
 
-def grow_id3(
-    examples: Examples,
-    max_depth: int | None = None,
-    min_gain: float = 0.0,
-    threads: int = 1,
-    rows: np.ndarray | None = None,
-    entries: np.ndarray | None = None,
-) -> Tree:
-    """Grow a tree on the examples, or on some distinct ``rows`` of them.
+def id3_grower(
+    examples: Examples, max_depth: int | None, min_gain: float, n_trees: int, threads: int
+) -> Grower:
+    """What grows ``n_trees`` trees on the examples, or on some distinct rows of them, preparing the columns
+    once."""
+    columns, entries = prepare_columns(examples.X, examples.schema.n_levels, threads)
+    plan = _plan(examples, columns, max_depth, min_gain)
 
-    ``entries``, if given, is `sort_columns` of the whole table. It is left as it is.
-    """
-    grown, threshold = grow_id3_nodes(examples, max_depth, min_gain, threads, rows, entries)
-    shape, counted = multiway_shape(grown, examples.schema.n_levels, threshold, blend=False)
-    return assemble(examples, shape, counted, "entropy")
+    def grow_tree(rows: np.ndarray | None, threads: int) -> Tree:
+        if rows is None:
+            own = entries.copy() if n_trees > 1 else entries
+        else:
+            own = select_rows(entries, rows, threads)
+        grown, threshold = _grow_nodes(plan, own, rows, threads)
+        return assemble(examples, *multiway_shape(grown, plan.n_levels, threshold, blend=False), "entropy")
+
+    return grow_tree
 
 
 def grow_id3_nodes(
-    examples: Examples,
-    max_depth: int | None,
-    min_gain: float,
-    threads: int = 1,
-    rows: np.ndarray | None = None,
-    entries: np.ndarray | None = None,
+    examples: Examples, max_depth: int | None, min_gain: float, threads: int = 1
 ) -> tuple[Grown, np.ndarray]:
-    """The nodes of that tree that have rows, and each one's threshold."""
-    if entries is None:
-        entries = sort_columns(examples.X, threads)
-    elif rows is None:
-        entries = entries.copy()
-    if rows is not None:
-        entries = select_rows(entries, rows, threads)
-    plan = _plan(examples, max_depth, min_gain)
+    """The nodes that have rows, and each one's threshold: a tree before `multiway_shape` adds its empty
+    branches."""
+    columns, entries = prepare_columns(examples.X, examples.schema.n_levels, threads)
+    return _grow_nodes(_plan(examples, columns, max_depth, min_gain), entries, None, threads)
+
+
+def _grow_nodes(
+    plan: Plan, entries: np.ndarray, rows: np.ndarray | None, threads: int
+) -> tuple[Grown, np.ndarray]:
     grown = grow(multiway_learner(plan, entries.shape[1]), entries, rows, threads)
     threshold = grown.midpoints()
     threshold[np.isnan(threshold) & (plan.n_levels[grown.nodes["feature"]] == 0)] = np.inf  # is it there?
     return grown, threshold
 
 
-def _plan(examples: Examples, max_depth: int | None, min_gain: float) -> Plan:
+def _plan(examples: Examples, columns: Columns, max_depth: int | None, min_gain: float) -> Plan:
     weight, cost = cart_weights(examples)
     if len(cost):
         weight = cost[examples.y] * (weight if len(weight) else 1)
     return Plan(
         Cells.of(examples.X),
+        columns,
         examples.y,
         examples.n_classes,
         examples.schema.n_levels,
@@ -77,16 +78,19 @@ def _plan(examples: Examples, max_depth: int | None, min_gain: float) -> Plan:
 
 def weigh_tests(here: Examples) -> list[Test]:
     """Each feature's test, scored by gain, at the node that these rows reach."""
-    plan, entries = _plan(here, None, 0.0), sort_columns(here.X)
+    columns, entries = prepare_columns(here.X, here.schema.n_levels)
+    plan = _plan(here, columns, None, 0.0)
     node = survey(multiway_learner(plan, here.n_rows), entries)
-    tests = [Test(None, np.nan, Verdict.ONE_VALUE)] * len(entries)
+    tests = [Test(None, np.nan, Verdict.ONE_VALUE)] * len(plan.n_levels)
     for feature, test in enumerate(() if node is None else node.candidates):
         if test["verdict"] != Verdict.ELIGIBLE:
             continue
         if plan.n_levels[feature]:
             split = branch_per_level(feature, plan.n_levels[feature])
         else:
-            below, above = sides_of(test["cut"], entries[feature], here.X[:, feature])
+            below, above = sides_of(
+                test["cut"], entries[feature - columns.counted_before[feature]], here.X[:, feature]
+            )
             split = Split(feature, np.inf if np.isnan(above) else midpoint(below, above))
         tests[feature] = Test(split, max(float(test["gain"]), 0.0), Verdict.ELIGIBLE)
     return tests

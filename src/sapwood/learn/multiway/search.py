@@ -28,12 +28,13 @@ from sapwood.learn.multiway.candidates import (
     ONE_VALUE,
     SMALL,
     SMALL_BRANCHES,
+    branch_purity,
     choose_by_gain,
     choose_by_ratio,
     least_side,
-    multiway_gain,
     rate,
 )
+from sapwood.learn.multiway.columns import Columns, count_levels, is_counted, take_buckets
 from sapwood.learn.scan import Instances, add_entries, best_cut, scan_buffer, weight_at
 from sapwood.learn.sorting import end_of_known, position_of, rank_of
 from sapwood.tree.routing import Cells, cell
@@ -43,6 +44,7 @@ class Plan(NamedTuple):
     """The table and the parameters, which never change."""
 
     cells: Cells
+    columns: Columns
     labels: np.ndarray  # per row
     n_classes: int
     n_levels: np.ndarray  # per feature; 0 if it is ordered
@@ -77,6 +79,7 @@ class Scratch(NamedTuple):
     buckets: np.ndarray  # (levels, stats)
     starts: np.ndarray  # per bucket and one more
     scan: np.ndarray
+    histogram: np.ndarray  # (classes, buckets of all counted features)
 
 
 def multiway_learner(plan: Plan, n_rows: int) -> Learner:
@@ -91,9 +94,10 @@ def multiway_learner(plan: Plan, n_rows: int) -> Learner:
             np.zeros(len(plan.n_levels), CANDIDATE),
         )
         buckets, starts = np.empty((n_buckets, width)), np.empty(n_buckets + 1, np.int64)
-        return node, Scratch(*np.empty((3, width)), buckets, starts, scan_buffer())
+        histogram = np.empty((plan.n_classes, plan.columns.first_bucket[-1]))
+        return node, Scratch(*np.empty((3, width)), buckets, starts, scan_buffer(), histogram)
 
-    return Learner(plan, width, allocate, open_node, search, settle, run)
+    return Learner(plan, len(plan.n_levels), width, allocate, open_node, search, settle, run)
 
 
 @kernel
@@ -103,9 +107,9 @@ def run(
     while effort > 0 and has_small_step(stack, large):
         effort -= top(stack).size
         if top(stack).low < top(stack).high:
-            partition(stack, halve(stack, plan.weight, spill), spill, np.int64(0), len(stack.entries))
+            partition(stack, halve(stack, plan.weight), spill, np.int64(0), len(stack.entries))
         elif open_node(plan, stack, node):
-            search(plan, stack, node, scratch, np.int64(0), len(stack.entries))
+            search(plan, stack, node, scratch, np.int64(0), len(plan.n_levels))
             settle(plan, stack, node)
 
 
@@ -114,17 +118,17 @@ def open_node(plan: Plan, stack: Stack, node: OpenNode) -> bool:
     """Only the classes present get a sum, so a deep node costs no more for the classes that it has lost."""
     block, summary, total = top(stack), node.summary[0], node.total
     counted, labels, weights = stack.stats[log_node(stack)], node.instances.label, node.instances.weight
-    rows, parts = stack.row[block.start :], stack.part[block.start :]
+    instances = stack.instances[block.start :]
     clear(counted, plan.n_classes)
     clear(total, plan.n_classes)
     n_rows, weighted = 0.0, False
     for i in range(block.size):
-        row = np.uint64(rows[i])
+        row, part = np.uint64(instances[i].row), instances[i].part
         labels[i] = label = np.uint16(plan.labels[row])
-        weights[i] = w = parts[i] * weight_at(plan.weight, row)
+        weights[i] = w = part * weight_at(plan.weight, row)
         total[np.uint64(SUMS) + label] += w
-        counted[np.uint64(SUMS) + label] += parts[i] * weight_at(plan.sample_weight, row)
-        n_rows, weighted = n_rows + parts[i], weighted | (w != 1)
+        counted[np.uint64(SUMS) + label] += part * weight_at(plan.sample_weight, row)
+        n_rows, weighted = n_rows + part, weighted | (w != 1)
     counted[ROWS], total[ROWS] = n_rows, block.size
     n_sums, majority = 0, 0.0
     for k in range(plan.n_classes):
@@ -161,50 +165,56 @@ def search(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, first: in
     block, judge, total, known, gaps = top(stack), _judge(node), node.total, scratch.known, scratch.gaps
     label, amount, weight = node.instances
     instances = Instances(label, amount, weight[: block.size * node.summary[0].weighted])
+    span, histogram = slice(block.start, block.start + block.size), scratch.histogram[: judge.n_sums]
+    count_levels(plan.columns, first, stop, stack.instances[span], label, weight, histogram)
+    node_purity = purity_of(judge, total)
     perfect = False  # ID3 has a test that leaves nothing to gain, so the rest could only tie
     for feature in range(first, stop):
-        test, entries = (
-            node.candidates[feature],
-            stack.entries[feature, block.start : block.start + block.size],
-        )
+        test = node.candidates[feature]
         test.verdict, test.gain, test.penalty, test.split_information, test.cut = ONE_VALUE, 0.0, 0.0, 0.0, 0
-        if perfect or rank_of(entries[0]) == rank_of(entries[block.size - 1]):
+        if perfect:
             continue
-        n_known = end_of_known(entries, np.int64(0), block.size)
-        clear(gaps, judge.n_sums)
-        if n_known < block.size:
-            add_entries(gaps, judge.n_sums, entries[n_known:], instances)
+        if is_counted(plan.columns, feature):
+            n_buckets = take_buckets(plan.columns, feature, histogram, scratch.buckets, gaps)
+            if n_buckets + gaps[ROWS] < 2:
+                continue
+        else:
+            entries = stack.entries[feature - plan.columns.counted_before[feature], span]
+            if rank_of(entries[0]) == rank_of(entries[block.size - 1]):
+                continue
+            n_known = end_of_known(entries, np.int64(0), block.size)
+            clear(gaps, judge.n_sums)
+            if n_known < block.size:
+                add_entries(gaps, judge.n_sums, entries[n_known:], instances)
+            entries = entries[:n_known]
+            if plan.n_levels[feature]:
+                n_buckets = fill_buckets(scratch.buckets, scratch.starts, judge.n_sums, entries, instances)
         for k in range(SUMS + judge.n_sums):
             known[k] = max(total[k] - gaps[k], 0.0)
-        entries = entries[:n_known]
+        before = purity_of(judge, known) if gaps[ROWS] else node_purity
         if plan.n_levels[feature]:
-            n_buckets = fill_buckets(scratch.buckets, scratch.starts, judge.n_sums, entries, instances)
-            gain = _try_levels(plan, judge, scratch.buckets[:n_buckets], scratch, total[WEIGHT], test)
+            after = branch_purity(judge, scratch.buckets[:n_buckets])
+            if plan.c45 and n_buckets > 1:
+                _rate_levels(plan, scratch.buckets[:n_buckets], after - before, gaps, total[WEIGHT], test)
         else:
-            gain = _try_cuts(plan, judge, entries, instances, scratch, total[WEIGHT], test)
+            after = before + _try_cuts(plan, judge, entries, instances, scratch, before, total[WEIGHT], test)
         if not plan.c45:
-            purity = purity_of(judge, total)
-            if gaps[ROWS]:  # they are a branch of their own
-                gain += purity_of(judge, known) + purity_of(judge, gaps) - purity
-            test.verdict, test.gain = ELIGIBLE, gain / total[WEIGHT]
-            perfect = gain + purity > -judge.tolerance
+            after += purity_of(judge, gaps)  # they are a branch of their own
+            test.verdict, test.gain = ELIGIBLE, (after - node_purity) / total[WEIGHT]
+            perfect = after > -judge.tolerance
 
 
 @inlined
-def _try_levels(
-    plan: Plan, judge: Judge, buckets: np.ndarray, scratch: Scratch, weight: float, test: Any
-) -> float:
-    """The gain, on the known rows, of a branch for each level. C4.5 rates the test too."""
-    gain = multiway_gain(judge, buckets, scratch.known)
-    if plan.c45 and len(buckets) > 1:
-        n_heavy, branch_terms = 0, 0.0
-        for bucket in range(len(buckets)):
-            n_heavy += buckets[bucket, WEIGHT] > plan.min_leaf - SMALL
-            branch_terms += x_log_x(buckets[bucket, WEIGHT])
-        rate(test, gain, branch_terms, scratch.gaps, weight)
-        if n_heavy < 2:
-            test.verdict = SMALL_BRANCHES
-    return gain
+def _rate_levels(
+    plan: Plan, buckets: np.ndarray, gain: float, gaps: np.ndarray, weight: float, test: Any
+) -> None:
+    n_heavy, branch_terms = 0, 0.0
+    for bucket in range(len(buckets)):
+        n_heavy += buckets[bucket, WEIGHT] > plan.min_leaf - SMALL
+        branch_terms += x_log_x(buckets[bucket, WEIGHT])
+    rate(test, gain, branch_terms, gaps, weight)
+    if n_heavy < 2:
+        test.verdict = SMALL_BRANCHES
 
 
 @inlined
@@ -214,10 +224,11 @@ def _try_cuts(
     entries: np.ndarray,
     instances: Instances,
     scratch: Scratch,
+    purity: float,
     weight: float,
     test: Any,
 ) -> float:
-    """The gain, on the known rows, of their best cut. C4.5 rates the test too.
+    """The gain of the best cut of the known rows, which have this ``purity``. C4.5 rates the test too.
 
     If no cut gains anything and there are gaps, ID3 leaves all known rows in the first branch.
     """
@@ -236,7 +247,6 @@ def _try_cuts(
         test.verdict = COSTLY_CUT if n_cuts else SMALL_BRANCHES
         if not n_cuts:
             return 0.0
-    purity = purity_of(judge, known)
     floor = purity + judge.tolerance if plan.c45 or scratch.gaps[ROWS] else -np.inf
     clear(scratch.left, judge.n_sums)
     score, place = best_cut(judge, entries, first, stop, instances, scratch.left, known, scratch.scan, floor)
@@ -285,35 +295,36 @@ def settle(plan: Plan, stack: Stack, node: OpenNode) -> None:
     if feature < 0:
         close_leaf(stack)
         return
-    block = top(stack)
-    entries, rows = stack.entries[feature, block.start : block.start + block.size], stack.row[block.start :]
-    n_known, cut = end_of_known(entries, np.int64(0), block.size), node.candidates[feature].cut
+    block, columns, n_levels = top(stack), plan.columns, plan.n_levels[feature]
+    instances, place = (
+        stack.instances[block.start : block.start + block.size],
+        columns.counted_before[feature],
+    )
     below = above = np.nan
-    if plan.n_levels[feature]:
-        low = high = np.int64(_value(plan, rows, entries[0], feature))
-        start = 0
-        for i in range(1, n_known):
-            if rank_of(entries[i]) != rank_of(entries[start]):
-                give_key(stack, entries[start:i], high)
-                start, high = i, np.int64(_value(plan, rows, entries[i], feature))
-        give_key(stack, entries[start:n_known], high)
+    if is_counted(columns, feature):
+        gap_key = n_levels
+        for i in range(len(instances)):
+            instances[i].key = columns.codes[instances[i].row, place]
+    elif n_levels:
+        gap_key = n_levels
+        for i in range(len(instances)):
+            level = cell(plan.cells, np.int64(instances[i].row), feature)
+            instances[i].key = gap_key if np.isnan(level) else np.int64(level)
     else:
-        low, high = 0, np.int64(cut < n_known)
-        give_key(stack, entries[:cut], low)
-        give_key(stack, entries[cut:n_known], high)
-        if high:
-            below, above = (
-                _value(plan, rows, entries[cut - 1], feature),
-                _value(plan, rows, entries[cut], feature),
-            )
-    n_gaps = block.size - n_known
-    if n_gaps and not plan.c45:
-        high = max(plan.n_levels[feature], high + 1)
-    give_key(stack, entries[n_known:], np.int64(BLENDED) if plan.c45 else high)
+        entries = stack.entries[feature - place, block.start : block.start + block.size]
+        n_known, cut = end_of_known(entries, np.int64(0), block.size), node.candidates[feature].cut
+        gap_key = 1 + (cut < n_known)
+        give_key(stack, entries[:cut], np.int64(0))
+        give_key(stack, entries[cut:n_known], np.int64(1))
+        give_key(stack, entries[n_known:], gap_key)
+        if cut < n_known:
+            below = cell(plan.cells, np.int64(instances[position_of(entries[cut - 1])].row), feature)
+            above = cell(plan.cells, np.int64(instances[position_of(entries[cut])].row), feature)
+    low, high, n_gaps = gap_key, 0, 0
+    for i in range(len(instances)):
+        key = np.int64(instances[i].key)
+        low, n_gaps = min(low, key), n_gaps + (key == gap_key)
+        instances[i].key = key = BLENDED if plan.c45 & (key == gap_key) else key
+        high = max(high, key)
     split = close_split(stack, feature, low, high, n_gaps if plan.c45 else 0)
     split.below, split.above, split.gaps = below, above, n_gaps > 0
-
-
-@inlined
-def _value(plan: Plan, rows: np.ndarray, entry: np.uint64, feature: int) -> float:
-    return cell(plan.cells, np.int64(rows[position_of(entry)]), feature)
