@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sapwood import CARTClassifier, CARTRegressor
+from sapwood import CARTClassifier, CARTRegressor, ID3Classifier
 from tests.distributed.tables import assert_fits_alike, cut_up, mixed_table
 
 X, TARGETS = mixed_table(3000)
@@ -17,6 +17,8 @@ CASES = {
     "squared error": (CARTRegressor(max_depth=5), "number"),
     "poisson": (CARTRegressor("poisson", max_depth=4), "events"),
     "costs": (CARTClassifier(max_depth=4, costs=COSTS, class_weight="balanced"), "two"),
+    "ID3": (ID3Classifier(max_depth=3), "five"),
+    "ID3 with a least gain": (ID3Classifier(min_gain=0.08, max_depth=4, costs=COSTS), "two"),
     "least sizes": (CARTClassifier(min_samples_leaf=0.05, min_samples_split=500), "five"),
     "least gain": (CARTRegressor(min_impurity_decrease=0.03), "number"),
     "best first": (CARTClassifier(max_leaf_nodes=9), "five"),
@@ -45,6 +47,7 @@ def test_any_partitioning(by_histograms, cuts):
     ("model", "target"),
     [
         (CARTClassifier(costs=COSTS), "two"),
+        (ID3Classifier(), "five"),
         (CARTRegressor(min_impurity_decrease=1e-3, max_depth=12), "number"),
         (CARTRegressor(min_samples_leaf=30, monotonic_cst={"smooth": 1, "day": 1}), "number"),
     ],
@@ -81,12 +84,11 @@ EDGES = {
 }
 
 
+@pytest.mark.parametrize("learner", [CARTClassifier, ID3Classifier])
 @pytest.mark.parametrize("edge", EDGES)
-def test_awkward_values_in_twin_columns(by_histograms, edge):
+def test_awkward_values_in_twin_columns(by_histograms, edge, learner):
     x, y = EDGES[edge]
-    assert_fits_alike(
-        CARTClassifier(max_depth=3, prune=False), pd.DataFrame({"a": x, "b": x}), pd.Series(y), cuts=2
-    )
+    assert_fits_alike(learner(max_depth=2, prune=False), pd.DataFrame({"a": x, "b": x}), pd.Series(y), cuts=2)
 
 
 def test_targets_on_very_different_scales(by_histograms):

@@ -3,8 +3,7 @@
 The merged survey keeps just enough of each column for `describe` to say what it would of the whole.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -43,22 +42,15 @@ class Partition(NamedTuple):
             check_weights(self.weight, len(kept))
         return self if kept.all() else Partition(self.X[kept], self.y[kept], self.weight[kept])
 
-
-@contextmanager
-def naming(partition: int) -> Iterator[None]:
-    """Say in which partition bad input was found, since positions count from its start."""
-    try:
-        yield
-    except (ValueError, TypeError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
-        raise kind(f"partition {partition}: {error}") from None
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self.X)) if self.weight is None else self.weight.to_numpy(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
 class Digest:
     """What decides a column's description."""
 
-    values: list[Any]  # the distinct ones; of numbers and times, only one or two that show their kind
+    values: list[Any]  # the distinct ones; of numbers and times, only a few that show their kind
     n_known: int
     complete: bool = True  # False if `values` only show the kind
     share: float = 1.0  # too many values are thinned to those whose hash is in this lowest share
@@ -77,7 +69,7 @@ class Digest:
         return cls(values, int(counts.sum()), declared=coded.declared)._thinned()
 
     @classmethod
-    def merge(cls, name: str, digests: Sequence["Digest"]) -> "Digest":
+    def merge(cls, name: Hashable, digests: Sequence["Digest"]) -> "Digest":
         if len({digest.order for digest in digests}) > 1:
             raise ValueError(
                 f"the ordered column {name!r} has different categories in different partitions: "
@@ -124,16 +116,13 @@ class Digest:
 
 
 def _witnesses(raw: np.ndarray | pd.DatetimeIndex) -> list[Any]:
-    """A known value: if there is one with a fraction or a time of day, that."""
-    if isinstance(raw, pd.DatetimeIndex):
-        telling = microseconds(raw.values) % MICROSECONDS_PER_DAY > 0
-    elif raw.dtype.kind == "f":
-        if (np.floor(raw[:1]) < raw[:1]).any():
-            return [raw[0]]
-        telling = np.floor(raw) < raw
-    else:
-        telling = np.zeros(1, bool)
-    chosen = telling if telling.any() else ~pd.isna(raw)
+    """A known value: if there is one with a time of day, that."""
+    chosen = ~pd.isna(raw)
+    if (
+        isinstance(raw, pd.DatetimeIndex)
+        and (timed := microseconds(raw.values) % MICROSECONDS_PER_DAY > 0).any()
+    ):
+        chosen = timed
     return [raw[chosen.argmax()]] if chosen.any() else []
 
 
@@ -142,64 +131,57 @@ class Survey:
     """What is known of some partitions before they are encoded."""
 
     rows: dict[int, int]  # by partition; those without rows are left out
-    digests: dict[str, Digest]
+    digests: dict[Hashable, Digest]
     target: str
     values: np.ndarray  # the classes, or the least and the greatest target
-    totals: np.ndarray | None  # each class's sample weight; None for regression
+    totals: np.ndarray  # each class's sample weight; empty for regression
     weights: np.ndarray  # the least and the greatest sample weight
-    weighted: bool  # whether any were given
     middle: float  # a typical value of a numeric target
 
+    @property
+    def n_rows(self) -> int:
+        return sum(self.rows.values())
 
-def survey(number: int, partition: Partition, categorical: set[int], classify: bool) -> Survey | None:
+
+def worth_surveying(empty: pd.DataFrame, categorical: set[Hashable]) -> list[Hashable]:
+    """The columns whose type does not already say that they are numbers. ``empty`` has the types."""
+    return [label for label, kind in empty.dtypes.items() if label in categorical or kind.kind not in "fiu"]
+
+
+def survey(number: int, partition: Partition, categorical: set[Hashable], classify: bool) -> Survey | None:
     """Check and survey one partition. None if it has no rows."""
-    with naming(number):
-        X, y, weight = partition.weighty()
-        if not len(X):
-            return None
-        weight = np.ones(len(X)) if weight is None else weight.to_numpy(np.float64)
-        target, name = open_target(y, len(X))
-        if classify:
-            values, labels = encode_labels(target, name, "CARTRegressor")
-            totals, middle = np.bincount(labels, weight), 0.0
-        else:
-            numbers = encode_numbers(target, name)
-            values, totals, middle = _extremes(numbers), None, float(numbers.mean())
-        digests = {
-            str(feature): Digest.of(_column(X, j), j in categorical) for j, feature in enumerate(X.columns)
-        }
-        return Survey(
-            {number: len(X)},
-            digests,
-            name,
-            values,
-            totals,
-            _extremes(weight),
-            partition.weight is not None,
-            middle,
-        )
+    X, weight = partition.X, partition.weights()
+    if not len(X):
+        return None
+    target, name = open_target(partition.y, len(X))
+    if classify:
+        values, labels = encode_labels(target, name, "CARTRegressor")
+        totals, middle = np.bincount(labels, weight), 0.0
+    else:
+        numbers = encode_numbers(target, name)
+        values, totals, middle = _extremes(numbers), np.empty(0), float(numbers.mean())
+    digests = {label: Digest.of(_column(X, label), label in categorical) for label in X.columns}
+    return Survey({number: len(X)}, digests, name, values, totals, _extremes(weight), middle)
 
 
-def _column(X: pd.DataFrame, j: int) -> Raw:
+def _column(X: pd.DataFrame, label: Hashable) -> Raw:
     try:
-        return raw_column(X.iloc[:, j])
+        return raw_column(X[label])
     except TypeError as error:
-        raise TypeError(f"column {X.columns[j]!r}: {error}") from None
+        raise TypeError(f"column {label!r}: {error}") from None
 
 
 def merge_surveys(parts: Sequence[Survey | None]) -> Survey | None:
     surveys = [part for part in parts if part is not None]
     if not surveys:
         return None
-    first, values, totals = surveys[0], np.concatenate([part.values for part in surveys]), None
-    if first.totals is None:
-        values = _extremes(encode_numbers(values, first.target))
-    else:
+    first, values = surveys[0], np.concatenate([part.values for part in surveys])
+    totals = np.concatenate([part.totals for part in surveys])
+    if len(totals):
         values, labels = encode_labels(raw_column(values), first.target, "CARTRegressor")
-        totals = np.bincount(labels, np.concatenate([part.totals for part in surveys]))
-    for part in surveys:
-        if differing := part.digests.keys() ^ first.digests.keys():
-            raise ValueError(f"column {min(differing)!r} is in some partitions and not in others")
+        totals = np.bincount(labels, totals)
+    else:
+        values = _extremes(encode_numbers(values, first.target))
     return Survey(
         {number: n_rows for part in surveys for number, n_rows in part.rows.items()},
         {name: Digest.merge(name, [part.digests[name] for part in surveys]) for name in first.digests},
@@ -207,7 +189,6 @@ def merge_surveys(parts: Sequence[Survey | None]) -> Survey | None:
         values,
         totals,
         _extremes(np.concatenate([part.weights for part in surveys])),
-        first.weighted,
         float(np.mean([part.middle for part in surveys])),
     )
 
@@ -217,10 +198,12 @@ def _extremes(values: np.ndarray) -> np.ndarray:
 
 
 def describe_surveyed(
-    found: Survey, empty: pd.DataFrame, names: list[str], categorical: set[int]
+    found: Survey, empty: pd.DataFrame, names: list[str], categorical: set[Hashable]
 ) -> tuple[Column, ...]:
-    """The columns of the whole table, of which ``empty`` has the names and the types."""
+    """The columns of the whole table, but for `Column.whole`, which is seen once the numbers are encoded."""
     return tuple(
-        found.digests[str(empty.columns[j])].column(name, j in categorical, _column(empty, j))
-        for j, name in enumerate(names)
+        found.digests[label].column(name, label in categorical, _column(empty, label))
+        if label in found.digests
+        else Column(name)
+        for label, name in zip(empty.columns, names, strict=True)
     )

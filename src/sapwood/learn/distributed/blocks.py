@@ -1,7 +1,6 @@
 """The encoded rows, in blocks that stay on the workers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import getitem
 from typing import NamedTuple
 
@@ -9,10 +8,12 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
+from sapwood.data.describe import whole_columns
 from sapwood.data.examples import Examples, examples_for
-from sapwood.data.partitions import Partition, naming
-from sapwood.learn.distributed.cluster import Cluster, shared, task
-from sapwood.tree.schema import Schema
+from sapwood.data.partitions import Partition, Survey
+from sapwood.learn.distributed.cluster import Cluster, merged, task
+from sapwood.learn.distributed.source import Partitioned
+from sapwood.tree.schema import Kind, Schema
 
 BLOCKS_PER_THREAD = 2  # at least, so that every thread has work
 BLOCK_SIZE = 2**25  # bytes; small partitions are joined up to this, since each block sends a whole histogram
@@ -57,42 +58,57 @@ class HoldOut(NamedTuple):
         return n_rows // self.every + int(self.marks(n_rows - n_rows % self.every, n_rows).sum())
 
 
-def encode_blocks(
-    cluster: Cluster,
-    partitions: Sequence[Delayed],
-    rows: dict[int, int],
-    schema: Schema,
-    hold_out: HoldOut | None,
-) -> tuple[list[Delayed], list[Delayed]]:
-    """The blocks to grow on, and those held out. ``rows`` is `Survey.rows`."""
-    n_rows, known = sum(rows.values()), shared(schema)
+def encode_table(
+    cluster: Cluster, source: Partitioned, found: Survey, header: Examples, hold_out: HoldOut | None
+) -> tuple[Table, list[Delayed]]:
+    """Leave the rows on the workers. The table to grow on, and the blocks that are held out."""
+    schema, n_rows = header.schema, found.n_rows
     fitting = min(BLOCK_SIZE, cluster.task_size) // (8 * len(schema.columns))
-    most = min(fitting, n_rows // (BLOCKS_PER_THREAD * cluster.threads))
-    groups: list[list[Delayed]] = []
-    starts, start = [], 0
-    for number, size in rows.items():
-        if not groups or start + size - starts[-1] > most:
-            groups.append([])
-            starts.append(start)
-        groups[-1].append(task(encode_partition, number, partitions[number], known))
-        start += size
-    blocks = [group[0] if len(group) == 1 else task(_join, group) for group in groups]
-    if hold_out is None:
-        return blocks, []
-    pairs = [
-        task(_divide, block, start, shared(hold_out)) for block, start in zip(blocks, starts, strict=True)
+    runs = _runs(found.rows, min(fitting, n_rows // (BLOCKS_PER_THREAD * cluster.threads)))
+    parts = source.map(encode_partition, schema=schema)
+    blocks = [
+        parts[run[0]] if len(run) == 1 else task(_join, [parts[i] for i in run]) for run in runs.values()
     ]
-    return [task(getitem, pair, 0) for pair in pairs], [task(getitem, pair, 1) for pair in pairs]
+    whole, held = merged(_all_whole, [task(_whole, block) for block in blocks]), []
+    if hold_out is not None:
+        pairs = [task(_divide, block, start, *hold_out) for block, start in zip(blocks, runs, strict=True)]
+        blocks, held = ([task(getitem, pair, side) for pair in pairs] for side in range(2))
+        n_rows -= hold_out.count(n_rows)
+    whole, *kept = cluster.keep([whole, *blocks, *held])
+    columns = tuple(
+        replace(column, whole=is_whole and column.kind is Kind.NUMBER)
+        for column, is_whole in zip(schema.columns, cluster.fetch(whole), strict=True)
+    )
+    header = replace(header, schema=replace(schema, columns=columns))
+    return Table(header, kept[: len(blocks)], n_rows), kept[len(blocks) :]
 
 
-def encode_partition(number: int, partition: Partition, schema: Schema) -> Block | None:
+def _runs(rows: dict[int, int], most: int) -> dict[int, list[int]]:
+    """By its first row, each run of partitions that make one block."""
+    runs: dict[int, list[int]] = {}
+    first = start = 0
+    for number, size in rows.items():
+        first = start if start + size - first > most else first
+        runs.setdefault(first, []).append(number)
+        start += size
+    return runs
+
+
+def encode_partition(_: int, partition: Partition, schema: Schema) -> Block | None:
     """None if the partition has no row of a known class, or none at all."""
-    with naming(number):
-        X, y, weight = partition.weighty()
-        if not len(X) or (schema.classes is not None and not (y.isna() | y.isin(schema.classes)).any()):
-            return None
-        examples = examples_for(schema, X, y, weight)
-        return Block(np.asfortranarray(examples.X), examples.y, examples.weight)
+    X, y, weight = partition
+    if not len(X) or (schema.classes is not None and not (y.isna() | y.isin(schema.classes)).any()):
+        return None
+    examples = examples_for(schema, X, y, weight)
+    return Block(np.asfortranarray(examples.X), examples.y, examples.weight)
+
+
+def _whole(block: Block) -> list[bool]:
+    return whole_columns(block.X)
+
+
+def _all_whole(parts: list[list[bool]]) -> list[bool]:
+    return np.all(parts, axis=0).tolist()
 
 
 def _join(blocks: list[Block]) -> Block:
@@ -101,6 +117,6 @@ def _join(blocks: list[Block]) -> Block:
     return Block(by_column.T, np.concatenate(y), None if weight[0] is None else np.concatenate(weight))
 
 
-def _divide(block: Block, start: int, hold_out: HoldOut) -> tuple[Block, Block]:
-    held = hold_out.marks(start, start + len(block.y))
+def _divide(block: Block, start: int, every: int, seed: int) -> tuple[Block, Block]:
+    held = HoldOut(every, seed).marks(start, start + len(block.y))
     return block.take(np.flatnonzero(~held)), block.take(np.flatnonzero(held))

@@ -59,14 +59,14 @@ class CartRules(Rules):
     def hands_over(self, node: Node) -> bool:
         """Under a cap on leaves it never is, since its splits compete with those of the other nodes."""
         settings = self.settings
-        free = node.lower == -np.inf and node.upper == np.inf
-        return free and settings.max_leaf_nodes is None and (settings.max_depth or np.inf) > SHALLOW
+        return settings.max_leaf_nodes is None and (settings.max_depth or np.inf) > SHALLOW
 
     def finish(self, examples: Examples, node: Node) -> Shape:
         settings = replace(
             self.settings,
             max_depth=self.depth_below(node),
             min_impurity_decrease=self.settings.min_impurity_decrease / node.share,
+            bounds=(node.lower, node.upper),
         )
         tree = grow_cart(examples, settings)
         return Shape(tree.n_children, tree.splits, tree.missing, tree.missing_seen)

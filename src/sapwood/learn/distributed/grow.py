@@ -29,7 +29,7 @@ def grow(cluster: Cluster, table: Table, rules: Rules, centre: float) -> Tree:
     subtrees = (
         finish_subtrees(cluster, table, rules, growth.known, growth.top, growth.small) if growth.small else {}
     )
-    shape = graft(growth.top.values(), subtrees)
+    shape = graft(growth.top.values(), subtrees, table.header.schema)
     return rules.complete(shape, tally_blocks(cluster, table, shape, rules.criterion))
 
 

@@ -19,7 +19,7 @@ from sapwood.learn.criteria import ROWS, SUMS, WEIGHT
 from sapwood.learn.distributed.blocks import Block
 from sapwood.learn.distributed.grid import buckets_for
 from sapwood.learn.distributed.rules import Rules
-from sapwood.learn.distributed.top import Frontier, Node
+from sapwood.learn.distributed.top import Located, Node
 from sapwood.learn.scan import weight_at
 
 SQUARES = SUMS + 1
@@ -31,7 +31,6 @@ PLACE = np.dtype([(name, np.int32) for name in ("start", "base", "shift", "gaps"
 class Pass(NamedTuple):
     """What every block is told, to count the rows of some nodes."""
 
-    frontier: Frontier
     places: np.ndarray  # (features, slots) PLACE; a node's buckets are adjacent
     centres: np.ndarray  # per slot
 
@@ -69,83 +68,86 @@ def count_buckets(node: Node, shifts: np.ndarray) -> np.ndarray:
     return (node.last >> shifts) - (node.first >> shifts) + 2
 
 
-def plan_pass(frontier: Frontier, nodes: Sequence[Node], shifts: Sequence[np.ndarray]) -> Pass:
+def plan_pass(nodes: Sequence[Node], shifts: Sequence[np.ndarray]) -> Pass:
     sizes = np.array(list(map(count_buckets, nodes, shifts)))
     places = np.empty(sizes.shape, PLACE)
     places["gaps"] = sizes.cumsum().reshape(sizes.shape) - 1
     places["start"], places["shift"] = places["gaps"] + 1 - sizes, shifts
     places["base"] = places["start"] - (np.array([node.first for node in nodes]) >> places["shift"])
-    return Pass(frontier, places.T.copy(), np.array([node.centre for node in nodes]))
+    return Pass(places.T.copy(), np.array([node.centre for node in nodes]))
 
 
 @inlined
-def bucket_of(place: Any, code: int) -> np.uint64:
-    return np.uint64(min(place.base + (np.int64(code) >> place.shift), place.gaps))
+def bucket_of(place: tuple[np.uint64, ...], code: int) -> np.uint64:
+    base, shift, gaps = place
+    return min(base + (np.uint64(code) >> shift), gaps)
 
 
-def count(block: Block, codes: np.ndarray, plan: Pass, rules: Rules) -> Histogram:
-    rows, slots = plan.frontier.find(block.X)
+@inlined
+def unpacked(place: Any) -> tuple[np.uint64, ...]:
+    """A PLACE for `bucket_of`, which a loop can keep in registers. A negative base wraps, and wraps back."""
+    return np.uint64(place.base), np.uint64(place.shift), np.uint64(place.gaps)
+
+
+def count(block: Block, codes: np.ndarray, located: Located, plan: Pass, rules: Rules) -> Histogram:
     width, dtype = bucket_type(rules)
-    buckets, y = np.zeros((plan.n_buckets, width), dtype), block.y.take(rows)
-    weight, nothing = rules.scaled_weights(block, rows), np.empty(0)
+    buckets, y = np.zeros((plan.n_buckets, width), dtype), block.y.take(located.rows)
+    weight, summary = rules.scaled_weights(block, located.rows), np.empty((3, 0))
     if rules.header.n_classes:
-        _count_classes(codes, rows, slots, plan.places, y, weight, buckets)
-        return Histogram(buckets, nothing, nothing, nothing)
-    n_slots = len(plan.centres)
-    lowest, highest = np.full(n_slots, np.inf), np.full(n_slots, -np.inf)
-    np.minimum.at(lowest, slots, y)
-    np.maximum.at(highest, slots, y)
-    y -= plan.centres.take(slots)
-    _count_numbers(codes, rows, slots, plan.places, y, weight, buckets)
+        _count_classes(codes, located, plan.places, y.astype(np.uint16), weight, buckets)
+        return Histogram(buckets, *summary)
+    summary = np.array([[np.inf], [-np.inf], [0.0]]).repeat(len(plan.centres), axis=1)
+    filled = np.diff(located.starts) > 0
+    summary[0, filled] = np.minimum.reduceat(y, first := located.starts[:-1][filled])
+    summary[1, filled] = np.maximum.reduceat(y, first)
+    y -= located.spread(plan.centres)
     purest = y * (np.log(y, out=np.zeros_like(y), where=y > 0) if rules.criterion == "poisson" else y)
-    return Histogram(
-        buckets, lowest, highest, np.bincount(slots, purest * weight if len(weight) else purest, n_slots)
-    )
+    summary[2, filled] = np.add.reduceat(purest * weight if len(weight) else purest, first)
+    _count_numbers(codes, located, plan.places, y, weight, buckets)
+    return Histogram(buckets, *summary)
 
 
 @kernel
 def _count_classes(
     codes: np.ndarray,
-    rows: np.ndarray,
-    slots: np.ndarray,
+    located: Located,
     places: np.ndarray,
     labels: np.ndarray,
     weight: np.ndarray,
     buckets: np.ndarray,
 ) -> None:
+    rows, starts = located
     for feature in range(len(codes)):
-        column, own = codes[feature], places[feature]
-        for i in range(len(rows)):
-            bucket, label = (
-                bucket_of(own[np.uint32(slots[i])], column[np.uint64(rows[i])]),
-                np.uint32(labels[i]),
-            )
-            if len(weight):
-                buckets[bucket, ROWS] += 1
-                buckets[bucket, label + np.uint32(1)] += weight[i]
-            else:
-                buckets[bucket, label] += 1
+        for slot in range(len(starts) - 1):
+            column, place = codes[feature], unpacked(places[feature, slot])
+            for i in range(np.uint64(starts[slot]), np.uint64(starts[slot + 1])):
+                bucket = bucket_of(place, column[rows[i]])
+                if len(weight):
+                    buckets[bucket, ROWS] += 1
+                    buckets[bucket, labels[i] + np.uint16(1)] += weight[i]
+                else:
+                    buckets[bucket, labels[i]] += 1
 
 
 @kernel
 def _count_numbers(
     codes: np.ndarray,
-    rows: np.ndarray,
-    slots: np.ndarray,
+    located: Located,
     places: np.ndarray,
     y: np.ndarray,
     weight: np.ndarray,
     buckets: np.ndarray,
 ) -> None:
+    rows, starts = located
     for feature in range(len(codes)):
-        column, own = codes[feature], places[feature]
-        for i in range(len(rows)):
-            bucket = buckets[bucket_of(own[np.uint32(slots[i])], column[np.uint64(rows[i])])]
-            w, target = weight_at(weight, np.uint64(i)), y[i]
-            bucket[ROWS] += 1
-            bucket[WEIGHT] += w
-            bucket[SUMS] += w * target
-            bucket[SQUARES] += w * target * target
+        for slot in range(len(starts) - 1):
+            column, place = codes[feature], unpacked(places[feature, slot])
+            for i in range(np.uint64(starts[slot]), np.uint64(starts[slot + 1])):
+                bucket, w, target = buckets[bucket_of(place, column[rows[i]])], weight_at(weight, i), y[i]
+                bucket[ROWS] += 1
+                bucket[WEIGHT] += w
+                bucket[SUMS] += w * target
+                bucket[SQUARES] += w * target * target
 
 
 def merge_histograms(parts: list[Histogram]) -> Histogram:

@@ -13,9 +13,10 @@ from sapwood._jit import kernel
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, Judge, add, clear, score_of
 from sapwood.learn.distributed.blocks import Block
 from sapwood.learn.distributed.cluster import GROUP
-from sapwood.learn.distributed.histograms import Pass, bucket_of
+from sapwood.learn.distributed.histograms import Pass, bucket_of, unpacked
 from sapwood.learn.distributed.rules import Lane, Rules
 from sapwood.learn.distributed.search import Cut, Draft, Findings, with_direction
+from sapwood.learn.distributed.top import Located
 from sapwood.learn.sorting import position_of, sort_columns
 from sapwood.tree.tables import starts
 
@@ -27,63 +28,77 @@ class Wanted(NamedTuple):
 
     buckets: np.ndarray  # each one's number in the histogram
     groups: np.ndarray
-    features: np.ndarray  # those that have any
+    searched: np.ndarray  # (features, slots): whether it has any
 
     @classmethod
     def of(cls, drafts: dict[int, Draft], plan: Pass, task_size: int) -> "Wanted":
         """``drafts`` are by slot."""
-        opened = [
-            (draft.opened + plan.places["start"][0, slot], draft.sizes, draft.features)
-            for slot, draft in drafts.items()
-        ]
-        buckets, sizes, features = (np.concatenate(parts) for parts in zip(*opened, strict=True))
+        searched, first = np.zeros(plan.places.shape, np.bool_), plan.places["start"][0]
+        for slot, draft in drafts.items():
+            searched[draft.features, slot] = True
+        buckets = np.concatenate([draft.opened + first[slot] for slot, draft in drafts.items()])
+        sizes = np.concatenate([draft.sizes for draft in drafts.values()])
         groups = np.unique((sizes.cumsum() - sizes) * CELL_SIZE // task_size, return_inverse=True)[1]
-        return cls(buckets, groups.astype(np.int32), np.unique(features))
-
-
-def cell_frame(
-    opened: np.ndarray, value: np.ndarray, y: np.ndarray, weight: np.ndarray, group: np.ndarray
-) -> pd.DataFrame:
-    weights = {"weight": weight} if len(weight) == len(y) else {"weight": np.ones(len(y))}
-    return pd.DataFrame({"opened": opened, "value": value, "y": y, **weights, GROUP: group}, copy=False)
+        return cls(buckets, groups.astype(np.int32), searched)
 
 
 def no_cells(rules: Rules) -> pd.DataFrame:
+    """A frame like those of `collect`."""
     numbers, values = np.empty(0, np.int32), np.empty(0)
-    return cell_frame(numbers, values, rules.header.y, values, numbers)
+    return pd.DataFrame(
+        {"opened": numbers, "value": values, "y": rules.header.y, "weight": values, GROUP: numbers}
+    )
 
 
-def collect(block: Block, codes: np.ndarray, plan: Pass, wanted: Wanted, rules: Rules) -> pd.DataFrame:
+def collect(
+    block: Block, codes: np.ndarray, located: Located, plan: Pass, wanted: Wanted, rules: Rules
+) -> pd.DataFrame:
     """The block's cells in the opened buckets."""
-    rows, slots = plan.frontier.find(block.X)
-    numbers = np.full(plan.n_buckets, -1, np.int32)
+    is_open, found, pieces = (
+        np.zeros(plan.n_buckets, np.bool_),
+        np.empty((2, len(located.rows) + 1), np.uint32),
+        [],
+    )
+    is_open[wanted.buckets] = True
+    for feature in np.flatnonzero(wanted.searched.any(axis=1)):
+        n_found = _find_cells(
+            codes[feature], located, plan.places[feature], wanted.searched[feature], is_open, found
+        )
+        rows, buckets = found[:, :n_found].copy()
+        pieces.append((rows, buckets, block.X[:, feature].take(rows)))
+    rows, buckets, values = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
+    numbers = np.empty(plan.n_buckets, np.int32)
     numbers[wanted.buckets] = np.arange(len(wanted.buckets))
-    is_open, found, pieces = numbers >= 0, np.empty((2, len(rows) + 1), np.int64), []
-    for feature in wanted.features:
-        chosen, buckets = found[
-            :, : _find_cells(codes[feature], rows, slots, plan.places[feature], is_open, found)
-        ]
-        pieces.append((chosen.copy(), numbers.take(buckets), block.X[:, feature].take(chosen)))
-    chosen, opened, values = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
-    weight = rules.scaled_weights(block, chosen)
-    return cell_frame(opened, values, block.y.take(chosen), weight, wanted.groups.take(opened))
+    opened, weight = numbers.take(buckets), rules.scaled_weights(block, rows)
+    cells = {
+        "opened": opened,
+        "value": values,
+        "y": block.y.take(rows),
+        "weight": weight if len(weight) else 1.0,
+    }
+    return pd.DataFrame({**cells, GROUP: wanted.groups.take(opened)}, copy=False)
 
 
 @kernel
 def _find_cells(
     column: np.ndarray,
-    rows: np.ndarray,
-    slots: np.ndarray,
+    located: Located,
     places: np.ndarray,
+    searched: np.ndarray,
     is_open: np.ndarray,
     found: np.ndarray,
 ) -> int:
     """Write the row and the bucket of each cell in an opened bucket to ``found``, and count them."""
-    n_found = np.uint64(0)
-    for i in range(len(rows)):
-        bucket = bucket_of(places[np.uint32(slots[i])], column[np.uint64(rows[i])])
-        found[0, n_found], found[1, n_found] = rows[i], bucket
-        n_found += np.uint64(is_open[bucket])
+    (rows, starts), n_found = located, np.uint64(0)
+    for slot in range(len(places)):
+        if not searched[slot]:
+            continue
+        place = unpacked(places[slot])
+        for i in range(np.uint64(starts[slot]), np.uint64(starts[slot + 1])):
+            bucket = bucket_of(place, column[rows[i]])
+            if is_open[bucket]:
+                found[0, n_found], found[1, n_found] = rows[i], bucket
+                n_found += np.uint64(1)
     return np.int64(n_found)
 
 

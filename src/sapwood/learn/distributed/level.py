@@ -14,7 +14,7 @@ from sapwood.learn.distributed.histograms import Histogram, Pass, count, merge_h
 from sapwood.learn.distributed.inside import Wanted, collect, no_cells, search_cells
 from sapwood.learn.distributed.rules import Rules
 from sapwood.learn.distributed.search import Draft, Findings, decide, draft
-from sapwood.learn.distributed.top import Frontier, Node, Path
+from sapwood.learn.distributed.top import Frontier, Node, Path, locate
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,17 +40,18 @@ def split_nodes(
     nodes: Sequence[Node],
     shifts: Sequence[np.ndarray],
 ) -> list[Node]:
-    """Those of ``nodes`` that are split, with their questions; their children; and any to be counted again."""
-    plan, pairs = (
-        shared(plan_pass(Frontier.of(top, nodes), nodes, shifts)),
-        list(zip(table.blocks, table.codes, strict=True)),
-    )
-    histogram = merged(merge_histograms, (task(count, *pair, plan, table.rules) for pair in pairs))
+    """Those of ``nodes`` that are split, with their questions; their children; and any to count again."""
+    plan, frontier = shared(plan_pass(nodes, shifts)), shared(Frontier.of(top, nodes, rules.header.schema))
+    located = [task(locate, block, frontier) for block in table.blocks]
+    parts = zip(table.blocks, table.codes, located, strict=True)
+    histogram = merged(merge_histograms, (task(count, *part, plan, table.rules) for part in parts))
     drafts = task(_draft_all, shared(nodes), plan, histogram, table.grid, table.rules)
-    plan, drafts, wanted = cluster.keep([plan, drafts, task(_wanted, drafts, plan, cluster.task_size)])
+    wanted = task(_wanted, drafts, plan, cluster.task_size)
+    plan, drafts, wanted, *located = cluster.keep([plan, drafts, wanted, *located])
     found = []
     if n_groups := cluster.fetch(task(_count_groups, wanted)):
-        cells = [task(collect, *pair, plan, wanted, table.rules) for pair in pairs]
+        parts = zip(table.blocks, table.codes, located, strict=True)
+        cells = [task(collect, *part, plan, wanted, table.rules) for part in parts]
         found = [
             task(_search_group, group, drafts, table.rules)
             for group in gather(cells, no_cells(rules), n_groups)

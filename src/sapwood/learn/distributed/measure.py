@@ -20,7 +20,7 @@ from sapwood.tree.tree import Tree
 
 
 def tally_blocks(cluster: Cluster, table: Table, shape: Shape, criterion: str) -> Tally:
-    tree, n_classes = shared(router(shape)), table.header.n_classes
+    tree, n_classes = shared(router(shape, table.header.schema)), table.header.n_classes
     parts = [task(_tally_block, block, tree, n_classes, criterion) for block in table.blocks]
     return cluster.fetch(merged(partial(_merge_tallies, criterion=criterion), parts))
 

@@ -15,11 +15,13 @@ from sapwood.learn.tally import Shape, Tally
 from sapwood.tree.tables import Split
 from sapwood.tree.tree import Tree, split_weights
 
+APART = 2  # the branch of gaps that join neither side of a cut
+
 
 class Lane(NamedTuple):
     """One scan of a node's ordered features, with the gaps in one place. Arrays are per feature."""
 
-    gap_branch: int  # 2 if they have a branch of their own
+    gap_branch: int
     scanned: np.ndarray  # bool
     seed: np.ndarray  # the stats that the first side starts with
     total: np.ndarray  # the stats of the two sides together

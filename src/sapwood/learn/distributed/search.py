@@ -23,7 +23,7 @@ from sapwood.learn.criteria import (
 from sapwood.learn.distributed.ceilings import class_ceiling, number_ceiling
 from sapwood.learn.distributed.grid import Grid, code_of, sole_values
 from sapwood.learn.distributed.histograms import SQUARES, Histogram, Pass, stats_of
-from sapwood.learn.distributed.rules import Counted, Division, Lane, Rules
+from sapwood.learn.distributed.rules import APART, Counted, Division, Lane, Rules
 from sapwood.learn.distributed.top import Node, Question
 from sapwood.learn.judging import class_impurity_of, tie_tolerance
 from sapwood.learn.thresholds import midpoint
@@ -271,7 +271,9 @@ def _best_division(drafted: Draft, findings: Sequence[Findings]) -> Division | N
         cut = min(cuts, key=lambda cut: cut[:4])
         lane = drafted.lanes[cut.lane]
         apart = (
-            [drafted.gaps[cut.feature]] if lane.gap_branch == 2 and drafted.gaps[cut.feature, ROWS] else []
+            [drafted.gaps[cut.feature]]
+            if lane.gap_branch == APART and drafted.gaps[cut.feature, ROWS]
+            else []
         )
         sides = np.array([cut.left, lane.total[cut.feature] - cut.left, *apart])
         split = Split(cut.feature, _threshold(cut, drafted.beside, findings))
@@ -290,7 +292,7 @@ def _threshold(cut: Cut, beside: list[int], findings: Iterable[Findings]) -> flo
 
 def _child(node: Node, branch: int, division: Division, total: np.ndarray, grid: Grid) -> Node:
     split, side, first, last = division.split, division.sides[branch], node.first.copy(), node.last.copy()
-    if not np.isnan(split.threshold) and branch < 2:
+    if not np.isnan(split.threshold) and branch != APART:
         code = code_of(grid, split.feature, split.threshold)
         (first if branch else last)[split.feature] = np.clip(code, first[split.feature], last[split.feature])
     share = node.share * max(side[WEIGHT] / total[WEIGHT], NEGLIGIBLE)

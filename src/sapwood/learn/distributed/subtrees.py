@@ -11,7 +11,7 @@ from distributed import as_completed, futures_of
 from sapwood.learn.distributed.blocks import Block, Table
 from sapwood.learn.distributed.cluster import GROUP, Cluster, gather, shared, task
 from sapwood.learn.distributed.rules import Rules
-from sapwood.learn.distributed.top import Frontier, Node, Path, check_size
+from sapwood.learn.distributed.top import Frontier, Node, Path, check_size, locate
 from sapwood.learn.tally import Shape
 
 
@@ -25,7 +25,11 @@ def finish_subtrees(
 ) -> dict[Path, Shape]:
     """The subtree below each of ``nodes``. ``known`` is the rules, on the workers."""
     groups = _deal([node.rows for node in nodes], cluster.subtree_size // table.row_size, cluster.threads)
-    frontier, dealt, listed = shared(Frontier.of(top, nodes)), shared(groups), shared(nodes)
+    frontier, dealt, listed = (
+        shared(Frontier.of(top, nodes, table.header.schema)),
+        shared(groups),
+        shared(nodes),
+    )
     frames = [task(_select, block, frontier, dealt) for block in table.blocks]
     header, nothing = table.header, np.empty(0, np.int32)
     empty = _frame(Block(header.X, header.y, header.weight), nothing, nothing)
@@ -53,8 +57,12 @@ def _deal(sizes: list[int], most: int, threads: int) -> np.ndarray:
 
 
 def _select(block: Block, frontier: Frontier, groups: np.ndarray) -> pd.DataFrame:
-    rows, slots = frontier.find(block.X)
-    return _frame(block if len(rows) == len(block.y) else block.take(rows), slots, groups.take(slots))
+    located = locate(block, frontier)
+    return _frame(
+        block.take(located.rows),
+        located.spread(np.arange(len(groups), dtype=np.int32)),
+        located.spread(groups),
+    )
 
 
 def _frame(block: Block, slots: np.ndarray, groups: np.ndarray) -> pd.DataFrame:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.learn.distributed.blocks import Block
 from sapwood.learn.tally import Shape
 from sapwood.tree.predict import apply
 from sapwood.tree.schema import Schema
@@ -66,36 +67,51 @@ def shape_of(nodes: Sequence[Node]) -> Shape:
     )
 
 
-def router(shape: Shape) -> Tree:
+def router(shape: Shape, schema: Schema) -> Tree:
     """A tree that can send rows to their nodes, and answers nothing."""
     blank = np.zeros(len(shape.n_children))
-    return Tree(Schema(()), "gini", *shape, blank, blank, blank[:, None], blank)
+    return Tree(schema, "gini", *shape, blank, blank, blank[:, None], blank)
+
+
+class Located(NamedTuple):
+    """A block's rows that are in a `Frontier`, slot by slot."""
+
+    rows: np.ndarray  # uint32
+    starts: np.ndarray  # per slot and one more
+
+    def spread(self, per_slot: np.ndarray) -> np.ndarray:
+        return per_slot.repeat(np.diff(self.starts))
 
 
 class Frontier(NamedTuple):
     """Some leaves of the tree so far, numbered as *slots*."""
 
     router: Tree
-    slots: np.ndarray  # per node of the router: its slot, or -1
+    slots: np.ndarray  # per node of the router: its slot, or `n_slots`
+    n_slots: int
 
     @classmethod
-    def of(cls, top: Mapping[Path, Node], chosen: Sequence[Node]) -> "Frontier":
-        nodes, slots = breadth_first(top.values()), {node.path: slot for slot, node in enumerate(chosen)}
-        return cls(router(shape_of(nodes)), np.array([slots.get(node.path, -1) for node in nodes], np.int32))
-
-    def find(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that are in one of the leaves, and their slots."""
-        slots = self.slots.take(apply(self.router, X))
-        rows = np.flatnonzero(slots >= 0)
-        return rows, slots if len(rows) == len(slots) else slots.take(rows)
+    def of(cls, top: Mapping[Path, Node], chosen: Sequence[Node], schema: Schema) -> "Frontier":
+        nodes, slot_of = breadth_first(top.values()), {node.path: slot for slot, node in enumerate(chosen)}
+        slots = np.array(
+            [slot_of.get(node.path, len(chosen)) for node in nodes], np.min_scalar_type(len(chosen))
+        )
+        return cls(router(shape_of(nodes), schema), slots, len(chosen))
 
 
-def graft(top: Iterable[Node], subtrees: Mapping[Path, Shape]) -> Shape:
+def locate(block: Block, frontier: Frontier) -> Located:
+    """Rows start from the root each time. So no task has a state, and a lost one is cheap to repeat."""
+    slots = frontier.slots.take(apply(frontier.router, block.X))
+    first = starts(np.bincount(slots, minlength=frontier.n_slots)[: frontier.n_slots])
+    return Located(slots.argsort(kind="stable")[: first[-1]].astype(np.uint32), first)
+
+
+def graft(top: Iterable[Node], subtrees: Mapping[Path, Shape], schema: Schema) -> Shape:
     """The whole tree's shape, with each subtree in the place of the leaf at its path."""
     nodes = sorted(top, key=lambda node: node.path)
     shapes = [subtrees.get(node.path) or shape_of([node]) for node in nodes]
     depths = [
-        len(node.path) + (router(shape).depth if node.path in subtrees else np.zeros(1, np.int64))
+        len(node.path) + (router(shape, schema).depth if node.path in subtrees else np.zeros(1, np.int64))
         for node, shape in zip(nodes, shapes, strict=True)
     ]
     order = np.concatenate(depths).argsort(kind="stable")  # each depth is already listed from left to right
