@@ -22,13 +22,8 @@ def table(name, part="train"):
     about = TABLES[name]
     texts = about["categorical"] + ([about["target"]] if about["classes"] else [])
     path = DATA / "reference" / f"{name}.{part}.csv"
-    frame = pd.read_csv(
-        path,
-        dtype=dict.fromkeys(texts, "str"),
-        keep_default_na=False,
-        na_values=[""],
-        float_precision="round_trip",
-    )
+    frame = pd.read_csv(path, dtype="str", keep_default_na=False, na_values=[""])
+    frame = frame.astype({column: float for column in frame.columns if column not in texts})
     return frame.drop(columns=about["target"]), frame[about["target"]]
 
 

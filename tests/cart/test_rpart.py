@@ -93,9 +93,11 @@ def test_trees_are_rparts_but_for_its_quirks(name, run):
     tree, found = model.tree_, differences(model.tree_, 0, nested(theirs["tree"]))
     # rpart tries only prefixes of the ordered levels, even when its leaf size rules out the best of them.
     assert bool(found) == (name in ("credit-g", "credit-g-nominal") and run == "unpruned")
-    for _, node, *_ in found:
-        assert tree.schema.n_levels[tree.feature[node]]
-        assert not is_prefix_split(model, name, node)
+    inside = oracle.members(tree, encode(reference.table(name)[0], tree.schema))
+    for kind, node, *_ in found:  # the split itself, or the one below that makes it worth keeping
+        causes = np.flatnonzero((inside <= inside[node]).all(axis=1)) if kind == "pruning" else [node]
+        on_levels = [n for n in causes if tree.n_children[n] and tree.schema.n_levels[tree.feature[n]]]
+        assert not all(is_prefix_split(model, name, n) for n in on_levels)
 
     X = reference.table(name, "test")[0]
     encoded = encode(X, tree.schema)

@@ -36,7 +36,7 @@ def encode_training(
     X = np.empty((source.n_rows if rows is None else len(rows), source.n_columns), order="F")
 
     def read(j: int) -> Column:
-        raw = take_rows(_raw(source, j, names[j]), rows)
+        raw = take_rows(source.read(j, names[j], j in categorical), rows)
         column = describe(names[j], raw, j in categorical)
         X[:, j] = encode_column(column, raw)
         return column
@@ -66,7 +66,7 @@ def encode(X: Any, schema: Schema, owner: str = "the model", threads: int = 1) -
 
     def read(j: int) -> None:
         column, place = schema.columns[j], places[j]
-        encoded[:, j] = np.nan if place is None else encode_column(column, _raw(source, place, column.name))
+        encoded[:, j] = np.nan if place is None else encode_column(column, _read(source, place, column))
 
     parallel_map(read, range(len(places)), threads if source.n_rows > MANY_ROWS else 1)
     return encoded
@@ -92,7 +92,8 @@ def row_cells(row: Any, schema: Schema) -> list[Any]:
     source = open_source(row)
     if source.n_rows != 1:
         raise ValueError(f"expected one row, but got {source.n_rows}")
-    cells = [None if j is None else as_coded(source.column(j)) for j in _match(source, schema, "the model")]
+    pairs = zip(_match(source, schema, "the model"), schema.columns, strict=True)
+    cells = [None if place is None else as_coded(_read(source, place, column)) for place, column in pairs]
     return [None if cell is None or cell.codes[0] < 0 else cell.values[cell.codes[0]] for cell in cells]
 
 
@@ -121,11 +122,8 @@ def encode_column(column: Column, raw: Raw) -> np.ndarray | float:
     return np.array([*map(encoder(column), coded.values), np.nan]).take(coded.codes)
 
 
-def _raw(source: Source, place: int, name: str) -> Raw:
-    try:
-        return source.column(place)
-    except TypeError as error:
-        raise TypeError(f"column {name!r}: {error}") from None
+def _read(source: Source, place: int, column: Column) -> Raw:
+    return source.read(place, column.name, column.kind is not Kind.NUMBER)
 
 
 def _match(source: Source, schema: Schema, owner: str) -> list[int | None]:

@@ -1,8 +1,8 @@
 """NumPy, pandas, polars and Arrow tables, seen through one small interface."""
 
-import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -34,6 +34,16 @@ class Source:
     column: Callable[[int], Raw]
     native: Any
 
+    def read(self, place: int, name: str, as_levels: bool) -> Raw:
+        """One column, with its ``name`` in any error."""
+        if not as_levels and isinstance(self.native, np.ndarray) and self.native.dtype.kind == "U":
+            with suppress(ValueError):  # NumPy turns every number of a table with text into text
+                return self.native[:, place].astype(np.float64)
+        try:
+            return self.column(place)
+        except TypeError as error:
+            raise TypeError(f"column {name!r}: {error}") from None
+
     def numbers(self) -> np.ndarray | None:
         """The table as one float64 matrix, if it holds plain numbers alone; where possible, not a copy."""
         table = self.native
@@ -49,6 +59,8 @@ class Source:
 
 
 def open_source(X: Any) -> Source:
+    if hasattr(X, "toarray"):
+        raise TypeError("sparse input is not supported: pass X.toarray(), or the columns before encoding")
     if isinstance(X, Mapping):
         X = pd.DataFrame(X)
     if isinstance(X, pd.DataFrame):
@@ -66,30 +78,18 @@ def open_source(X: Any) -> Source:
             f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). Reshape your data: "
             "array.reshape(-1, 1) for one column, or array.reshape(1, -1) for one row"
         )
-    return Source(*array.shape, None, lambda j: raw_column(_unquoted(array[:, j])), array)
+    return Source(*array.shape, None, lambda j: raw_column(array[:, j]), array)
 
 
 def _as_array(X: Any) -> np.ndarray:
     if type(X) is np.ndarray:
         return X
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
-        raise TypeError("sparse input is not supported: pass X.toarray(), or the columns before encoding")
     if hasattr(X, "collect") or hasattr(X, "__dask_graph__"):
         raise TypeError(f"X is a lazy {type(X).__name__}: collect or compute it first")
     if isinstance(X, np.ma.MaskedArray):
         return np.where(X.mask, np.nan, X.data if X.dtype.kind in "fiu" else X.data.astype(object))
     array = np.asarray(X)
     return np.asarray(X, object) if array.dtype.kind == "U" else array  # keep numbers beside text as numbers
-
-
-def _unquoted(column: np.ndarray) -> np.ndarray:
-    """NumPy turns every number of a table with text into text. Turn a column of them back."""
-    if column.dtype.kind != "U":
-        return column
-    try:
-        return column.astype(np.float64)
-    except ValueError:
-        return column
 
 
 def _unique(names: list[str]) -> list[str]:

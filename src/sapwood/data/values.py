@@ -70,10 +70,10 @@ def microseconds(times: np.ndarray) -> np.ndarray:
 
 def encode_moments(column: Column, moments: pd.DatetimeIndex) -> np.ndarray:
     """Moments without a zone are read in the column's zone; a column without one reads the wall clock."""
-    if column.time_zone is None:
-        moments = moments.tz_localize(None)
-    elif moments.tz is None:
-        in_summer = np.ones(len(moments), bool)
-        moments = moments.tz_localize(column.time_zone, ambiguous=in_summer, nonexistent="shift_forward")
-    encoded = microseconds(moments.values)
+    if column.time_zone is not None:
+        if moments.tz is None:
+            in_summer = np.ones(len(moments), bool)
+            moments = moments.tz_localize(column.time_zone, ambiguous=in_summer, nonexistent="shift_forward")
+        moments = moments.tz_convert("UTC")
+    encoded = microseconds(moments.tz_localize(None).to_numpy())
     return np.floor(encoded / MICROSECONDS_PER_DAY) if column.kind is Kind.DATE else encoded

@@ -29,14 +29,14 @@ def tie_tolerance(judge: Judge, total: np.ndarray, purity: float, impurity: floa
 
 @kernel
 def chance_gain(judge: Judge, total: np.ndarray, impurity: float, n_levels: int) -> float:
-    """About what a column of pure noise gains by having this many levels.
+    """By how much a split on this many levels flatters itself.
 
-    With a branch each, random levels remove one row's worth of variance apiece. Among many classes, a two-way
-    split can use the variance in one direction only.
+    By chance alone, each level removes a row's worth of variance from the training rows, and adds as much to
+    new ones (Mallows' Cp). Among many classes, a two-way split can use the variance in one direction only.
     """
     variance = impurity / total[WEIGHT]
     if judge.criterion == GINI:
         variance = min(variance, purity_of(judge, total) / total[WEIGHT])
     elif judge.criterion == ENTROPY:
         variance = min(variance, 1.0)
-    return max(n_levels - FREE_LEVELS, 0) * variance * total[WEIGHT] / total[ROWS]
+    return 2 * max(n_levels - FREE_LEVELS, 0) * variance * total[WEIGHT] / total[ROWS]

@@ -1,0 +1,67 @@
+"""Peak memory and start-up time, each in a fresh process (Linux): python -m benchmarks.footprint"""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+from benchmarks.timing import best_time, header, row, seconds
+
+MEMORY = """
+import re, sapwood
+from pathlib import Path
+from benchmarks.tables import continuous
+def kilobytes(field):
+    return int(re.search(field + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+X, y = continuous({rows}, n_classes={classes})
+model = sapwood.CART{kind}(prune={prune})
+model.fit(X[:6000], y[:6000])
+Path("/proc/self/clear_refs").write_text("5")
+before = kilobytes("VmRSS")
+model.fit(X, y)
+print((kilobytes("VmHWM") - before) * 1024 / X.nbytes)
+"""
+IRIS = "from sklearn.datasets import load_iris; X, y = load_iris(return_X_y=True{frame})\n"
+OURS = IRIS + "import sapwood; sapwood.CARTClassifier().fit(X{text}, y).predict(X{text})"
+THEIRS = (
+    IRIS + "from sklearn.tree import DecisionTreeClassifier; DecisionTreeClassifier().fit(X, y).predict(X)"
+)
+
+
+def python(code, **environment):
+    command, environment = [sys.executable, "-c", code], {**os.environ, **environment}
+    return subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
+
+
+def memory():
+    header("peak memory on top of the table", "prune=False (at most 1.5x)", "cross-validated (at most 3.5x)")
+    for rows, classes in ((200_000, 2), (200_000, 7), (200_000, 0), (1_000_000, 2)):
+        kind = "Classifier" if classes else "Regressor"
+        peaks = (
+            float(python(MEMORY.format(rows=rows, classes=classes, kind=kind, prune=p)))
+            for p in (False, True)
+        )
+        row(
+            f"{rows:,} x 20, " + (f"{classes} classes" if classes else "regression"),
+            *(f"{p:.2f}x" for p in peaks),
+        )
+
+
+def start():
+    header("import, fit and predict iris", "first process (under 15 s)", "later", "scikit-learn (within 1 s)")
+    theirs = best_time(lambda: python(THEIRS.format(frame="")), 2)
+    for name, frame, text in (
+        ("numbers", "", ""),
+        ("with a text column", ", as_frame=True", ".assign(t=list('ab') * 75)"),
+    ):
+        with tempfile.TemporaryDirectory() as cache:
+            code = OURS.format(frame=frame, text=text)
+            times = [
+                best_time(lambda code=code: python(code, NUMBA_CACHE_DIR=cache), budget) for budget in (0, 2)
+            ]
+        row(name, *map(seconds, (*times, theirs)))
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["memory", "start"]:
+        globals()[part]()
