@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel
+from sapwood._jit import inlined, kernel, subroutine
 from sapwood._threads import parallel_map, spans
-from sapwood.learn.criteria import ROWS, SUMS, WEIGHT
+from sapwood.learn.criteria import ENTROPY, ROWS, SUMS, WEIGHT, purity, term
 from sapwood.learn.sorting import CELLS_PER_TASK, TILE, sort_columns
 from sapwood.tree.routing import Cells, cell
 from sapwood.tree.tables import starts
@@ -55,7 +55,19 @@ def is_counted(columns: Columns, feature: int) -> bool:
     return columns.counted_before[feature + 1] > columns.counted_before[feature]
 
 
-@inlined
+class Histogram(NamedTuple):
+    """A node's rows, by the buckets of all counted features: each one's levels, and then its gaps."""
+
+    sums: np.ndarray  # (classes, buckets)
+    weight: np.ndarray
+    purity: np.ndarray
+
+    @classmethod
+    def allocate(cls, columns: Columns, n_classes: int) -> "Histogram":
+        return cls(np.empty((n_classes, columns.first_bucket[-1])), *np.empty((2, columns.first_bucket[-1])))
+
+
+@subroutine
 def count_levels(
     columns: Columns,
     first: int,
@@ -63,43 +75,55 @@ def count_levels(
     instances: np.ndarray,
     labels: np.ndarray,
     weights: np.ndarray,
-    histogram: np.ndarray,
+    n_sums: int,
+    histogram: Histogram,
 ) -> None:
-    """Fill the (classes, buckets) histogram for those of the features ``first:stop`` that are counted."""
+    """Fill the histogram for those of the features ``first:stop`` that are counted.
+
+    In a small node the logarithms cost most, so they are taken here, for all columns in loops that vectorise.
+    """
     begin, end = np.uint64(columns.counted_before[first]), np.uint64(columns.counted_before[stop])
     if begin == end:
         return
-    for label in range(len(histogram)):
-        for bucket in range(columns.first_bucket[begin], columns.first_bucket[end]):
-            histogram[label, bucket] = 0.0
+    span = slice(columns.first_bucket[begin], columns.first_bucket[end])
+    weight, terms = histogram.weight[span], histogram.purity[span]
+    _zero(weight)
+    _zero(terms)
+    for label in range(n_sums):
+        _zero(histogram.sums[label, span])
     for i in range(len(instances)):
-        codes, sums, w = columns.codes[instances[i].row], histogram[labels[i]], weights[i]
+        codes, sums, w = columns.codes[instances[i].row], histogram.sums[labels[i]], weights[i]
         for j in range(begin, end):
             sums[columns.first_bucket[j] + codes[j]] += w
+    for label in range(n_sums):
+        sums = histogram.sums[label, span]
+        for bucket in range(len(sums)):
+            weight[bucket] += sums[bucket]
+            terms[bucket] += term(np.int64(ENTROPY), sums[bucket])
+    for bucket in range(len(terms)):
+        terms[bucket] = purity(np.int64(ENTROPY), terms[bucket], weight[bucket])
 
 
 @inlined
-def take_buckets(
-    columns: Columns, feature: int, histogram: np.ndarray, buckets: np.ndarray, gaps: np.ndarray
-) -> int:
-    """Copy out the stats of a counted feature's gaps and of its levels that have weight, and count those
-    levels.
+def _zero(values: np.ndarray) -> None:
+    for i in range(len(values)):
+        values[i] = 0.0
 
-    Rows are not counted: that entry of the stats says only whether there are any.
+
+@inlined
+def read_histogram(
+    columns: Columns, feature: int, histogram: Histogram, n_sums: int, gaps: np.ndarray
+) -> tuple[int, int, int, float]:
+    """A counted feature's range of level buckets, how many of them have weight, and their summed purity.
+
+    Its ``gaps`` are filled in too, though as to rows those stats say only whether there are any.
     """
-    j, n_buckets = columns.counted_before[feature], np.uint64(0)
-    last = columns.first_bucket[j + 1] - np.uint64(1)
-    for bucket in range(columns.first_bucket[j], last):
-        n_buckets += np.uint64(_copy_bucket(histogram, bucket, buckets[n_buckets]))
-    _copy_bucket(histogram, last, gaps)
-    return np.int64(n_buckets)
-
-
-@inlined
-def _copy_bucket(histogram: np.ndarray, bucket: np.uint64, stats: np.ndarray) -> bool:
-    weight = 0.0
-    for label in range(len(histogram)):
-        stats[SUMS + label] = histogram[label, bucket]
-        weight += histogram[label, bucket]
-    stats[ROWS], stats[WEIGHT] = weight > 0, weight
-    return weight > 0
+    j = columns.counted_before[feature]
+    start, gap = columns.first_bucket[j], columns.first_bucket[j + 1] - np.uint64(1)
+    n_present, summed = 0, 0.0
+    for bucket in range(start, gap):
+        n_present, summed = n_present + (histogram.weight[bucket] > 0), summed + histogram.purity[bucket]
+    gaps[ROWS], gaps[WEIGHT] = histogram.weight[gap] > 0, histogram.weight[gap]
+    for label in range(n_sums):
+        gaps[SUMS + label] = histogram.sums[label, gap]
+    return np.int64(start), np.int64(gap), n_present, summed

@@ -34,7 +34,7 @@ from sapwood.learn.multiway.candidates import (
     least_side,
     rate,
 )
-from sapwood.learn.multiway.columns import Columns, count_levels, is_counted, take_buckets
+from sapwood.learn.multiway.columns import Columns, Histogram, count_levels, is_counted, read_histogram
 from sapwood.learn.scan import Instances, add_entries, best_cut, scan_buffer, weight_at
 from sapwood.learn.sorting import end_of_known, position_of, rank_of
 from sapwood.tree.routing import Cells, cell
@@ -79,7 +79,7 @@ class Scratch(NamedTuple):
     buckets: np.ndarray  # (levels, stats)
     starts: np.ndarray  # per bucket and one more
     scan: np.ndarray
-    histogram: np.ndarray  # (classes, buckets of all counted features)
+    histogram: Histogram
 
 
 def multiway_learner(plan: Plan, n_rows: int) -> Learner:
@@ -94,7 +94,7 @@ def multiway_learner(plan: Plan, n_rows: int) -> Learner:
             np.zeros(len(plan.n_levels), CANDIDATE),
         )
         buckets, starts = np.empty((n_buckets, width)), np.empty(n_buckets + 1, np.int64)
-        histogram = np.empty((plan.n_classes, plan.columns.first_bucket[-1]))
+        histogram = Histogram.allocate(plan.columns, plan.n_classes)
         return node, Scratch(*np.empty((3, width)), buckets, starts, scan_buffer(), histogram)
 
     return Learner(plan, len(plan.n_levels), width, allocate, open_node, search, settle, run)
@@ -162,11 +162,11 @@ def _judge(node: OpenNode) -> Judge:
 
 @kernel
 def search(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, first: int, stop: int) -> None:
-    block, judge, total, known, gaps = top(stack), _judge(node), node.total, scratch.known, scratch.gaps
+    block, judge, total, gaps, columns = top(stack), _judge(node), node.total, scratch.gaps, plan.columns
     label, amount, weight = node.instances
     instances = Instances(label, amount, weight[: block.size * node.summary[0].weighted])
-    span, histogram = slice(block.start, block.start + block.size), scratch.histogram[: judge.n_sums]
-    count_levels(plan.columns, first, stop, stack.instances[span], label, weight, histogram)
+    span = slice(block.start, block.start + block.size)
+    count_levels(columns, first, stop, stack.instances[span], label, weight, judge.n_sums, scratch.histogram)
     node_purity = purity_of(judge, total)
     perfect = False  # ID3 has a test that leaves nothing to gain, so the rest could only tie
     for feature in range(first, stop):
@@ -174,44 +174,57 @@ def search(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, first: in
         test.verdict, test.gain, test.penalty, test.split_information, test.cut = ONE_VALUE, 0.0, 0.0, 0.0, 0
         if perfect:
             continue
-        if is_counted(plan.columns, feature):
-            n_buckets = take_buckets(plan.columns, feature, histogram, scratch.buckets, gaps)
-            if n_buckets + gaps[ROWS] < 2:
+        if is_counted(columns, feature):
+            start, end, n_present, after = read_histogram(
+                columns, feature, scratch.histogram, judge.n_sums, gaps
+            )
+            if n_present + gaps[ROWS] < 2:
                 continue
+            if plan.c45 and n_present > 1:
+                gain = after - _set_known(judge, total, scratch)
+                _rate_levels(plan, scratch.histogram.weight[start:end], gain, gaps, total[WEIGHT], test)
         else:
-            entries = stack.entries[feature - plan.columns.counted_before[feature], span]
+            entries = stack.entries[feature - columns.counted_before[feature], span]
             if rank_of(entries[0]) == rank_of(entries[block.size - 1]):
                 continue
             n_known = end_of_known(entries, np.int64(0), block.size)
             clear(gaps, judge.n_sums)
             if n_known < block.size:
                 add_entries(gaps, judge.n_sums, entries[n_known:], instances)
-            entries = entries[:n_known]
+            entries, before = entries[:n_known], _set_known(judge, total, scratch)
             if plan.n_levels[feature]:
-                n_buckets = fill_buckets(scratch.buckets, scratch.starts, judge.n_sums, entries, instances)
-        for k in range(SUMS + judge.n_sums):
-            known[k] = max(total[k] - gaps[k], 0.0)
-        before = purity_of(judge, known) if gaps[ROWS] else node_purity
-        if plan.n_levels[feature]:
-            after = branch_purity(judge, scratch.buckets[:n_buckets])
-            if plan.c45 and n_buckets > 1:
-                _rate_levels(plan, scratch.buckets[:n_buckets], after - before, gaps, total[WEIGHT], test)
-        else:
-            after = before + _try_cuts(plan, judge, entries, instances, scratch, before, total[WEIGHT], test)
+                n_present = fill_buckets(scratch.buckets, scratch.starts, judge.n_sums, entries, instances)
+                after = branch_purity(judge, scratch.buckets[:n_present])
+                if plan.c45 and n_present > 1:
+                    _rate_levels(
+                        plan, scratch.buckets[:n_present, WEIGHT], after - before, gaps, total[WEIGHT], test
+                    )
+            else:
+                after = before + _try_cuts(
+                    plan, judge, entries, instances, scratch, before, total[WEIGHT], test
+                )
         if not plan.c45:
-            after += purity_of(judge, gaps)  # they are a branch of their own
+            after += purity_of(judge, gaps) if gaps[ROWS] else 0.0  # they are a branch of their own
             test.verdict, test.gain = ELIGIBLE, (after - node_purity) / total[WEIGHT]
             perfect = after > -judge.tolerance
 
 
 @inlined
+def _set_known(judge: Judge, total: np.ndarray, scratch: Scratch) -> float:
+    """Take the gaps from the total, and return the purity of the rest."""
+    for k in range(SUMS + judge.n_sums):
+        scratch.known[k] = max(total[k] - scratch.gaps[k], 0.0)
+    return purity_of(judge, scratch.known)
+
+
+@inlined
 def _rate_levels(
-    plan: Plan, buckets: np.ndarray, gain: float, gaps: np.ndarray, weight: float, test: Any
+    plan: Plan, branches: np.ndarray, gain: float, gaps: np.ndarray, weight: float, test: Any
 ) -> None:
+    """C4.5's test of a category, given the known weight of each of its ``branches``."""
     n_heavy, branch_terms = 0, 0.0
-    for bucket in range(len(buckets)):
-        n_heavy += buckets[bucket, WEIGHT] > plan.min_leaf - SMALL
-        branch_terms += x_log_x(buckets[bucket, WEIGHT])
+    for branch in branches:
+        n_heavy, branch_terms = n_heavy + (branch > plan.min_leaf - SMALL), branch_terms + x_log_x(branch)
     rate(test, gain, branch_terms, gaps, weight)
     if n_heavy < 2:
         test.verdict = SMALL_BRANCHES
