@@ -1,5 +1,6 @@
 """The little that the learner asks of Dask: sums over blocks, and bringing rows together."""
 
+import logging
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -25,6 +26,7 @@ LARGEST_TASK = 2**28  # bytes; larger ones would keep a single thread busy for t
 @contextmanager
 def local_cluster(**options: Any) -> Iterator[Client]:
     """A client of workers on this machine. Every port is on loopback, and there is no dashboard."""
+    options.setdefault("silence_logs", logging.ERROR)  # every shuffle logs a warning
     http = {"dashboard_address": "127.0.0.1:0"}  # Dask always serves its health checks, by default on 8787
     with (
         LocalCluster(
