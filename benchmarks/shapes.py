@@ -88,10 +88,43 @@ def shapes():
     fit("... make_classification, depth 8", *make_classification(50_000, random_state=0), max_depth=8)
 
 
-def predict():
+def in_onnxruntime(fitted):
+    """A scikit-learn tree as one float32 TreeEnsembleClassifier: what skl2onnx writes, and the runtime's best case."""
     import onnxruntime
-    from skl2onnx import to_onnx
+    from onnx import TensorProto, helper
 
+    tree = fitted.tree_
+    leaves = np.flatnonzero(tree.children_left < 0)
+    arrays = {
+        "nodes_treeids": np.zeros(tree.node_count, int),
+        "nodes_nodeids": np.arange(tree.node_count),
+        "nodes_featureids": tree.feature.clip(0),
+        "nodes_modes": np.where(tree.children_left < 0, "LEAF", "BRANCH_LEQ"),
+        "nodes_values": tree.threshold,
+        "nodes_truenodeids": tree.children_left.clip(0),
+        "nodes_falsenodeids": tree.children_right.clip(0),
+        "class_treeids": 0 * leaves,
+        "class_nodeids": leaves,
+        "class_ids": 0 * leaves,
+        "class_weights": tree.value[leaves, 0, 1],
+        "classlabels_int64s": fitted.classes_,
+    }
+    attributes = {name: array.tolist() for name, array in arrays.items()}
+    node = helper.make_node(
+        "TreeEnsembleClassifier", ["X"], ["label", "p"], domain="ai.onnx.ml", **attributes
+    )
+    table = helper.make_tensor_value_info("X", TensorProto.FLOAT, [None, fitted.n_features_in_])
+    graph = helper.make_graph(
+        [node], "tree", [table], [helper.make_tensor_value_info("label", TensorProto.INT64, [None])]
+    )
+    versions = [helper.make_opsetid("ai.onnx.ml", 3), helper.make_opsetid("", 17)]
+    session = onnxruntime.InferenceSession(
+        helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString()
+    )
+    return lambda X: session.run(["label"], {"X": X})[0]
+
+
+def predict():
     X, y = continuous(200_000)
     ours, theirs = sapwood.CARTClassifier(prune=False).fit(X[:50_000], y[:50_000]), DecisionTreeClassifier()
     theirs.fit(X[:50_000], y[:50_000])
@@ -106,15 +139,9 @@ def predict():
     both("... paths", X, 1, "decision_path")
     single = X.astype(np.float32)
     both("... float32", single, 6)
-    exported = to_onnx(theirs, single[:1], options={"zipmap": False}).SerializeToString()
-    session = onnxruntime.InferenceSession(exported)
-    race(
-        "... against onnxruntime",
-        lambda: ours.predict(X),
-        lambda: session.run(["label"], {"X": single}),
-        2,
-        0.3,
-    )
+    runtime = in_onnxruntime(theirs)
+    assert np.mean(runtime(single) == theirs.predict(single)) > 0.999
+    race("... against onnxruntime", lambda: ours.predict(X), lambda: runtime(single), 2, 0.3)
     frame = framed(X)
     ours.fit(frame[:50_000], y[:50_000]), theirs.fit(frame[:50_000], y[:50_000])
     both("... pandas", frame, 6)

@@ -15,9 +15,11 @@ _this_thread = threading.local()
 
 @cache
 def _cores() -> int:
+    """This process's share of the cores. joblib gives its workers theirs in ``OMP_NUM_THREADS``."""
     import joblib
 
-    return int(joblib.cpu_count())
+    share, cores = os.environ.get("OMP_NUM_THREADS", ""), int(joblib.cpu_count())
+    return min(int(share) or cores, cores) if share.isdigit() else cores
 
 
 @cache
@@ -30,18 +32,17 @@ if hasattr(os, "register_at_fork"):
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """The threads that ``n_jobs`` stands for. A negative number counts back from this process's share of
-    the cores, which joblib gives its workers in ``OMP_NUM_THREADS``."""
+    """The threads that ``n_jobs`` stands for. A negative number counts back from all the cores."""
     if n_jobs is None or n_jobs >= 0:
         return n_jobs or 1
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    cores = min(int(share), _cores()) if share.isdigit() else _cores()
-    return max(cores + 1 + n_jobs, 1)
+    return max(_cores() + 1 + n_jobs, 1)
 
 
 def spans(length: int, parts: int) -> list[tuple[int, int]]:
     """Cut ``range(length)`` into at most ``parts`` nearly equal (start, stop) pairs."""
-    parts = max(min(parts, length), 1)
+    parts = min(parts, length)
+    if parts <= 1:
+        return [(0, length)]
     return [(length * part // parts, length * (part + 1) // parts) for part in range(parts)]
 
 

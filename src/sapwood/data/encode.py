@@ -12,11 +12,10 @@ import pandas as pd
 
 from sapwood._threads import parallel_map
 from sapwood.data.describe import describe, whole_columns
-from sapwood.data.sources import Raw, Source, as_coded, open_source, take_rows
+from sapwood.data.sources import FEW_ROWS, Raw, Source, as_coded, open_source, take_rows
 from sapwood.data.values import encode_moments, encoder, microseconds
 from sapwood.tree.schema import Column, Kind, Schema
 
-FEW_ROWS = 8  # up to here, encoding cell by cell beats taking a frame's columns apart
 MANY_ROWS = 20_000  # from here, threads pay
 
 
@@ -54,14 +53,27 @@ def _number_column(name: str, whole: bool) -> Column:
     return Column(name, whole=whole)
 
 
-def encode(X: Any, schema: Schema, owner: str = "the model", threads: int = 1) -> np.ndarray:
-    """Encode a table for a fitted tree. Named columns are matched by name, others by position."""
-    if schema.only_numbers and (numbers := _as_is(X, schema)) is not None:
-        return numbers
+def encode(
+    X: Any, schema: Schema, owner: str = "the model", threads: int = 1, narrow: bool = False
+) -> np.ndarray:
+    """Encode a table for a fitted tree. Named columns are matched by name, others by position.
+
+    With ``narrow``, a float32 array is not widened here: routing does that cell by cell.
+    """
+    if type(X) is np.ndarray and schema.only_numbers and X.shape[1:] == (len(schema.columns),):
+        if X.dtype == np.float64 or (narrow and X.dtype == np.float32 and len(X) > MANY_ROWS):
+            return X
     source = open_source(X)
+    if (
+        schema.only_numbers
+        and source.n_columns == len(schema.columns)
+        and source.names in (None, schema.names)
+    ):
+        if (numbers := source.numbers()) is not None:
+            return numbers
     places = _match(source, schema, owner)
-    if isinstance(source.native, pd.DataFrame) and 0 < source.n_rows <= FEW_ROWS:
-        return np.array([_encode_cells(row, places, schema) for row in source.native.to_numpy(object)])
+    if source.rows is not None and 0 < source.n_rows <= FEW_ROWS:
+        return np.array([_encode_cells(row, places, schema) for row in source.rows()])
     encoded = np.empty((source.n_rows, len(places)), order="F")
 
     def read(j: int) -> None:
@@ -70,15 +82,6 @@ def encode(X: Any, schema: Schema, owner: str = "the model", threads: int = 1) -
 
     parallel_map(read, range(len(places)), threads if source.n_rows > MANY_ROWS else 1)
     return encoded
-
-
-def _as_is(X: Any, schema: Schema) -> np.ndarray | None:
-    """The matrix of a table that is all numbers, in the schema's order."""
-    if isinstance(X, pd.DataFrame) and X.columns.tolist() == schema.names:
-        X = X.to_numpy() if len(X) <= FEW_ROWS else open_source(X).numbers()
-    if type(X) is np.ndarray and X.ndim == 2 and X.shape[1] == len(schema.columns) and X.dtype.kind in "fiu":
-        return np.asarray(X, np.float64)
-    return None
 
 
 def row_cells(row: Any, schema: Schema) -> list[Any]:

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+FEW_ROWS = 8  # up to here, going cell by cell beats taking a frame's columns apart
+
 
 class Coded(NamedTuple):
     """A column as positions in a list of its distinct values; -1 is a gap."""
@@ -33,6 +35,7 @@ class Source:
     names: list[str] | None
     column: Callable[[int], Raw]
     native: Any
+    rows: Callable[[], Any] | None = None  # each row's own values
 
     def read(self, place: int, name: str, as_levels: bool) -> Raw:
         """One column, with its ``name`` in any error."""
@@ -48,27 +51,34 @@ class Source:
         """The table as one float64 matrix, if it holds plain numbers alone; where possible, not a copy."""
         table = self.native
         if isinstance(table, pd.DataFrame):
-            if not all(
-                isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(table.dtypes.values)
-            ):
-                return None
-            table = table.to_numpy(np.float64)
+            if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(table.dtypes.values)):
+                table = table.to_numpy(np.float64)
+        elif _is_polars(table) and all(kind.is_float() or kind.is_integer() for kind in table.dtypes):
+            table = np.array(table.rows(), np.float64) if 0 < self.n_rows <= FEW_ROWS else table.to_numpy()
         if not isinstance(table, np.ndarray) or table.dtype.kind not in "fiu":
             return None
         return np.asarray(table, np.float64, order="F" if table.flags.f_contiguous else "C")
 
 
+def _is_polars(X: Any) -> bool:
+    return hasattr(type(X), "iter_rows")
+
+
 def open_source(X: Any) -> Source:
-    if hasattr(X, "toarray"):
+    if hasattr(type(X), "toarray"):
         raise TypeError("sparse input is not supported: pass X.toarray(), or the columns before encoding")
     if isinstance(X, Mapping):
         X = pd.DataFrame(X)
     if isinstance(X, pd.DataFrame):
         counted = X.columns.dtype.kind == "i" and X.columns.equals(pd.RangeIndex(X.shape[1]))
         names = None if counted else _unique([str(name) for name in X.columns.tolist()])
-        return Source(len(X), X.shape[1], names, lambda j: raw_column(X.iloc[:, j]), X)
+        return Source(
+            len(X), X.shape[1], names, lambda j: raw_column(X.iloc[:, j]), X, lambda: X.to_numpy(object)
+        )
+    if _is_polars(X):
+        return Source(*X.shape, X.columns, lambda j: raw_column(X.to_series(j)), X, X.rows)
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
-        table = X.to_arrow() if hasattr(X, "to_arrow") else pa.table(X)
+        table = pa.table(X)
         return Source(*table.shape, _unique(table.column_names), lambda j: raw_column(table.column(j)), table)
     array = _as_array(X)
     if array.dtype.names:

@@ -100,7 +100,7 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
             from sapwood.estimators import distributed
 
             return distributed.answer(question, tree, X, type(self).__name__)
-        return question(tree, encode(X, tree.schema, type(self).__name__, threads), threads)
+        return question(tree, encode(X, tree.schema, type(self).__name__, threads, narrow=True), threads)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class, or its predicted number. Frames are matched to the model by column name."""

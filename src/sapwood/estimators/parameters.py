@@ -61,7 +61,10 @@ COMMON = {
 
 
 def check_parameters(estimator: Any, allowed: Mapping[str, Allowed]) -> None:
+    defaults = type(estimator).__init__.__kwdefaults__ or {}
     for name, value in vars(estimator).items():
+        if value is defaults.get(name, defaults):
+            continue
         if (rule := allowed.get(name)) is not None and not rule.test(value):
             raise ValueError(f"{name} of {type(estimator).__name__} must be {rule.words}, not {value!r}")
 

@@ -14,6 +14,7 @@ from sapwood.learn.sorting import order_key, rank_of, sort_keys
 
 FEW_LEVELS = 12  # up to here every subset can be tried: 2,047 of them
 FEW_CLASSES = 10  # up to here the heuristic also starts from each class against the rest
+MANY_LEVELS = 100  # ... unless there are more levels than this, where each start is dear
 POWER_STEPS = 8
 SWEEPS = 4
 
@@ -165,7 +166,9 @@ def _best_by_projection(
     1999) and, for few classes, along each class. Each order's best prefix is improved by moving single levels.
     """
     best = -np.inf
-    for attempt in range(1 + (judge.n_sums if judge.n_sums <= FEW_CLASSES else 0)):
+    for attempt in range(
+        1 + (judge.n_sums if judge.n_sums <= FEW_CLASSES and n_buckets <= MANY_LEVELS else 0)
+    ):
         if attempt == 0:
             _principal_axis(buckets, n_buckets, judge.n_sums, total)
         else:

@@ -7,7 +7,6 @@ merging, and capping removes the highest bends.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +19,9 @@ def with_alphas(tree: Tree, prune_risk: str = "impurity") -> Tree:
     """The tree with each node's ``risk``, and the ``alpha`` from which it is a leaf."""
     risk, alpha = node_risk(tree, prune_risk), np.zeros(tree.n_nodes)
     n_inner = tree.n_nodes - tree.n_leaves
-    bends = _Bends(np.empty(n_inner), *np.empty((3, n_inner), np.int32))
+    bends = _Bends(np.empty(n_inner), *(np.empty(n_inner, np.int32) for _ in range(3)))
     _weakest_links(tree.n_children, risk, bends, np.empty(n_inner), alpha)
-    return replace(tree, risk=risk, alpha=alpha)
+    return tree.priced(risk, alpha)
 
 
 def node_risk(tree: Tree, prune_risk: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A tree's answers for encoded rows: ``X`` is always a float64 matrix laid out as the tree's schema says."""
+"""A tree's answers for encoded rows: ``X`` is a float matrix laid out as the tree's schema says."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from sapwood._threads import parallel_map, spans
-from sapwood.tree.routing import CONVOY, Blend, Cells, Road, blend, branch_at, climb, descend, evaluate
+from sapwood.tree.descent import CONVOY, Road, descend
+from sapwood.tree.routing import Blend, Cells, blend, branch_at, climb, evaluate
 from sapwood.tree.tables import starts
 from sapwood.tree.tree import BLEND, Tree, decide
 
@@ -39,32 +40,53 @@ def predict(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
 def _route(
     tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes that the rows reach, and their entries of ``per_node``: blended, or by equation, if the tree is so."""
+    """The nodes that the rows reach, and their entries of ``per_node``."""
     if (road := _roads.get(tree)) is None:
         road = _roads[tree] = Road.of(tree)
     n_rows, cells = len(X), Cells.of(X)
     reached = np.empty(n_rows, np.int64)
-    answers = reached if per_node is None else np.empty((n_rows, *per_node.shape[1:]), per_node.dtype)
-
-    def route(span: tuple[int, int]) -> None:
-        descend(road, tree.splits, tree.missing, cells, *span, np.empty((4, CONVOY), np.uint64), reached)
-        if per_node is None:
-            return
-        if tree.equations is not None:
-            evaluate(tree.equations, cells, *span, reached, answers)
-            return
-        per_node.take(reached[slice(*span)], 0, answers[slice(*span)], "clip")
-        if tree.blends:
-            stack = np.empty(tree.n_nodes, np.int64), np.empty(tree.n_nodes)
-            shape = Blend(tree.n_children, tree.first_child, tree.share, tree.value, *stack)
-            blend(shape, tree.splits, tree.missing, cells, *span, reached, answers)
-
     if n_rows < 2 * ROWS_PER_TASK:
-        route((0, n_rows))
-    else:
-        tasks = max(min(n_rows // ROWS_PER_TASK, 4 * threads), n_rows // MOST_ROWS_PER_TASK)
-        parallel_map(route, spans(n_rows, tasks), threads)
+        return reached, _route_rows(tree, road, cells, 0, n_rows, reached, per_node, None)
+    answers = reached if per_node is None else np.empty((n_rows, *per_node.shape[1:]), per_node.dtype)
+    tasks = spans(n_rows, max(min(n_rows // ROWS_PER_TASK, 4 * threads), n_rows // MOST_ROWS_PER_TASK))
+    parallel_map(
+        lambda span: _route_rows(tree, road, cells, *span, reached, per_node, answers[slice(*span)]),
+        tasks,
+        threads,
+    )
     return reached, answers
+
+
+def _route_rows(
+    tree: Tree,
+    road: Road,
+    cells: Cells,
+    start: int,
+    stop: int,
+    reached: np.ndarray,
+    per_node: np.ndarray | None,
+    out: np.ndarray | None,
+) -> np.ndarray:
+    descend(
+        road,
+        tree.splits,
+        tree.missing,
+        cells,
+        start,
+        stop,
+        np.empty((4, min(stop, CONVOY)), np.uint64),
+        reached,
+    )
+    if per_node is None:
+        return reached
+    answers = per_node.take(reached[start:stop], 0, out, "clip")
+    if tree.equations is not None:
+        evaluate(tree.equations, cells, start, stop, reached, answers)
+    elif tree.blends:
+        stack = np.empty(tree.n_nodes, np.int64), np.empty(tree.n_nodes)
+        shape = Blend(tree.n_children, tree.first_child, tree.share, tree.value, *stack)
+        blend(shape, tree.splits, tree.missing, cells, start, stop, reached, answers)
+    return answers
 
 
 class Visit(NamedTuple):

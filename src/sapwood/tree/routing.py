@@ -1,4 +1,4 @@
-"""Sending encoded rows down a tree."""
+"""Where an encoded row goes at a node, and what blends and equations make of it."""
 
 from typing import NamedTuple
 
@@ -6,14 +6,7 @@ import numpy as np
 
 from sapwood._jit import inlined, kernel, subroutine
 from sapwood.tree.tables import Equations, Splits
-from sapwood.tree.tree import BLEND, STOP, Tree
-
-# Rows that descend together. Their steps do not depend on each other, so the processor overlaps them.
-CONVOY = 256
-STRIDE = 4  # steps between two looks at which rows have arrived
-NARROW = 64  # features; of a wider table, a row's path reads too little for it to pay to fetch the rest
-
-STEP = np.dtype([("threshold", np.float64), ("feature", np.uint32), ("first_child", np.uint32)])
+from sapwood.tree.tree import BLEND, STOP
 
 
 class Cells(NamedTuple):
@@ -27,32 +20,15 @@ class Cells(NamedTuple):
     def of(cls, X: np.ndarray) -> "Cells":
         by_column = X.flags.fnc
         values = X.ravel("F" if by_column else "C")
-        values.setflags(write=False)
-        return cls(values, 1, X.shape[0]) if by_column else cls(values, X.shape[1], 1)
+        values.setflags(False)  # read-only and writeable arrays would be two types
+        return cls(values, 1, len(X)) if by_column else cls(values, X.shape[1], 1)
 
 
 @inlined
 def cell(cells: Cells, row: int, feature: int) -> float:
-    return cells.values[np.uint64(np.int64(row) * cells.row_step + np.int64(feature) * cells.column_step)]
-
-
-class Road(NamedTuple):
-    """A tree laid out for `descend`."""
-
-    steps: np.ndarray  # STEP, per node. A leaf leads to itself; a category has a NaN threshold
-    on_gap: np.ndarray  # per node: where a missing value goes, or 0 if `choose_branch` must say
-    n_features: int
-    thresholds_alone: bool
-
-    @classmethod
-    def of(cls, tree: Tree) -> "Road":
-        leaf, steps = tree.n_children == 0, np.empty(tree.n_nodes, STEP)
-        steps["threshold"] = thresholds = np.where(leaf, np.inf, tree.threshold)
-        steps["feature"] = np.maximum(tree.feature, 0)
-        steps["first_child"] = first = np.where(leaf, np.arange(tree.n_nodes), tree.first_child)
-        direct = (tree.missing >= 0) & (np.diff(tree.splits.start) == 1)
-        on_gap = np.where(leaf, first, (first + tree.missing) * direct).astype(np.uint32)
-        return cls(steps, on_gap, len(tree.schema.columns), not np.isnan(thresholds).any())
+    return np.float64(
+        cells.values[np.uint64(np.int64(row) * cells.row_step + np.int64(feature) * cells.column_step)]
+    )
 
 
 @inlined
@@ -95,64 +71,6 @@ def branch_at(splits: Splits, missing: np.ndarray, node: int, cells: Cells, row:
     return choose_branch(splits, missing, node, cells, row)
 
 
-@inlined
-def _is_complete(cells: Cells, n_features: int, start: int, stop: int) -> bool:
-    """Do these rows lack no cell? Reading them in order also fetches them far faster than the steps would."""
-    by_row, gaps = cells.column_step == 1, False
-    for feature in range(1 if by_row else n_features):
-        run = cells.values[start * cells.row_step + feature * cells.column_step :]
-        for i in range((stop - start) * cells.row_step):
-            gaps |= np.isnan(run[i])
-    return not gaps
-
-
-@kernel
-def descend(
-    road: Road,
-    splits: Splits,
-    missing: np.ndarray,
-    cells: Cells,
-    start: int,
-    stop: int,
-    convoy: np.ndarray,
-    reached: np.ndarray,
-) -> None:
-    """Write to ``reached`` where each row ends: a leaf, or a node that stops or blends it."""
-    steps, offsets, nodes, rows, moved = road.steps, convoy[0], convoy[1], convoy[2], convoy[3]
-    values, column_step = cells.values, np.uint64(cells.column_step)
-    for first in range(start, stop, CONVOY):
-        size = min(CONVOY, stop - first)
-        bare = road.n_features <= NARROW and _is_complete(cells, road.n_features, first, first + size)
-        bare &= road.thresholds_alone
-        for i in range(size):
-            rows[i], offsets[i], nodes[i], moved[i] = first + i, (first + i) * cells.row_step, 0, 1
-        while size:
-            for _ in range(STRIDE):
-                if bare:
-                    for i in range(size):
-                        step = steps[nodes[i]]
-                        x = values[offsets[i] + step.feature * column_step]
-                        nodes[i] = np.uint64(step.first_child) + np.uint64(x > step.threshold)
-                    continue
-                for i in range(size):
-                    node = nodes[i]
-                    step = steps[node]
-                    x, on_gap = values[offsets[i] + step.feature * column_step], np.uint64(road.on_gap[node])
-                    child = (
-                        on_gap if np.isnan(x) else np.uint64(step.first_child) + np.uint64(x > step.threshold)
-                    )
-                    if (child == 0) | np.isnan(step.threshold):
-                        branch = choose_branch(splits, missing, np.int64(node), cells, np.int64(rows[i]))[0]
-                        child = np.uint64(step.first_child + branch) if branch >= 0 else node
-                    nodes[i], moved[i] = child, child != node
-            still = np.uint64(0)
-            for i in range(size):
-                row, offset, node = rows[i], offsets[i], nodes[i]
-                reached[row], rows[still], offsets[still], nodes[still] = node, row, offset, node
-                still += moved[i] & np.uint64(steps[node].first_child != node)
-            size = np.int64(still)
-
-
 class Blend(NamedTuple):
     """What `blend` reads of a tree, and its stack of branches still to follow."""
 
@@ -175,12 +93,12 @@ def blend(
     reached: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Finish the rows that `descend` left at a blend: mix their values, and note their heaviest leaf."""
+    """Finish the rows that `descend` left at a blend: mix their values (row ``start`` first), and note their heaviest leaf."""
     for row in range(start, stop):
         if missing[reached[row]] != BLEND:
             continue
         for output in range(values.shape[1]):
-            values[row, output] = 0.0
+            values[row - start, output] = 0.0
         tree.waiting_node[0], tree.waiting_part[0] = reached[row], 1.0
         waiting, heaviest = 1, 0.0
         while waiting:
@@ -192,7 +110,7 @@ def blend(
                 branch = choose_branch(splits, missing, node, cells, row)[0]
             if branch == STOP:
                 for output in range(values.shape[1]):
-                    values[row, output] += part * tree.value[node, output]
+                    values[row - start, output] += part * tree.value[node, output]
                 if part > heaviest * (1 + 1e-10):
                     heaviest, reached[row] = part, node
                 continue
@@ -225,7 +143,7 @@ def evaluate(
 ) -> None:
     """Write to ``values`` what the equation of the node that each row reached gives for it."""
     for row in range(start, stop):
-        values[row, 0] = _evaluate(equations, reached[row], cells, row)
+        values[row - start, 0] = _evaluate(equations, reached[row], cells, row)
 
 
 @kernel

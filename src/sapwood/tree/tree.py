@@ -63,10 +63,10 @@ class Tree:
         for name, dtype in _PER_NODE.items():
             if (array := getattr(self, name)) is not None:
                 array = np.ascontiguousarray(array, dtype)
-                array.setflags(write=False)
+                array.setflags(False)
                 self.__dict__[name] = array
         for array in (*self.splits, *(self.equations or ())):
-            array.setflags(write=False)
+            array.setflags(False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tree, tuple(getattr(self, field.name) for field in fields(self))
@@ -151,6 +151,14 @@ class Tree:
             kept["alpha"] *= inner
         equations = self.equations.select(nodes) if self.equations else None
         return replace(self, splits=self.splits.select(nodes, inner), equations=equations, **kept)
+
+    def priced(self, risk: np.ndarray, alpha: np.ndarray) -> "Tree":
+        """The same tree with these float64 risks and alphas."""
+        risk.setflags(write=False)
+        alpha.setflags(write=False)
+        tree = object.__new__(Tree)
+        vars(tree).update(vars(self), risk=risk, alpha=alpha)
+        return tree
 
     def pruned(self, alpha: float) -> "Tree":
         """The smallest subtree that minimises risk plus ``alpha`` for each leaf."""

@@ -46,13 +46,16 @@ class Growth:
     def run(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Grow the tree. Returns the parts of the log, each as its splits and their levels."""
         worker = self._worker()
-        root, (total, slots) = worker.family[0], worker.scratch.stats[:2]
+        root, total, slots = worker.family[0], worker.scratch.stats[0], worker.scratch.stats[1]
         root["end"], root["parent_size"] = self.n_rows, UNLIMITED
         root["lower"], root["upper"] = self.settings.bounds
         open_node(self.plan, self.table, self.work, root, total, slots)
         if self.settings.min_impurity_decrease:
             self.plan = plan_of(self.settings, self.plan.n_classes, total[WEIGHT])
-        if root["open"]:
+        if root["open"] and self.work.entries.size < SHARED_ENTRIES:
+            search_columns(*self._state(worker), root, total, 0, self.n_features)
+            push(self.plan, worker.log, root)
+        elif root["open"]:
             self._share_columns(worker, self.n_rows, self._search_root)
 
         large = ENTRIES_PER_CALL // self.n_features
