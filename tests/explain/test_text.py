@@ -112,7 +112,7 @@ def test_costs_change_the_answer_but_not_the_rate():
 def test_surrogates_are_listed_where_there_were_gaps():
     X = pd.DataFrame({"a": [1, 2, 3, 4, 5, 6, 7, 8, np.nan], "b": [8, 7, 6, 2, 4, 3, 5, 1, 1]})
     text = CARTClassifier(prune=False, missing="surrogate", max_depth=1).fit(X, list("ppppqqqqp")).to_text()
-    assert "(a missing: the first branch if, by the first known of these, b > 5;" in text
+    assert "(without a, the first known of these decides, and true means branch 1: b > 5;" in text
 
 
 def test_names_appear_literally():

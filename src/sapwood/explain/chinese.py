@@ -42,7 +42,7 @@ CHINESE = {
     "{}; if missing: {}": "{}；缺失时：{}",
     "... see node {}": "……见结点 {}",
     "... and further questions": "……以下从略",
-    "{} missing: the first branch if, by the first known of these, {}": "{} 缺失时，看下列第一个已知的属性，满足则走第一个分支：{}",
+    "without {}, the first known of these decides, and true means branch 1: {}": "{} 缺失时，看下列第一个已知的属性，满足则走第一个分支：{}",
     "; failing all, branch {}": "；全部缺失则走第 {} 个分支",
     # Notes
     "Unless a branch says otherwise, a missing value takes the branch with most rows.": "分支未注明时，缺失值走样本最多的分支。",

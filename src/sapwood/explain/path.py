@@ -62,7 +62,7 @@ class Journey:
         self.X = encode_row(self.cells, tree.schema)[None, :]
         self.tree, self.wording = tree, Wording(tree, lang, X=self.X, brief=True)
         self.visits = list(predict.trace(tree, self.X[0]))
-        self.prediction = predict.predict(tree, self.X).tolist()[0]
+        self.prediction = spelling.plain(predict.predict(tree, self.X))[0]
         self.values = predict.values(tree, self.X)[0]
 
     def value(self, feature: int) -> str:
@@ -82,10 +82,7 @@ class Journey:
         explanation = Explanation("\n".join([*lines, self.conclusion(), *on_answers(self.wording)]))
         explanation.prediction, explanation.steps = self.prediction, steps
         explanation.leaf = int(predict.apply(self.tree, self.X)[0])
-        classes, values = self.tree.schema.classes, self.values.tolist()
-        explanation.probabilities = (
-            None if classes is None else dict(zip(classes.tolist(), values, strict=True))
-        )
+        explanation.probabilities = dict(zip(self.wording.labels, self.values.tolist(), strict=False)) or None
         return explanation
 
     def _steps(self) -> tuple[list[Step], list[str]]:

@@ -5,6 +5,7 @@ import re
 from math import floor, isfinite, log10
 
 import numpy as np
+import pandas as pd
 
 from sapwood.tree.schema import Column, Kind
 
@@ -15,6 +16,11 @@ UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]
 AMBIGUOUS = re.compile(r"^$|^\s|\s$|[,{}]|^(missing|缺失)$| or missing$")
 
 LARGEST_PLAIN = 1e15  # beyond this a number is written with an exponent
+
+
+def plain(values: np.ndarray) -> list:
+    """An array's values as Python objects. NumPy alone would turn fine-grained dates into integers."""
+    return (pd.Series(values) if values.dtype.kind in "mM" else values).tolist()
 
 
 def literal(text: object) -> str:
@@ -67,6 +73,4 @@ def decoded(column: Column, number: float) -> str:
     if column.kind is Kind.DURATION:
         length = str(dt.timedelta(microseconds=abs(units))).removesuffix(", 0:00:00").replace(",", "")
         return "-" * (units < 0) + length
-    import pandas as pd
-
     return pd.Timestamp(units, unit="us", tz=column.time_zone).isoformat(" ")

@@ -88,7 +88,7 @@ def _surrogates(wording: Wording, node: int, indent: str) -> Iterator[str]:
     tree, say = wording.tree, wording.say
     asked = "; ".join(wording.surrogate(split, 0, tree.n_children[node]) for split in surrogates)
     line = say(
-        "{} missing: the first branch if, by the first known of these, {}",
+        "without {}, the first known of these decides, and true means branch 1: {}",
         wording.names[primary.feature],
         asked,
     )

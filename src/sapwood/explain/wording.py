@@ -49,7 +49,8 @@ class Wording(Paths):
         self.columns = tree.schema.columns
         self.names = [spelling.literal(column.name) for column in self.columns]
         self.target = spelling.literal(tree.schema.target)
-        self.classes = [] if tree.schema.classes is None else [_label(name) for name in tree.schema.classes]
+        self.labels = [] if tree.schema.classes is None else spelling.plain(tree.schema.classes)
+        self.classes = [_label(name) for name in self.labels]
         self.gappy = set(tree.feature[tree.missing_seen].tolist())
         self.whole = {feature for feature, column in enumerate(self.columns) if column.whole}
         if X is not None:
@@ -86,7 +87,8 @@ class Wording(Paths):
     def narrowed(self, branch: Branch) -> Condition:
         """A branch's own threshold, or those of its levels that can get this far."""
         asked, merged = branch.asked, branch.merged
-        if not self.columns[asked.feature].levels:
+        column = self.columns[asked.feature]
+        if not column.levels or _by_exclusion(column, merged):  # what was excluded above is not said again
             return asked._replace(gaps=merged.gaps)
         unreachable = asked.only and not merged.only  # the branch still needs a name
         return asked if unreachable else merged
@@ -121,7 +123,7 @@ class Wording(Paths):
                 return span if name is None else f"{name} {span}"
         elif condition.only is not None:
             codes = condition.only
-        elif n_levels - len(excluded) > max(LONG_LIST, len(excluded)) and excluded:
+        elif _by_exclusion(column, condition):
             others = self._listed(column, excluded)
             return (
                 self.say("all but {}", others) if name is None else self.say("{} not in {{{}}}", name, others)
@@ -241,6 +243,12 @@ class Wording(Paths):
         largest = np.zeros(self.tree.n_nodes, bool)
         largest[by_size[self.tree.first_child[self.tree.n_children > 0]]] = True
         return largest
+
+
+def _by_exclusion(column: Column, condition: Condition) -> bool:
+    """Whether a condition is better told by the levels that do not meet it."""
+    n_excluded = len(condition.excluded) if condition.only is None else 0
+    return n_excluded > 0 and len(column.levels) - n_excluded > max(LONG_LIST, n_excluded)
 
 
 def _label(name: object) -> str:
