@@ -85,7 +85,7 @@ def test_the_search_finds_what_brute_force_does(check_one, depth):
 @pytest.mark.parametrize("depth", [2, 3, 4])
 def test_the_proof_needs_no_lookahead_and_can_pause_anywhere(check_one, depth, monkeypatch):
     """Lookahead finds most small optima by itself, which would hide a bound that rules out too much."""
-    monkeypatch.setattr(search._Search, "_improve", lambda *_: None)
+    monkeypatch.setattr(search._Search, "_look_ahead", lambda *_: None)
     monkeypatch.setattr(depth_two, "ENTRIES_PER_CALL", 50)
     for seed in range(100, 150):
         check_one(seed, depth)

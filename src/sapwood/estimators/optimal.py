@@ -9,9 +9,8 @@ import numpy as np
 from sapwood.estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
 from sapwood.estimators.parameters import COMMON, NONE, Allowed, count_rows, number
 from sapwood.estimators.pruning import folds_for
-from sapwood.learn.optimal.clock import Clock
-from sapwood.learn.optimal.plans import MAX_DEPTH
-from sapwood.learn.optimal.proof import Limits
+from sapwood.learn.optimal.clock import Clock, now
+from sapwood.learn.optimal.plans import MAX_DEPTH, Limits
 from sapwood.learn.optimal.search import optimal_tree
 from sapwood.learn.optimal.sizing import choose_size
 from sapwood.learn.sorting import sort_columns
@@ -49,16 +48,17 @@ class OptimalTree(TreeEstimator):
         sample_weight : array of shape (rows,), optional
             Rows of weight 0 are dropped.
         """
-        clock = Clock(0)
+        began = now()
         examples, threads = self._examples(X, y, sample_weight), self._threads
-        clock.end += np.inf if self.time_limit is None else self.time_limit
+        seconds = np.inf if self.time_limit is None else float(self.time_limit)
+        clock = Clock(began + seconds)
         min_rows = min(count_rows(self.min_samples_leaf, examples.n_rows), examples.n_rows)
         limits = self._limits()
         entries = sort_columns(examples.X, threads)
         folds = folds_for(self.cv, self.random_state, examples, X, y) if self.prune else None
         settled = True
         if folds is not None:
-            share = clock.within(SIZING_SHARE * clock.left)
+            share = Clock(began + SIZING_SHARE * seconds)
             sizes = choose_size(examples, entries, folds, limits, min_rows, share, threads)
             settled = sizes is not None and sizes.finished
             limits = limits if sizes is None else Limits.of(limits.depth, sizes.leaves)

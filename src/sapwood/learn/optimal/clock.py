@@ -1,5 +1,6 @@
 """The time limit. Time spent compiling kernels does not count, so a first fit finds what later ones do."""
 
+import math
 import threading
 import time
 from functools import cache
@@ -12,24 +13,34 @@ class TimeUp(Exception):
     """Ends a search; its best tree so far stands."""
 
 
+class Spent(Exception):
+    """Ends an attempt that has done the work it was allowed."""
+
+
 class Clock:
-    """A deadline that a search checks between kernel calls."""
+    """A deadline, and an allowance of work, that a search checks between kernel calls.
 
-    def __init__(self, seconds: float) -> None:
-        self.end = now() + seconds
+    The parts of a search take turns by work, which is counted in entries, and never by time. So a search
+    always takes the same course, and the deadline decides only how far it gets.
+    """
 
-    @property
-    def left(self) -> float:
-        return self.end - now()
+    def __init__(self, end: float, allowance: float = math.inf) -> None:
+        self.end, self.allowance, self.spent = end, allowance, 0
 
-    def within(self, seconds: float) -> "Clock":
-        """A clock that runs out after these seconds, or with this one."""
-        return Clock(min(seconds, self.left))
+    def sooner(self, seconds: float) -> "Clock":
+        return Clock(self.end - seconds)
 
-    def check(self) -> None:
+    def allowing(self, work: float) -> "Clock":
+        """A clock for one attempt, on one thread."""
+        return Clock(self.end, work)
+
+    def check(self, work: int = 0) -> None:
         checkpoint()
         if now() >= self.end:
             raise TimeUp
+        self.spent += work
+        if self.spent > self.allowance:
+            raise Spent
 
 
 def now() -> float:

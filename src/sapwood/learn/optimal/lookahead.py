@@ -5,7 +5,7 @@ together, over all thresholds of the promising columns.
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from sapwood._threads import parallel_map
 from sapwood.learn.criteria import GINI, SQUARED_ERROR, SUMS, Judge, clear
 from sapwood.learn.optimal.clock import Clock
 from sapwood.learn.optimal.objective import leaf_cost
-from sapwood.learn.optimal.plans import Plan, Question, Solution, count_leaves
-from sapwood.learn.optimal.proof import Limits, Solver
+from sapwood.learn.optimal.plans import Limits, Plan, Question, Solution, count_leaves
+from sapwood.learn.optimal.proof import Solver
 from sapwood.learn.optimal.table import place_after, rank_at
 from sapwood.learn.scan import Instances, add_entries, best_cut, scan_buffer
 from sapwood.learn.sorting import rank_of
@@ -84,7 +84,7 @@ class Lookahead:
         def try_cut(cut: Cut) -> list[Front]:
             return parallel_map(solve, self.table.divide(entries, *cut), threads)
 
-        promising, tried = self._promising(entries), set[Cut]()
+        promising, tried = self._with_middles(entries, self._promising(entries)), set[Cut]()
         batch = promising[: (self.width + 1) // 2]
         while batch:
             for cut, (left, right) in zip(batch, parallel_map(try_cut, batch, threads), strict=True):
@@ -121,11 +121,30 @@ class Lookahead:
         order = order[np.sort(np.unique(self.table.feature[order], return_index=True)[1])]
         return [(column, int(cut[column])) for column in order.tolist() if cut[column] >= 0]
 
+    def _with_middles(self, entries: np.ndarray, purest: list[Cut]) -> list[Cut]:
+        """Greedy cuts are often lopsided, and leave one side more depth than it can use. So among them go cuts
+        through the middle of the same columns, and after them cuts through the quarters."""
+        purest, n_rows = purest[: self.width], entries.shape[1]
+        middles, *quarters = (
+            list(self._allowed(entries, [(column, n_rows * part // 4) for column, _ in purest])) for part in (2, 1, 3)
+        )
+        ranked = [*enumerate(purest), *((2 * i + 1.5, cut) for i, cut in enumerate(middles))]
+        return list(dict.fromkeys(chain((cut for _, cut in sorted(ranked)), *quarters)))
+
+    def _allowed(self, entries: np.ndarray, places: list[tuple[int, int]]) -> Iterator[Cut]:
+        """The cuts at or just after these places of these columns, if they leave enough rows on each side."""
+        n_rows, least = entries.shape[1], self.table.objective.min_rows
+        for column, place in places:
+            if 0 < place < n_rows:
+                cut = rank_at(entries[column], place - 1)
+                if least <= place_after(entries[column], cut) <= n_rows - least:
+                    yield column, cut
+
     def _variations(self, entries: np.ndarray, plan: Plan) -> Iterator[Cut]:
         """Cuts that could head a tree much like this one: its lower cuts, and its own moved a little."""
         if plan is None:
             return
-        n_rows, least = entries.shape[1], self.table.objective.min_rows
+        n_rows = entries.shape[1]
         children = [child for child in (plan.left, plan.right) if child is not None]
         grandchildren = [
             below for child in children for below in (child.left, child.right) if below is not None
@@ -135,11 +154,8 @@ class Lookahead:
             (plan.column, place + sign * max(n_rows // part, 1)) for part in SHIFTS for sign in (-1, 1)
         ]
         lower = [(q.column, place_after(entries[q.column], q.cut)) for q in children + grandchildren]
-        for column, place in lower[: len(children)] + shifted[:2] + lower[len(children) :] + shifted[2:]:
-            if 0 < place < n_rows:
-                cut = rank_at(entries[column], place - 1)
-                if least <= place_after(entries[column], cut) <= n_rows - least:
-                    yield column, cut
+        near = [(plan.column, place), *lower[: len(children)], *shifted[:2]]
+        yield from self._allowed(entries, near + lower[len(children) :] + shifted[2:])
 
 
 def _join(front: Front, cut: Cut, left: Front, right: Front) -> None:

@@ -3,18 +3,10 @@
 Plans are at most `MAX_DEPTH` deep, so functions on them may call themselves.
 """
 
-from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-
-from sapwood.data.examples import Examples
-from sapwood.learn.optimal.objective import leaf_cost
-from sapwood.learn.optimal.table import Table
-from sapwood.learn.tally import Shape, assemble, tally
-from sapwood.learn.thresholds import midpoint
-from sapwood.tree.tables import Split, Splits
-from sapwood.tree.tree import STOP, TIE, Tree
 
 MAX_DEPTH = 20
 
@@ -24,6 +16,9 @@ class Question(NamedTuple):
     cut: int  # rows up to this rank go left
     left: "Question | None" = None
     right: "Question | None" = None
+
+    def child(self, branch: int) -> "Question | None":
+        return self.right if branch else self.left
 
 
 Plan = Question | None
@@ -38,83 +33,50 @@ def count_leaves(plan: Plan) -> int:
     return 1 if plan is None else count_leaves(plan.left) + count_leaves(plan.right)
 
 
-def cost_of(table: Table, plan: Plan, rows: np.ndarray) -> float:
-    if plan is None:
-        return leaf_cost(table.objective, rows.view(np.uint64))
-    left = table.ranks(plan.column)[rows] <= plan.cut
-    return cost_of(table, plan.left, rows[left]) + cost_of(table, plan.right, rows[~left])
+class Limits(NamedTuple):
+    depth: int
+    leaves: int
+
+    @classmethod
+    def of(cls, depth: int, leaves: int) -> "Limits":
+        """Each limit, as far as the other lets a tree reach it."""
+        depth = min(depth, leaves - 1)
+        return cls(depth, min(leaves, 2**depth))
+
+    def below(self) -> Iterator[tuple["Limits", "Limits"]]:
+        """The ways to share the limits between a root's two sides."""
+        most = min(2 ** (self.depth - 1), self.leaves - 1)
+        for left in range(self.leaves - most, most + 1):
+            yield Limits.of(self.depth - 1, left), Limits.of(self.depth - 1, self.leaves - left)
 
 
-def goes_right(tree: Tree, node: int, x: np.ndarray) -> np.ndarray:
-    """Which of these values of a node's feature take its second branch, in a tree with two-way splits."""
-    gaps, splits = np.isnan(x), tree.splits
-    if not np.isnan(tree.threshold[node]):
-        return np.where(gaps, tree.missing[node] == 1, x > tree.threshold[node])
-    listed = slice(*splits.level_start[splits.start[node] :][:2])
-    branch = np.full(tree.schema.n_levels[tree.feature[node]] + 1, tree.missing[node])
-    branch[splits.level[listed]] = splits.branch[listed]
-    return branch[np.where(gaps, -1, x).astype(np.int64)] == 1
+# What decides between trees of equal cost: the root's column, its cut, and the leaves allowed on its left.
+Precedence = tuple[int, int, float]
+FIRST: Precedence = (-1, 0, 0)  # a leaf's
 
 
-def solution_of(table: Table, tree: Tree, node: int = 0, rows: np.ndarray | None = None) -> Solution:
-    """A tree that was grown on the table's rows, less the splits that save nothing."""
-    rows = np.arange(table.examples.n_rows) if rows is None else rows
-    leaf = Solution(cost_of(table, None, rows), None)
-    if not tree.n_children[node]:
-        return leaf
-    right = goes_right(tree, node, table.examples.X[rows, tree.feature[node]])
-    sides = [rows[~right], rows[right]]
-    below = [
-        solution_of(table, tree, child, side) for child, side in zip(tree.children(node), sides, strict=True)
-    ]
-    if (cost := below[0].cost + below[1].cost) >= leaf.cost:
-        return leaf
-    for column in np.flatnonzero(table.feature == tree.feature[node]).tolist():
-        ranks = [table.ranks(column)[side] for side in sides]
-        for first, second in ((0, 1), (1, 0)):
-            if (cut := int(ranks[first].max())) < ranks[second].min():
-                return Solution(cost, Question(column, cut, below[first].plan, below[second].plan))
-    raise AssertionError("the table has no column for one of the tree's splits")
+class Best:
+    """The best tree so far. Ties are settled by `Precedence`, so the order of discovery does not matter."""
 
+    def __init__(self, tolerance: float, ceiling: float, known: Solution | None) -> None:
+        self.ceiling, self.tolerance = ceiling, tolerance
+        self.solution: Solution | None = None
+        self._precedence = FIRST
+        if known is not None:
+            self.suggest(known)
 
-def tree_of(table: Table, plan: Plan) -> Tree:
-    examples = table.examples
-    reached = np.empty(examples.n_rows, np.int64)
-    nodes: list[tuple[int, list[Split], int, bool]] = []
-    waiting = deque([(plan, np.arange(examples.n_rows))])
-    while waiting:
-        plan, rows = waiting.popleft()
-        if plan is None:
-            reached[rows] = len(nodes)
-            nodes.append((0, [], STOP, False))
-            continue
-        feature, right = int(table.feature[plan.column]), table.ranks(plan.column)[rows] > plan.cut
-        x, children = examples.X[rows, feature], (plan.left, plan.right)
-        if right[_anchor(x)]:
-            right, children = ~right, children[::-1]
-        gaps = np.isnan(x)
-        missing = right[gaps.argmax()] if gaps.any() else _second_is_heavier(examples, rows, right)
-        nodes.append((2, [_split(examples, feature, x[~gaps], right[~gaps])], int(missing), bool(gaps.any())))
-        waiting += zip(children, (rows[~right], rows[right]), strict=True)
-    n_children, splits, missings, seen = zip(*nodes, strict=True)
-    shape = Shape(np.array(n_children, np.int32), Splits.pack(splits), np.array(missings), np.array(seen))
-    criterion = "gini" if examples.n_classes else "squared_error"
-    counted = tally(shape.n_children, reached, examples.y, examples.weight, examples.n_classes, criterion)
-    return assemble(examples, shape, counted, criterion)
+    def bar(self, precedence: Precedence) -> float:
+        """The cost that a tree must stay below to take over."""
+        if self.solution is None:
+            return self.ceiling
+        margin = self.tolerance if precedence < self._precedence else -self.tolerance
+        return min(self.ceiling, self.solution.cost + margin)
 
+    def offer(self, solution: Solution, precedence: Precedence) -> None:
+        if solution.cost < self.bar(precedence):
+            self.solution, self._precedence = solution, precedence
 
-def _anchor(x: np.ndarray) -> int:
-    """A row that belongs in the first branch: one with the lowest known value."""
-    return int(np.argmax(x == np.fmin.reduce(x)))
-
-
-def _second_is_heavier(examples: Examples, rows: np.ndarray, right: np.ndarray) -> bool:
-    first, second = np.bincount(right, None if examples.weight is None else examples.weight[rows])
-    return bool(second > first * (1 + TIE))
-
-
-def _split(examples: Examples, feature: int, known: np.ndarray, right: np.ndarray) -> Split:
-    if examples.schema.n_levels[feature]:
-        levels, first = np.unique(known, return_index=True)
-        return Split(feature, levels=levels.astype(int).tolist(), branches=right[first].astype(int).tolist())
-    return Split(feature, midpoint(known[~right].max(), known[right].min()) if right.any() else np.inf)
+    def suggest(self, solution: Solution) -> None:
+        """Offer a tree whose subtrees are not known to be the first of the best: it yields to one whose are."""
+        root = solution.plan
+        self.offer(solution, FIRST if root is None else (root.column, root.cut, np.inf))

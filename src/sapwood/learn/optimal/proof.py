@@ -5,6 +5,8 @@ What is learnt of a side is a floor for each column that the subtree could start
 middle of an interval has more rows and inherits these floors, so most columns need not be tried again.
 """
 
+import heapq
+import itertools
 import threading
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,28 +14,23 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood._threads import parallel_map
-from sapwood.learn.optimal.clock import Clock
+from sapwood.learn.optimal.clock import Clock, Spent
 from sapwood.learn.optimal.depth_two import Work, best_of_depth_two
 from sapwood.learn.optimal.objective import leaf_cost
-from sapwood.learn.optimal.plans import Question, Solution
+from sapwood.learn.optimal.plans import Best, Limits, Question, Solution
 from sapwood.learn.optimal.table import Table, place_after, rank_at
 
+CALL_WORK = 5_000  # a kernel reads about this many entries in the time that Python takes to call it
 
-class Limits(NamedTuple):
-    depth: int
-    leaves: int
+# Intervals that are halved side by side, against the same best tree. These do not follow the number of
+# threads, or the course of the search would.
+CONVOY = 16
+DEEP_CONVOY = 4  # beyond depth three, where each takes long
 
-    @classmethod
-    def of(cls, depth: int, leaves: int) -> "Limits":
-        """Each limit, as far as the other lets a tree reach it."""
-        depth = min(depth, leaves - 1)
-        return cls(depth, min(leaves, 2**depth))
 
-    def below(self) -> Iterator[tuple["Limits", "Limits"]]:
-        """The ways to share the limits between a root's two sides."""
-        most = min(2 ** (self.depth - 1), self.leaves - 1)
-        for left in range(self.leaves - most, most + 1):
-            yield Limits.of(self.depth - 1, left), Limits.of(self.depth - 1, self.leaves - left)
+def work_of(entries: np.ndarray) -> int:
+    """The work of one visit to a node."""
+    return entries.size + CALL_WORK
 
 
 class Solver:
@@ -50,9 +47,9 @@ class Solver:
         self, entries: np.ndarray, limits: Limits, ceiling: float, floors: np.ndarray, clock: Clock
     ) -> Solution | None:
         """The best tree, if it costs less than ``ceiling``. ``floors`` is as in `best_of_depth_two`."""
-        clock.check()
         if floors.min() >= ceiling:
             return None
+        clock.check(work_of(entries))
         if limits.depth == 0:
             floors[:] = cost = leaf_cost(self.table.objective, entries[0])
             return Solution(cost, None) if cost < ceiling else None
@@ -63,9 +60,9 @@ class Solver:
         shallow = self.best(
             entries, Limits.of(limits.depth - 1, limits.leaves - 1), ceiling, shallow_floors, clock
         )
-        best = Best(self.table, ceiling, shallow)
+        best = Best(self.table.objective.tolerance, ceiling, shallow)
         proof = Proof(self, entries, limits, best, floors)
-        proof.close(clock, threads=1)
+        proof.close(clock)
         np.maximum(floors, np.minimum(proof.lowest, shallow_floors.min()), out=floors)
         return best.solution
 
@@ -87,45 +84,12 @@ class Solver:
         )
 
 
-# What decides between trees of equal cost: the root's column, its cut, and the leaves allowed on its left.
-Precedence = tuple[int, int, float]
-
-
-class Best:
-    """The best tree so far. Ties are settled by `Precedence`, so the order of discovery does not matter."""
-
-    def __init__(self, table: Table, ceiling: float, known: Solution | None) -> None:
-        self.ceiling, self.tolerance = ceiling, table.objective.tolerance
-        self._held: tuple[Solution | None, Precedence] = None, (-1, 0, 0)
-        self._lock = threading.Lock()
-        if known is not None:
-            self.suggest(known)
-
-    @property
-    def solution(self) -> Solution | None:
-        return self._held[0]
-
-    def bar(self, precedence: Precedence) -> float:
-        """The cost that a tree must stay below to take over."""
-        solution, held = self._held
-        if solution is None:
-            return self.ceiling
-        return min(self.ceiling, solution.cost + (self.tolerance if precedence < held else -self.tolerance))
-
-    def offer(self, solution: Solution, precedence: Precedence) -> None:
-        with self._lock:
-            if solution.cost < self.bar(precedence):
-                self._held = solution, precedence
-
-    def suggest(self, solution: Solution) -> None:
-        """Offer a tree whose subtrees are not known to be the first of the best: it yields to one whose are."""
-        root = solution.plan
-        self.offer(solution, (-1, 0, 0) if root is None else (root.column, root.cut, np.inf))
-
-
 class Interval(NamedTuple):
     """The cuts of a column that leave more than ``low`` and fewer than ``high`` entries on the left."""
 
+    halvings: int  # wide intervals go first, so that good trees anywhere turn up early
+    promise: float  # then those next to a good cut: this is its floor
+    serial: int
     column: int
     low: int
     high: int
@@ -133,81 +97,108 @@ class Interval(NamedTuple):
     right_limits: Limits
     left_floors: np.ndarray  # for the first ``low`` entries
     right_floors: np.ndarray  # for the entries from ``high`` on
-    promise: float  # the floor of the cut that made it: the lowest are tried first
+
+
+class Trial(NamedTuple):
+    """What was learnt at one cut. A side's tree is None if it is too dear to matter."""
+
+    cut: int
+    place: int
+    left: Solution | None
+    right: Solution | None
+    left_floors: np.ndarray
+    right_floors: np.ndarray
 
 
 class Proof:
-    """The cuts at one node that could still beat the best tree. When time runs out, it can be taken up again."""
+    """The cuts at one node that could still beat its best tree."""
 
     def __init__(
-        self,
-        solver: Solver,
-        entries: np.ndarray,
-        limits: Limits,
-        best: Best,
-        floors: np.ndarray | None = None,
+        self, solver: Solver, entries: np.ndarray, limits: Limits, best: Best, floors: np.ndarray | None = None
     ) -> None:
-        """``floors`` are those inherited by a node inside the tree; then `lowest` is wanted too."""
+        """``floors`` are those that the node inherits, if it is to hand on its own."""
         self.solver, self.entries, self.best = solver, entries, best
-        nothing = solver.no_floors()
+        self.min_rows, self.convoy = solver.table.objective.min_rows, CONVOY if limits.depth <= 3 else DEEP_CONVOY
+        nothing, self._serial = solver.no_floors(), itertools.count()
         self.floors = nothing if floors is None else floors
-        self.lowest = np.full(
-            len(entries), np.inf
-        )  # per column: the least floor of what was tried or ruled out
-        margin = solver.table.objective.min_rows - 1 if floors is None else 0
-        ends = margin, entries.shape[1] - margin
-        self.waiting = [
-            Interval(column, *ends, *sides, nothing, nothing, self.floors[column])
-            for column in range(len(entries))
+        self.lowest = np.full(len(entries), np.inf)  # per column: the least floor of what was tried or ruled out
+        margin = self.min_rows - 1 if floors is None else 0  # floors must cover the cuts that are not allowed
+        low, high = margin, entries.shape[1] - margin
+        self._waiting = [
+            Interval(0, self.floors[column], next(self._serial), column, low, high, *sides, nothing, nothing)
+            for column in range(len(entries) if low < high else 0)
             for sides in limits.below()
-            if ends[0] < ends[1]
         ]
+        heapq.heapify(self._waiting)
 
-    def close(self, clock: Clock, threads: int) -> None:
-        """Halve all intervals, round after round, so that good trees anywhere turn up early."""
-        while self.waiting:
-            self.waiting.sort(key=lambda interval: interval.promise)
-            remains = [[interval] for interval in self.waiting]
+    @property
+    def closed(self) -> bool:
+        return not self._waiting
 
-            def halve(index: int, remains: list[list[Interval]] = remains) -> None:
-                remains[index] = self._halve(remains[index][0], clock)
+    def close(self, clock: Clock) -> None:
+        for interval in self._open_intervals():
+            self._halve(interval, self._try_middle(interval, clock))
 
+    def advance(self, work: float, clock: Clock, threads: int) -> None:
+        """Go on for about this much work, or until a cut needs more than its share of that."""
+
+        def attempt(interval: Interval) -> tuple[Trial | None, int]:
+            own = clock.allowing(share)
             try:
-                parallel_map(halve, range(len(remains)), threads)
-            finally:
-                self.waiting = [interval for parts in remains for interval in parts]
+                return self._try_middle(interval, own), own.spent
+            except Spent:
+                return None, own.spent
 
-    def _halve(self, interval: Interval, clock: Clock) -> list[Interval]:
-        """Try the middle cut. What is left on either side of it?"""
-        column, low, high, left_limits, right_limits, left_floors, right_floors, _ = interval
-        solver, order = self.solver, self.entries[column]
-        first, last = rank_at(order, low), rank_at(order, high - 1)
-        if first == last:
-            return []
-        bar = self.best.bar((column, first, left_limits.leaves))
-        least_left, least_right = left_floors.min(), right_floors.min()
-        if (floor := max(least_left + least_right, self.floors[column])) >= bar:
-            self.lowest[column] = min(self.lowest[column], floor)
-            return []
-        cut = rank_at(order, (low + high - 1) // 2)
-        if cut == last:
-            cut = rank_at(order, place_after(order, last - 1) - 1)
+        share = work / self.convoy
+        while work > 0 and (convoy := list(itertools.islice(self._open_intervals(), self.convoy))):
+            for interval, (trial, spent) in zip(convoy, parallel_map(attempt, convoy, threads), strict=True):
+                if trial is None:
+                    heapq.heappush(self._waiting, interval)
+                    work = 0
+                else:
+                    self._halve(interval, trial)
+                    work -= spent
+
+    def _open_intervals(self) -> Iterator[Interval]:
+        """Take intervals from the queue, dropping those that have no cut or cannot win."""
+        while self._waiting:
+            interval = heapq.heappop(self._waiting)
+            column, order = interval.column, self.entries[interval.column]
+            if rank_at(order, interval.low) == rank_at(order, interval.high - 1):
+                continue
+            floor = max(interval.left_floors.min() + interval.right_floors.min(), self.floors[column])
+            if floor < self._bar(interval):
+                yield interval
+            else:
+                self.lowest[column] = min(self.lowest[column], floor)
+
+    def _bar(self, interval: Interval) -> float:
+        first_cut = rank_at(self.entries[interval.column], interval.low)
+        return self.best.bar((interval.column, first_cut, interval.left_limits.leaves))
+
+    def _try_middle(self, interval: Interval, clock: Clock) -> Trial:
+        solver, order, bar = self.solver, self.entries[interval.column], self._bar(interval)
+        cut = rank_at(order, (interval.low + interval.high - 1) // 2)
+        if cut == rank_at(order, interval.high - 1):
+            cut = rank_at(order, place_after(order, cut - 1) - 1)
         clock.check()
-        left_entries, right_entries = solver.table.divide(self.entries, column, cut)
-        place, new_left, new_right = left_entries.shape[1], left_floors.copy(), right_floors.copy()
+        left, right = solver.table.divide(self.entries, interval.column, cut)
+        left_floors, right_floors = interval.left_floors.copy(), interval.right_floors.copy()
         # A floor above these ceilings would rule out no more of the interval.
-        left = solver.best(left_entries, left_limits, bar - least_right, new_left, clock)
-        right = solver.best(right_entries, right_limits, bar - least_left, new_right, clock)
-        if (
-            left is not None
-            and right is not None
-            and min(place, len(order) - place) >= solver.table.objective.min_rows
-        ):
-            found = Solution(left.cost + right.cost, Question(column, cut, left.plan, right.plan))
-            self.best.offer(found, (column, cut, left_limits.leaves))
-        floor = new_left.min() + new_right.min()
+        left_ceiling, right_ceiling = bar - right_floors.min(), bar - left_floors.min()
+        left_tree = solver.best(left, interval.left_limits, left_ceiling, left_floors, clock)
+        right_tree = solver.best(right, interval.right_limits, right_ceiling, right_floors, clock)
+        return Trial(cut, left.shape[1], left_tree, right_tree, left_floors, right_floors)
+
+    def _halve(self, interval: Interval, trial: Trial) -> None:
+        column, left, right = interval.column, trial.left, trial.right
+        if left and right and self.min_rows <= trial.place <= self.entries.shape[1] - self.min_rows:
+            found = Solution(left.cost + right.cost, Question(column, trial.cut, left.plan, right.plan))
+            self.best.offer(found, (column, trial.cut, interval.left_limits.leaves))
+        floor = trial.left_floors.min() + trial.right_floors.min()
         self.lowest[column] = min(self.lowest[column], floor)
-        return [
-            Interval(column, low, place, left_limits, right_limits, left_floors, new_right, floor),
-            Interval(column, place, high, left_limits, right_limits, new_left, right_floors, floor),
-        ]
+        half = interval._replace(halvings=interval.halvings + 1, promise=floor)
+        lower = half._replace(serial=next(self._serial), high=trial.place, right_floors=trial.right_floors)
+        upper = half._replace(serial=next(self._serial), low=trial.place, left_floors=trial.left_floors)
+        heapq.heappush(self._waiting, lower)
+        heapq.heappush(self._waiting, upper)

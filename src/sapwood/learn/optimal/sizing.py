@@ -16,8 +16,9 @@ from sapwood.data.examples import Examples
 from sapwood.learn.held_out import Losses
 from sapwood.learn.optimal.clock import Clock, TimeUp
 from sapwood.learn.optimal.lookahead import Lookahead
-from sapwood.learn.optimal.plans import tree_of
-from sapwood.learn.optimal.proof import Limits, Solver
+from sapwood.learn.optimal.convert import tree_of
+from sapwood.learn.optimal.plans import Limits
+from sapwood.learn.optimal.proof import Solver
 from sapwood.learn.optimal.table import table_of
 from sapwood.learn.selection import Fold
 from sapwood.learn.sorting import select_rows
