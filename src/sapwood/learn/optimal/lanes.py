@@ -34,8 +34,10 @@ class Lanes(NamedTuple):
     column: np.ndarray  # per lane: the column of its allowed stump; -1 if a leaf is better
     passed: np.ndarray  # per lane: how many of its rows the scan has passed
     saved: np.ndarray  # per lane: the loss that the scanned column's best stump saves
-    counts: np.ndarray  # int32: the state of a scan whose sums are whole numbers
-    sums: np.ndarray  # float64: the state of any other
+    # The state of a scan, in the narrowest type that holds its sums: more lanes then fit one instruction.
+    few: np.ndarray  # int16
+    many: np.ndarray  # int32
+    sums: np.ndarray  # float64
 
     @classmethod
     def allocate(cls, objective: Objective) -> "Lanes":
@@ -47,6 +49,7 @@ class Lanes(NamedTuple):
             np.empty(LANES, np.int64),
             np.empty(LANES),
             np.empty(LANES),
+            _aligned(state, np.int16),
             _aligned(state, np.int32),
             _aligned(state, np.float64),
         )
@@ -55,7 +58,7 @@ class Lanes(NamedTuple):
 def _aligned(shape: tuple[int, int], dtype: type) -> np.ndarray:
     """An array that starts on a cache line: a scan reads back what it has just written, vector by vector."""
     size = shape[0] * shape[1]
-    room = np.empty(size + 16, dtype)
+    room = np.empty(size + 32, dtype)
     start = -room.ctypes.data % 64 // room.itemsize
     return room[start : start + size].reshape(shape)
 
@@ -108,8 +111,10 @@ def try_column(objective: Objective, entries: np.ndarray, column: int, lanes: La
             lanes.passed[lane] = 0.0
         if objective.n_classes == 0:
             _scan_numbers(objective, entries, min_rows, lanes)
+        elif objective.counted and lanes.stats[WEIGHT, 0] + lanes.stats[WEIGHT, CUTS] < 2**15:
+            _scan_classes(objective, entries, min_rows, lanes, lanes.few)
         elif objective.counted:
-            _scan_classes(objective, entries, min_rows, lanes, lanes.counts)
+            _scan_classes(objective, entries, min_rows, lanes, lanes.many)
         else:
             _scan_classes(objective, entries, min_rows, lanes, lanes.sums)
         for lane in range(LANES):

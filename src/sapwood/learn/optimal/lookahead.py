@@ -11,17 +11,17 @@ import numpy as np
 
 from sapwood._jit import kernel
 from sapwood._threads import parallel_map
-from sapwood.learn.criteria import GINI, SQUARED_ERROR, SUMS, Judge, clear
+from sapwood.learn.criteria import ENTROPY, SQUARED_ERROR, SUMS, Judge, clear
 from sapwood.learn.optimal.clock import Clock
 from sapwood.learn.optimal.objective import leaf_cost
-from sapwood.learn.optimal.plans import Limits, Plan, Question, Solution, count_leaves
+from sapwood.learn.optimal.plans import Limits, Plan, Question, Solution, count_leaves, is_lossless
 from sapwood.learn.optimal.proof import Solver
 from sapwood.learn.optimal.table import place_after, rank_at
 from sapwood.learn.scan import Instances, add_entries, best_cut, scan_buffer
 from sapwood.learn.sorting import rank_of
 
 ROOTS_PER_WIDTH = 4  # columns tried at the root of the last two levels; several share each pass
-BATCH = 4  # variations that are tried before the best tree is looked at again
+BATCH = 4  # cuts that are tried side by side, before the best tree is looked at again
 SHIFTS = (16, 4, 64, 256)  # a variation moves a cut by the node's rows over one of these
 
 Cut = tuple[int, int]  # a column, and the last rank on the left
@@ -58,8 +58,10 @@ class Front:
 class Lookahead:
     """What it finds depends on the rows and the width alone."""
 
-    def __init__(self, solver: Solver, width: int, clock: Clock) -> None:
+    def __init__(self, solver: Solver, width: int, clock: Clock, shrink: bool = True) -> None:
+        """Without ``shrink``, the first subtree that has no loss is taken, though a smaller one may exist."""
         self.solver, self.table, self.width, self.clock = solver, solver.table, width, clock
+        self.shrink = shrink
 
     def start(self, entries: np.ndarray, limits: Limits, by_size: bool) -> Front:
         """A front that holds the single leaf. Under a limit on leaves, every size must be kept."""
@@ -68,42 +70,45 @@ class Lookahead:
         front.add(1, Solution(leaf_cost(objective, entries[0]), None))
         return front
 
-    def extend(self, front: Front, entries: np.ndarray, depth: int, threads: int = 1) -> Front:
-        """Add better trees to a front. It keeps them if the time runs out."""
+    def extend(
+        self, front: Front, entries: np.ndarray, depth: int, threads: int = 1, ceiling: float = np.inf
+    ) -> Front:
+        """Add better trees to a front, which keeps them if the time runs out. Trees that cost as much as
+        ``ceiling`` are of no interest."""
         objective = self.table.objective
         self.clock.check()
         if depth == 0 or front.best.cost < 2 * objective.price or entries.shape[1] < 2 * objective.min_rows:
             return front
         if depth <= 2:
-            return self._extend_shallow(front, entries, Limits.of(depth, front.most_leaves))
+            return self._extend_shallow(front, entries, Limits.of(depth, front.most_leaves), ceiling)
         limits = Limits.of(depth - 1, front.most_leaves - 1)
 
-        def solve(side: np.ndarray) -> Front:
-            return self.extend(self.start(side, limits, front.by_size), side, limits.depth)
-
         def try_cut(cut: Cut) -> list[Front]:
-            return parallel_map(solve, self.table.divide(entries, *cut), threads)
+            room, sides = np.inf if front.by_size else front.best.cost, []
+            for side in self.table.divide(entries, *cut):
+                sides.append(self.start(side, limits, front.by_size))
+                if room > 0:
+                    room -= self.extend(sides[-1], side, limits.depth, threads, room).best.cost
+            return sides
 
         promising, tried = self._with_middles(entries, self._promising(entries)), set[Cut]()
-        batch = promising[: (self.width + 1) // 2]
-        while batch:
+        while len(tried) < self.width and (self.shrink or not is_lossless(objective, front.best)):
+            varied = self._variations(entries, front.best.plan) if 2 * len(tried) >= self.width else ()
+            untried = (cut for cut in dict.fromkeys([*varied, *promising]) if cut not in tried)
+            if not (batch := list(islice(untried, min(BATCH, (self.width + 1) // 2, self.width - len(tried))))):
+                break
             for cut, (left, right) in zip(batch, parallel_map(try_cut, batch, threads), strict=True):
                 _join(front, cut, left, right)
             tried.update(batch)
-            others = dict.fromkeys([*self._variations(entries, front.best.plan), *promising])
-            batch = list(
-                islice((cut for cut in others if cut not in tried), min(BATCH, self.width - len(tried)))
-            )
         return front
 
-    def _extend_shallow(self, front: Front, entries: np.ndarray, limits: Limits) -> Front:
+    def _extend_shallow(self, front: Front, entries: np.ndarray, limits: Limits, ceiling: float) -> Front:
         roots, most = np.arange(len(entries)), ROOTS_PER_WIDTH * self.width
         if len(roots) > most:
             roots = np.array([column for column, _ in self._promising(entries)[:most]], np.int64)
         floors, leaves = self.solver.no_floors(), limits.leaves
-        while leaves > 1:  # downwards, because a floor for more leaves also holds for fewer
-            found = self.solver.shallow(entries, leaves, roots, np.inf, floors, self.clock)
-            assert found is not None
+        # Downwards, because a floor for more leaves also holds for fewer.
+        while leaves > 1 and (found := self.solver.shallow(entries, leaves, roots, ceiling, floors, self.clock)):
             front.add(size := count_leaves(found.plan), found)
             leaves = size - 1 if front.by_size else 0
         return front
@@ -111,7 +116,7 @@ class Lookahead:
     def _promising(self, entries: np.ndarray) -> list[Cut]:
         """Each feature's purest cut, the purest first."""
         objective = self.table.objective
-        n_sums, criterion = objective.n_classes or 1, GINI if objective.n_classes else SQUARED_ERROR
+        n_sums, criterion = objective.n_classes or 1, ENTROPY if objective.n_classes else SQUARED_ERROR
         judge = Judge(criterion, n_sums, objective.min_rows, objective.tolerance)
         score, cut = np.empty(len(entries)), np.empty(len(entries), np.int64)
         _purest_cuts(

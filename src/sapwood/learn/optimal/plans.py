@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.learn.optimal.objective import Objective
+
 MAX_DEPTH = 20
 
 
@@ -31,6 +33,10 @@ class Solution(NamedTuple):
 
 def count_leaves(plan: Plan) -> int:
     return 1 if plan is None else count_leaves(plan.left) + count_leaves(plan.right)
+
+
+def is_lossless(objective: Objective, solution: Solution) -> bool:
+    return solution.cost < count_leaves(solution.plan) * objective.price + objective.tolerance
 
 
 class Limits(NamedTuple):
@@ -64,6 +70,12 @@ class Best:
         self._precedence = FIRST
         if known is not None:
             self.suggest(known)
+
+    @property
+    def known(self) -> Solution:
+        """The solution, where the search began with one."""
+        assert self.solution is not None
+        return self.solution
 
     def bar(self, precedence: Precedence) -> float:
         """The cost that a tree must stay below to take over."""

@@ -9,6 +9,7 @@ import heapq
 import itertools
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -141,23 +142,28 @@ class Proof:
 
     def advance(self, work: float, clock: Clock, threads: int) -> None:
         """Go on for about this much work, or until a cut needs more than its share of that."""
-
-        def attempt(interval: Interval) -> tuple[Trial | None, int]:
-            own = clock.allowing(share)
-            try:
-                return self._try_middle(interval, own), own.spent
-            except Spent:
-                return None, own.spent
-
         share = work / self.convoy
         while work > 0 and (convoy := list(itertools.islice(self._open_intervals(), self.convoy))):
-            for interval, (trial, spent) in zip(convoy, parallel_map(attempt, convoy, threads), strict=True):
+            work -= self._attempt(convoy, share, clock, threads)
+
+    def _attempt(self, convoy: list[Interval], share: float, clock: Clock, threads: int) -> float:
+        """Halve these intervals. The work done; infinite if one of them had to be put back."""
+        trials: list[Trial | None] = [None] * len(convoy)
+        clocks = [clock.allowing(share) for _ in convoy]
+
+        def attempt(i: int) -> None:
+            with suppress(Spent):
+                trials[i] = self._try_middle(convoy[i], clocks[i])
+
+        try:
+            parallel_map(attempt, range(len(convoy)), threads)
+        finally:
+            for interval, trial in zip(convoy, trials, strict=True):
                 if trial is None:
                     heapq.heappush(self._waiting, interval)
-                    work = 0
                 else:
                     self._halve(interval, trial)
-                    work -= spent
+        return sum(own.spent for own in clocks) if all(trials) else np.inf
 
     def _open_intervals(self) -> Iterator[Interval]:
         """Take intervals from the queue, dropping those that have no cut or cannot win."""

@@ -8,22 +8,27 @@ import numpy as np
 
 from sapwood._threads import parallel_map, spans
 from sapwood.data.examples import Examples
-from sapwood.learn.cart.grow import Settings, grow_cart
+from sapwood.learn.cart.grow import grow_cart
+from sapwood.learn.cart.prepare import Settings
 from sapwood.learn.optimal.clock import Clock, TimeUp, now
 from sapwood.learn.optimal.convert import cost_of, goes_right, solution_of, tree_of
 from sapwood.learn.optimal.lookahead import Lookahead
-from sapwood.learn.optimal.plans import FIRST, Best, Limits, Plan, Solution, count_leaves
+from sapwood.learn.optimal.plans import FIRST, Best, Limits, Plan, Solution, count_leaves, is_lossless
 from sapwood.learn.optimal.proof import Proof, Solver, work_of
 from sapwood.learn.optimal.table import Table, rows_of, table_of
 from sapwood.tree.tree import Tree
 
 GROWTH = 3  # each round does this many times the work of the last
 WIDEST = 64  # wider lookahead would take as long as a proof
-PROOF_WORK = 12  # a proof's turn, in visits to its node for each unit of effort; about as long as lookahead's
-SHRINKING_WORK = 50_000_000  # about a second: spent on a deep tree without loss, to find a smaller one
+# A proof's turn, in visits to its node for each unit of effort. At depth three it is the quickest way to the
+# best tree; deeper, lookahead finds more in the same time.
+PROOF_VISITS = 32
+DEEP_PROOF_VISITS = 4
+SHRINKING_WORK = 20_000_000  # a deep tree without loss could only get smaller: its turns end at this size
 SHARED_ENTRIES = 4_000  # on a smaller table, threads mostly wait for each other
 
 Step = tuple[int, int, int]  # on the way to a node: a column, a cut and a branch
+_Problem = tuple[tuple[Step, ...], Limits]
 
 
 def optimal_tree(
@@ -47,7 +52,7 @@ def optimal_tree(
     with suppress(TimeUp):
         search.run()
         proved = table.complete or limits.depth == 0 or search.lossless
-    return tree_of(table, search.solution.plan), proved
+    return tree_of(table, search.best.known.plan), proved
 
 
 class _Node(NamedTuple):
@@ -61,33 +66,33 @@ class _Node(NamedTuple):
 class _Search:
     def __init__(self, table: Table, limits: Limits, start: Solution, clock: Clock, threads: int) -> None:
         self.table, self.limits, self.clock, self.threads = table, limits, clock, threads
-        self.solver, self.best = Solver(table), Best(table.objective.tolerance, np.inf, start)
-        self.proofs: dict[tuple[tuple[Step, ...], Limits], Proof] = {}  # of the best tree's subtrees
+        self.solver, self.best = Solver(table), self._holding(start)
+        self.proofs: dict[_Problem, Proof] = {}  # of the subtrees met in this round
+        self.earlier_proofs: dict[_Problem, Proof] = {}  # and in the last
 
-    @property
-    def solution(self) -> Solution:
-        assert self.best.solution is not None
-        return self.best.solution
+    def _holding(self, solution: Solution) -> Best:
+        return Best(self.table.objective.tolerance, np.inf, solution)
 
     @property
     def lossless(self) -> bool:
-        (cost, plan), objective = self.solution, self.table.objective
-        return cost < count_leaves(plan) * objective.price + objective.tolerance
+        return is_lossless(self.table.objective, self.best.known)
 
     def run(self) -> None:
         """Return when no tree can have less loss than the best."""
-        if self.limits.depth == 0 or self.solution.cost < 2 * self.table.objective.price:
+        entries, depth = self.table.entries, self.limits.depth
+        if depth == 0 or self.best.known.cost < 2 * self.table.objective.price:
             return
-        effort = 1
-        if self.limits.depth <= 2:
-            self._look_ahead(_Node((), self.solution.plan, self.table.entries), self.limits, self.best, effort)
+        if depth <= 2:
+            self._look_ahead(entries, self.limits, self.best, 1)
             self._prove_shallow()
             return
-        while not self._round(effort):
-            effort *= GROWTH
-            spent = effort * PROOF_WORK * work_of(self.table.entries)
-            if self.lossless and self.limits.depth > 3 and spent > SHRINKING_WORK:
+        proof, effort = Proof(self.solver, entries, self.limits, self.best), 1
+        while not proof.closed:
+            if self.lossless and depth > 3 and _turn(entries, depth, effort) > SHRINKING_WORK:
                 return
+            if self._improve(effort):
+                proof.advance(_turn(entries, depth, effort), self.clock, self.threads)
+            effort *= GROWTH
 
     def _prove_shallow(self) -> None:
         entries, ceiling = self.table.entries, self.best.bar(FIRST)
@@ -100,28 +105,30 @@ class _Search:
             if found is not None and found.plan is not None:
                 self.best.offer(found, (found.plan.column, found.plan.cut, 0))
 
-    def _round(self, effort: int) -> bool:
-        """Solve each subtree of the best tree again, from those of depth three to the whole. Is that proved?
+    def _improve(self, effort: int) -> bool:
+        """Look ahead from the root, and polish both what that finds and the best tree. The new tree cannot be
+        judged before: it would seldom beat a polished one. Are the best tree's subtrees all proved?"""
+        self.earlier_proofs, self.proofs = self.proofs, {}
+        rival = self._holding(Solution(cost_of(self.table, None, np.arange(self.table.examples.n_rows)), None))
+        try:
+            self._look_ahead(self.table.entries, self.limits, rival, effort)
+            self._polish(rival, effort)
+        finally:
+            self.best.suggest(rival.known)
+        return self._polish(self.best, effort)
+
+    def _polish(self, tree: Best, effort: int) -> bool:
+        """Solve the subtrees again, from those of depth three upwards. Are they all proved?
 
         A subtree's proof gets a turn only when those below it are closed: until then it has no chance.
         """
-        earlier, self.proofs, closed_below = self.proofs, {}, True
-        for level in range(self.limits.depth - 3, -1, -1):
-            closed = True
-            for node in self._nodes(level):
-                spare = self.limits.leaves - count_leaves(self.solution.plan)
-                limits = Limits.of(self.limits.depth - level, count_leaves(node.plan) + spare)
-                if level and limits.depth < 3:
-                    continue
-                proof = earlier.get((node.path, limits)) or self._new_proof(node, limits)
-                self.proofs[node.path, limits] = proof
-                self._improve(node, limits, proof, effort, closed_below)
-                closed &= proof.closed
-            closed_below &= closed
+        closed = True
+        for level in range(self.limits.depth - 3, 0, -1):
+            closed &= all([self._solve_again(tree, node, effort, closed) for node in self._nodes(tree.known.plan, level)])
         return closed
 
-    def _nodes(self, level: int) -> Iterator[_Node]:
-        waiting = [_Node((), self.solution.plan, self.table.entries)]
+    def _nodes(self, root: Plan, level: int) -> Iterator[_Node]:
+        waiting = [_Node((), root, self.table.entries)]
         while waiting:
             path, plan, entries = node = waiting.pop()
             if len(path) == level:
@@ -131,36 +138,44 @@ class _Search:
                 for branch, side in enumerate(self.table.divide(entries, plan.column, plan.cut)):
                     waiting.append(_Node((*path, (plan.column, plan.cut, branch)), plan.child(branch), side))
 
-    def _new_proof(self, node: _Node, limits: Limits) -> Proof:
-        best = Best(self.table.objective.tolerance, np.inf, None) if node.path else self.best
-        return Proof(self.solver, node.entries, limits, best)
-
-    def _improve(self, node: _Node, limits: Limits, proof: Proof, effort: int, prove: bool) -> None:
-        whole = self.solution
-        before = cost_of(self.table, node.plan, rows_of(node.entries[0])) if node.path else whole.cost
-        proof.best.suggest(Solution(before, node.plan))
+    def _solve_again(self, tree: Best, node: _Node, effort: int, prove: bool) -> bool:
+        whole = tree.known
+        spare_leaves = self.limits.leaves - count_leaves(whole.plan)
+        limits = Limits.of(self.limits.depth - len(node.path), count_leaves(node.plan) + spare_leaves)
+        before = Solution(cost_of(self.table, node.plan, rows_of(node.entries[0])), node.plan)
+        if limits.depth < 3 or (is_lossless(self.table.objective, before) and not self.lossless):
+            return True
+        problem = node.path, limits
+        had_turn = problem in self.proofs
+        proof = self.proofs.get(problem) or self.earlier_proofs.get(problem)
+        self.proofs[problem] = proof = proof or Proof(self.solver, node.entries, limits, self._holding(before))
+        proof.best.suggest(before)
         try:
-            if not proof.closed:
-                self._look_ahead(node, limits, proof.best, effort)
-            if prove:
-                turn = effort * PROOF_WORK * work_of(node.entries)
-                proof.advance(turn * (8 if limits.depth == 3 else 1), self.clock, self.threads)
+            if not proof.closed and not had_turn:
+                self._look_ahead(node.entries, limits, proof.best, effort)
+                if prove:
+                    proof.advance(_turn(node.entries, limits.depth, effort), self.clock, self.threads)
         finally:
-            if node.path and (after := proof.best.solution) is not None:
-                plan = _grafted(whole.plan, node.path, after.plan)
-                self.best.suggest(Solution(whole.cost - before + after.cost, plan))
+            after = proof.best.known
+            tree.suggest(Solution(whole.cost - before.cost + after.cost, _grafted(whole.plan, node.path, after.plan)))
+        return proof.closed
 
-    def _look_ahead(self, node: _Node, limits: Limits, best: Best, effort: int) -> None:
-        width = round(effort ** (1 / max(limits.depth - 2, 1)))  # reads the node's rows about `effort` times
-        if width > WIDEST or best.solution is None:
+    def _look_ahead(self, entries: np.ndarray, limits: Limits, best: Best, effort: int) -> None:
+        width = round(effort ** (1 / max(limits.depth - 2, 1)))  # reads the rows about `effort` times
+        if width > WIDEST:
             return
-        lookahead = Lookahead(self.solver, width, self.clock)
-        front = lookahead.start(node.entries, limits, by_size=False)
-        front.add(count_leaves(best.solution.plan), best.solution)
+        lookahead = Lookahead(self.solver, width, self.clock, shrink=self.lossless)
+        front = lookahead.start(entries, limits, by_size=False)
+        front.add(count_leaves(best.known.plan), best.known)
         try:
-            lookahead.extend(front, node.entries, limits.depth, self.threads)
+            lookahead.extend(front, entries, limits.depth, self.threads)
         finally:
             best.suggest(front.best)
+
+
+def _turn(entries: np.ndarray, depth: int, effort: int) -> int:
+    """The work that a proof may do in one round."""
+    return effort * (PROOF_VISITS if depth == 3 else DEEP_PROOF_VISITS) * work_of(entries)
 
 
 def _grafted(plan: Plan, path: tuple[Step, ...], subtree: Plan) -> Plan:
