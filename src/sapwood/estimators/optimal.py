@@ -2,18 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from sapwood.data.examples import examples_for
 from sapwood.estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
 from sapwood.estimators.parameters import COMMON, NONE, Allowed, count_rows, number
 from sapwood.estimators.pruning import folds_for
 from sapwood.learn.optimal.clock import Clock, now
 from sapwood.learn.optimal.plans import MAX_DEPTH, Limits
 from sapwood.learn.optimal.search import optimal_tree
-from sapwood.learn.optimal.sizing import choose_size
+from sapwood.learn.optimal.sizing import Sizer
 from sapwood.learn.sorting import sort_columns
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SIZING_SHARE = 0.5  # of the time limit, at most, goes to choosing the size
 
@@ -37,7 +41,7 @@ class OptimalTree(TreeEstimator):
 
     is_optimal_: bool
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Search for the best tree until it is proved best or the time is up.
 
         Parameters
@@ -47,25 +51,41 @@ class OptimalTree(TreeEstimator):
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
             Rows of weight 0 are dropped.
+        X_val, y_val : optional
+            Rows on which to choose the number of leaves, instead of by cross-validation.
         """
+        if (X_val is None) != (y_val is None):
+            raise ValueError("X_val and y_val go together: give both or neither")
         began = now()
         examples, threads = self._examples(X, y, sample_weight), self._threads
-        seconds = np.inf if self.time_limit is None else float(self.time_limit)
-        clock = Clock(began + seconds)
+        validation = None if X_val is None else examples_for(examples.schema, X_val, y_val)
+        limits, seconds = self._limits(), float(self.time_limit or np.inf)
         min_rows = min(count_rows(self.min_samples_leaf, examples.n_rows), examples.n_rows)
-        limits = self._limits()
         entries = sort_columns(examples.X, threads)
-        folds = folds_for(self.cv, self.random_state, examples, X, y) if self.prune else None
-        settled = True
-        if folds is not None:
-            share = Clock(began + SIZING_SHARE * seconds)
-            sizes = choose_size(examples, entries, folds, limits, min_rows, share, threads)
-            settled = sizes is not None and sizes.finished
-            limits = limits if sizes is None else Limits.of(limits.depth, sizes.leaves)
-        tree, proved = optimal_tree(examples, entries, limits, min_rows, clock, threads)
-        self.tree_ = replace(tree, note="too_small") if self.prune and folds is None else tree
-        self.is_optimal_ = proved and settled
+        sizer = Sizer(examples, entries, limits, min_rows, Clock(began + SIZING_SHARE * seconds))
+        sizes, too_small = None, False
+        if self.prune and validation is not None:
+            sizes = sizer.validate(validation, threads)
+        elif self.prune and (folds := folds_for(self.cv, self.random_state, examples, X, y)) is not None:
+            sizes = sizer.cross_validate(folds, threads)
+        else:
+            too_small = bool(self.prune)
+        if sizes is not None:
+            limits = Limits.of(limits.depth, sizes.leaves[sizes.chosen].item())
+        tree, proved = optimal_tree(examples, entries, limits, min_rows, Clock(began + seconds), threads)
+        self.tree_, self._sizes = replace(tree, note="too_small") if too_small else tree, sizes
+        self.is_optimal_ = proved and not sizer.cut_short
         return self
+
+    @property
+    def size_table_(self) -> "pd.DataFrame":
+        """A row for each size that was tested: its ``leaves``, its held-out ``loss`` with the standard error
+        ``loss_se``, and whether it was ``chosen``."""
+        import pandas as pd
+
+        if (sizes := self.__dict__.get("_sizes")) is None:
+            raise AttributeError("size_table_ is there only after a fit that chose the size on held-out rows")
+        return pd.DataFrame(sizes._asdict())
 
     def _limits(self) -> Limits:
         leaves = int(self.max_leaf_nodes or 2**MAX_DEPTH + 1)
@@ -99,8 +119,8 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
     costs : dict, optional
         ``{(actual, predicted): cost}``; other mistakes cost 1. Changes splits and decisions, not probabilities.
     prune : bool
-        If true, the number of leaves is chosen by cross-validation. A table of under 30 rows is too small for
-        that. If false, the tree is the best within the limits, noise and all.
+        If true, the number of leaves is chosen on ``X_val``, or else by cross-validation, for which a table of
+        under 30 rows is too small. If false, the tree is the best within the limits, noise and all.
     cv : int, splitter or list of (train, test) rows
         A number means shuffled, stratified folds.
     random_state : int, RandomState or None
@@ -134,7 +154,7 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
         class_weight: Any = None,
         costs: Mapping[Any, float] | None = None,
         prune: bool = True,
-        cv: Any = 5,
+        cv: Any = 10,
         random_state: Any = 0,
         categorical_features: Any = None,
         n_jobs: int | None = -1,
@@ -161,7 +181,7 @@ class OptimalTreeRegressor(TreeRegressor, OptimalTree):
         min_samples_leaf: float = 1,
         time_limit: float | None = 10.0,
         prune: bool = True,
-        cv: Any = 5,
+        cv: Any = 10,
         random_state: Any = 0,
         categorical_features: Any = None,
         n_jobs: int | None = -1,

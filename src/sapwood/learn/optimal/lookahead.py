@@ -4,8 +4,7 @@ The *width* is how many. A width of one is about greedy growth, except that the 
 together, over all thresholds of the promising columns.
 """
 
-from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
@@ -16,15 +15,21 @@ from sapwood.learn.optimal.clock import Clock
 from sapwood.learn.optimal.objective import leaf_cost
 from sapwood.learn.optimal.plans import Limits, Plan, Question, Solution, count_leaves, is_lossless
 from sapwood.learn.optimal.proof import Solver
-from sapwood.learn.optimal.table import place_after, rank_at
+from sapwood.learn.optimal.table import place_after, rank_at, rows_of
 from sapwood.learn.scan import Instances, add_entries, best_cut, scan_buffer
 from sapwood.learn.sorting import rank_of
+from sapwood.tree.tree import TIE
 
 ROOTS_PER_WIDTH = 4  # columns tried at the root of the last two levels; several share each pass
 BATCH = 4  # cuts that are tried side by side, before the best tree is looked at again
-SHIFTS = (16, 4, 64, 256)  # a variation moves a cut by the node's rows over one of these
+SHIFTS = 1 / np.array([-16, 16, -4, 4, -64, 64, -256, 256])  # of the weight: how far variations move a cut
 
 Cut = tuple[int, int]  # a column, and the last rank on the left
+
+
+def width_for(effort: int, depth: int) -> int:
+    """The width at which lookahead reads the rows about ``effort`` times as often as at a width of one."""
+    return round(effort ** (1 / max(depth - 2, 1)))
 
 
 class Front:
@@ -80,7 +85,10 @@ class Lookahead:
         if depth == 0 or front.best.cost < 2 * objective.price or entries.shape[1] < 2 * objective.min_rows:
             return front
         if depth <= 2:
-            return self._extend_shallow(front, entries, Limits.of(depth, front.most_leaves), ceiling)
+            self._add_shallow(front, entries, depth, ROOTS_PER_WIDTH * self.width, ceiling)
+            return front
+        # The best tree of depth two sees what no single cut shows, and is the best of its small size.
+        shallow = self._add_shallow(front, entries, 2, ROOTS_PER_WIDTH * self.width**2, np.inf)
         limits = Limits.of(depth - 1, front.most_leaves - 1)
 
         def try_cut(cut: Cut) -> list[Front]:
@@ -92,26 +100,35 @@ class Lookahead:
             return sides
 
         promising, tried = self._with_middles(entries, self._promising(entries)), set[Cut]()
+        if shallow is not None:
+            promising.insert(1, (shallow.column, shallow.cut))
         while len(tried) < self.width and (self.shrink or not is_lossless(objective, front.best)):
             varied = self._variations(entries, front.best.plan) if 2 * len(tried) >= self.width else ()
             untried = (cut for cut in dict.fromkeys([*varied, *promising]) if cut not in tried)
-            if not (batch := list(islice(untried, min(BATCH, (self.width + 1) // 2, self.width - len(tried))))):
+            if not (
+                batch := list(islice(untried, min(BATCH, (self.width + 1) // 2, self.width - len(tried))))
+            ):
                 break
             for cut, (left, right) in zip(batch, parallel_map(try_cut, batch, threads), strict=True):
                 _join(front, cut, left, right)
             tried.update(batch)
         return front
 
-    def _extend_shallow(self, front: Front, entries: np.ndarray, limits: Limits, ceiling: float) -> Front:
-        roots, most = np.arange(len(entries)), ROOTS_PER_WIDTH * self.width
-        if len(roots) > most:
-            roots = np.array([column for column, _ in self._promising(entries)[:most]], np.int64)
-        floors, leaves = self.solver.no_floors(), limits.leaves
+    def _add_shallow(
+        self, front: Front, entries: np.ndarray, depth: int, n_roots: int, ceiling: float
+    ) -> Plan:
+        """Add the best trees of depth two at most that start on a promising column, and give the best of all."""
+        roots = np.arange(len(entries))
+        if len(roots) > n_roots:
+            roots = np.array([column for column, _ in self._promising(entries)[:n_roots]], np.int64)
+        floors, leaves, best = self.solver.no_floors(), Limits.of(depth, front.most_leaves).leaves, None
         # Downwards, because a floor for more leaves also holds for fewer.
-        while leaves > 1 and (found := self.solver.shallow(entries, leaves, roots, ceiling, floors, self.clock)):
+        while leaves > 1 and (
+            found := self.solver.shallow(entries, leaves, roots, ceiling, floors, self.clock)
+        ):
             front.add(size := count_leaves(found.plan), found)
-            leaves = size - 1 if front.by_size else 0
-        return front
+            leaves, best = size - 1 if front.by_size else 0, best or found.plan
+        return best
 
     def _promising(self, entries: np.ndarray) -> list[Cut]:
         """Each feature's purest cut, the purest first."""
@@ -129,38 +146,37 @@ class Lookahead:
     def _with_middles(self, entries: np.ndarray, purest: list[Cut]) -> list[Cut]:
         """Greedy cuts are often lopsided, and leave one side more depth than it can use. So among them go cuts
         through the middle of the same columns, and after them cuts through the quarters."""
-        purest, n_rows = purest[: self.width], entries.shape[1]
-        middles, *quarters = (
-            list(self._allowed(entries, [(column, n_rows * part // 4) for column, _ in purest])) for part in (2, 1, 3)
-        )
-        ranked = [*enumerate(purest), *((2 * i + 1.5, cut) for i, cut in enumerate(middles))]
-        return list(dict.fromkeys(chain((cut for _, cut in sorted(ranked)), *quarters)))
+        ranked: list[tuple[float, Cut]] = list(enumerate(purest[: self.width]))
+        for i, (column, _) in enumerate(purest[: self.width]):
+            middle, *quarters = self._cuts_at(entries, column, np.array([0.5, 0.25, 0.75]))
+            ranked += [(2 * i + 1.5, middle), *((2 * self.width + i, cut) for cut in quarters)]
+        return [cut for _, cut in sorted(ranked) if self._allowed(entries, cut)]
 
-    def _allowed(self, entries: np.ndarray, places: list[tuple[int, int]]) -> Iterator[Cut]:
-        """The cuts at or just after these places of these columns, if they leave enough rows on each side."""
-        n_rows, least = entries.shape[1], self.table.objective.min_rows
-        for column, place in places:
-            if 0 < place < n_rows:
-                cut = rank_at(entries[column], place - 1)
-                if least <= place_after(entries[column], cut) <= n_rows - least:
-                    yield column, cut
-
-    def _variations(self, entries: np.ndarray, plan: Plan) -> Iterator[Cut]:
-        """Cuts that could head a tree much like this one: its lower cuts, and its own moved a little."""
+    def _variations(self, entries: np.ndarray, plan: Plan) -> list[Cut]:
+        """Cuts that could head a tree much like this one: its own, its lower ones, and its own moved a little."""
         if plan is None:
-            return
-        n_rows = entries.shape[1]
-        children = [child for child in (plan.left, plan.right) if child is not None]
-        grandchildren = [
-            below for child in children for below in (child.left, child.right) if below is not None
-        ]
-        place = place_after(entries[plan.column], plan.cut)
-        shifted = [
-            (plan.column, place + sign * max(n_rows // part, 1)) for part in SHIFTS for sign in (-1, 1)
-        ]
-        lower = [(q.column, place_after(entries[q.column], q.cut)) for q in children + grandchildren]
-        near = [(plan.column, place), *lower[: len(children)], *shifted[:2]]
-        yield from self._allowed(entries, near + lower[len(children) :] + shifted[2:])
+            return []
+        children = [child for child in (plan.left, plan.right) if child]
+        grandchildren = [below for child in children for below in (child.left, child.right) if below]
+        near = [(question.column, question.cut) for question in (plan, *children)]
+        far = [(question.column, question.cut) for question in grandchildren]
+        shifted = self._cuts_at(entries, plan.column, SHIFTS, plan.cut)
+        return [cut for cut in near + shifted[:2] + far + shifted[2:] if self._allowed(entries, cut)]
+
+    def _cuts_at(
+        self, entries: np.ndarray, column: int, shares: np.ndarray, after: int | None = None
+    ) -> list[Cut]:
+        """The cuts at these shares of the weight, counted from the start or from a rank. Weight, not rows, so
+        that whole weights do what repeated rows do."""
+        order = entries[column]
+        weight = self.table.objective.instances.weight[rows_of(order)].cumsum()
+        start = 0 if after is None else weight[place_after(order, after) - 1]
+        places = np.minimum(weight.searchsorted(start + (shares - TIE) * weight[-1]), len(order) - 1)
+        return [(column, rank_at(order, place)) for place in places.tolist()]
+
+    def _allowed(self, entries: np.ndarray, cut: Cut) -> bool:
+        place = place_after(entries[cut[0]], cut[1])
+        return min(place, entries.shape[1] - place) >= self.table.objective.min_rows
 
 
 def _join(front: Front, cut: Cut, left: Front, right: Front) -> None:
@@ -180,7 +196,7 @@ def _purest_cuts(
     score: np.ndarray,
     cut: np.ndarray,
 ) -> None:
-    """Each column's best score and cut as greedy growth sees it; the cut is -1 if it has none."""
+    """Each column's best score and cut by entropy or squared error; the cut is -1 if it has none."""
     total, left = stats[0], stats[1]
     clear(total, judge.n_sums)
     add_entries(total, judge.n_sums, entries[0], instances)

@@ -12,7 +12,7 @@ from sapwood.learn.cart.grow import grow_cart
 from sapwood.learn.cart.prepare import Settings
 from sapwood.learn.optimal.clock import Clock, TimeUp, now
 from sapwood.learn.optimal.convert import cost_of, goes_right, solution_of, tree_of
-from sapwood.learn.optimal.lookahead import Lookahead
+from sapwood.learn.optimal.lookahead import Lookahead, width_for
 from sapwood.learn.optimal.plans import FIRST, Best, Limits, Plan, Solution, count_leaves, is_lossless
 from sapwood.learn.optimal.proof import Proof, Solver, work_of
 from sapwood.learn.optimal.table import Table, rows_of, table_of
@@ -37,7 +37,9 @@ def optimal_tree(
     """The best tree found in time, and whether no better one exists. ``entries`` is from `sort_columns`."""
     criterion = "gini" if examples.n_classes else "squared_error"
     most_leaves = limits.leaves if limits.leaves < 2**limits.depth else None
-    greedy = grow_cart(examples, Settings(criterion, limits.depth, most_leaves, 2, min_rows), threads, None, entries)
+    greedy = grow_cart(
+        examples, Settings(criterion, limits.depth, most_leaves, 2, min_rows), threads, None, entries
+    )
     subsets = [
         (feature, goes_right(greedy, node, examples.X[:, feature]))
         for node, feature in enumerate(greedy.feature.tolist())
@@ -109,7 +111,9 @@ class _Search:
         """Look ahead from the root, and polish both what that finds and the best tree. The new tree cannot be
         judged before: it would seldom beat a polished one. Are the best tree's subtrees all proved?"""
         self.earlier_proofs, self.proofs = self.proofs, {}
-        rival = self._holding(Solution(cost_of(self.table, None, np.arange(self.table.examples.n_rows)), None))
+        rival = self._holding(
+            Solution(cost_of(self.table, None, np.arange(self.table.examples.n_rows)), None)
+        )
         try:
             self._look_ahead(self.table.entries, self.limits, rival, effort)
             self._polish(rival, effort)
@@ -124,7 +128,12 @@ class _Search:
         """
         closed = True
         for level in range(self.limits.depth - 3, 0, -1):
-            closed &= all([self._solve_again(tree, node, effort, closed) for node in self._nodes(tree.known.plan, level)])
+            closed &= all(
+                [
+                    self._solve_again(tree, node, effort, closed)
+                    for node in self._nodes(tree.known.plan, level)
+                ]
+            )
         return closed
 
     def _nodes(self, root: Plan, level: int) -> Iterator[_Node]:
@@ -148,7 +157,9 @@ class _Search:
         problem = node.path, limits
         had_turn = problem in self.proofs
         proof = self.proofs.get(problem) or self.earlier_proofs.get(problem)
-        self.proofs[problem] = proof = proof or Proof(self.solver, node.entries, limits, self._holding(before))
+        self.proofs[problem] = proof = proof or Proof(
+            self.solver, node.entries, limits, self._holding(before)
+        )
         proof.best.suggest(before)
         try:
             if not proof.closed and not had_turn:
@@ -157,11 +168,13 @@ class _Search:
                     proof.advance(_turn(node.entries, limits.depth, effort), self.clock, self.threads)
         finally:
             after = proof.best.known
-            tree.suggest(Solution(whole.cost - before.cost + after.cost, _grafted(whole.plan, node.path, after.plan)))
+            tree.suggest(
+                Solution(whole.cost - before.cost + after.cost, _grafted(whole.plan, node.path, after.plan))
+            )
         return proof.closed
 
     def _look_ahead(self, entries: np.ndarray, limits: Limits, best: Best, effort: int) -> None:
-        width = round(effort ** (1 / max(limits.depth - 2, 1)))  # reads the rows about `effort` times
+        width = width_for(effort, limits.depth)
         if width > WIDEST:
             return
         lookahead = Lookahead(self.solver, width, self.clock, shrink=self.lossless)

@@ -1,10 +1,12 @@
 """Choosing the number of leaves on held-out rows.
 
-The best small tree is seldom a subtree of the best large one, so nothing is pruned. Each fold finds a good
-tree of every size by lookahead, and the size that does best on the rows held out is then solved for.
+The best small tree is seldom a subtree of the best large one, so nothing is pruned. Instead, lookahead finds a
+good tree of each size without the rows that test it, and the size that does best is then solved for in earnest.
+
+Classes are scored by the Brier score. The error rate would not do: on pure noise it is alike for every size.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
 from typing import NamedTuple
@@ -13,68 +15,83 @@ import numpy as np
 
 from sapwood._threads import parallel_map
 from sapwood.data.examples import Examples
-from sapwood.learn.held_out import Losses
+from sapwood.learn.held_out import Losses, held_out_losses
 from sapwood.learn.optimal.clock import Clock, TimeUp
-from sapwood.learn.optimal.lookahead import Lookahead
 from sapwood.learn.optimal.convert import tree_of
+from sapwood.learn.optimal.lookahead import Lookahead, width_for
 from sapwood.learn.optimal.plans import Limits
 from sapwood.learn.optimal.proof import Solver
-from sapwood.learn.optimal.table import table_of
-from sapwood.learn.selection import Fold
+from sapwood.learn.optimal.table import Table, table_of
+from sapwood.learn.pruning import with_alphas
+from sapwood.learn.selection import LARGE_TABLE, Fold, ShuffledFolds
 from sapwood.learn.sorting import select_rows
-from sapwood.tree.predict import apply
-from sapwood.tree.tree import TIE, Tree
+from sapwood.tree.tree import TIE
+
+EFFORT = 6  # of each fold's lookahead
+SIZE_STEP = 1.1  # between the sizes that are tested; small ones are all tested
+ENOUGH_ROWS = 20_000  # once this many have been held out, further shuffled folds would add little
 
 
 class Sizes(NamedTuple):
-    """The held-out loss per unit of weight for one leaf, two leaves, and so on."""
+    """The sizes that were tested, ascending, with their held-out loss per unit of weight."""
 
+    leaves: np.ndarray
     loss: np.ndarray
     loss_se: np.ndarray
-    leaves: int  # the size chosen
-    finished: bool  # whether every fold was done in time
+    chosen: np.ndarray  # true for one
 
 
-def choose_size(
-    examples: Examples,
-    entries: np.ndarray,
-    folds: Sequence[Fold],
-    limits: Limits,
-    min_rows: int,
-    clock: Clock,
-    threads: int,
-) -> Sizes | None:
-    """None if the time ran out before any fold was done."""
-    done: list[Losses | None] = [None] * len(folds)
+class Sizer:
+    """Tests sizes until its clock runs out. Each method gives None if no test was done by then."""
 
-    def test(index: int) -> None:
-        clock.check()
-        train, held_out = folds[index]
-        table = table_of(examples.take(train), select_rows(entries, train), min_rows)
-        lookahead = Lookahead(Solver(table), 4, clock)
-        front = lookahead.extend(
-            lookahead.start(table.entries, limits, by_size=True), table.entries, limits.depth
-        )
-        tested, sizes = examples.take(held_out), sorted(front.trees)
-        weight = np.ones(len(held_out)) if tested.weight is None else tested.weight
-        losses = np.array([_row_losses(tree_of(table, front.trees[size].plan), tested) for size in sizes])
-        found = np.searchsorted(sizes, np.arange(1, limits.leaves + 1), "right") - 1
-        done[index] = Losses((losses @ weight)[found], (losses**2 @ weight)[found], weight.sum(), len(weight))
+    def __init__(
+        self, examples: Examples, entries: np.ndarray, limits: Limits, min_rows: int, clock: Clock
+    ) -> None:
+        self.examples, self.entries, self.limits = examples, entries, limits
+        self.min_rows, self.clock = min_rows, clock
+        self.unit = 1.0 if examples.n_classes else float(np.ptp(examples.y)) ** 2 or 1.0
+        self.cut_short = False
+        self.leaves = [1]
+        while self.leaves[-1] < limits.leaves:
+            self.leaves.append(min(int(self.leaves[-1] * SIZE_STEP) + 1, limits.leaves))
 
-    with suppress(TimeUp):
-        parallel_map(test, range(len(folds)), threads)
-    if not (tested := [losses for losses in done if losses is not None]):
-        return None
-    loss, error = reduce(Losses.__add__, tested).mean_and_error()
-    return Sizes(
-        loss, error, 1 + int(np.argmax(loss <= loss.min() + TIE * loss[0])), len(tested) == len(folds)
-    )
+    def cross_validate(self, folds: Sequence[Fold], threads: int) -> Sizes | None:
+        def test(index: int) -> Losses:
+            self.clock.check()
+            train, held_out = folds[index]
+            table = table_of(self.examples.take(train), select_rows(self.entries, train), self.min_rows)
+            return self._losses(table, self.examples.take(held_out), max(threads // together, 1))
 
+        n_folds = len(folds)
+        if isinstance(folds, ShuffledFolds):
+            n_folds = min(n_folds, -(-n_folds * ENOUGH_ROWS // self.examples.n_rows))
+        together = min(threads, n_folds, 2 if self.entries.size >= LARGE_TABLE else threads)
+        return self._choose(test, n_folds, together)
 
-def _row_losses(tree: Tree, rows: Examples) -> np.ndarray:
-    reached = apply(tree, rows.X)
-    if not rows.n_classes:
-        return (tree.value[reached, 0] - rows.y) ** 2
-    decision = tree.decision[reached]
-    loss = 1.0 * (decision != rows.y) if rows.costs is None else rows.costs[rows.y, decision]
-    return loss if rows.class_weight is None else loss * rows.class_weight[rows.y]
+    def validate(self, held_out: Examples, threads: int) -> Sizes | None:
+        table = table_of(self.examples, self.entries, self.min_rows)
+        return self._choose(lambda _: self._losses(table, held_out, threads), 1, 1)
+
+    def _choose(self, test: Callable[[int], Losses], n_tests: int, threads: int) -> Sizes | None:
+        """The smallest size of those with the least loss."""
+        done: dict[int, Losses] = {}
+        with suppress(TimeUp):
+            parallel_map(lambda index: done.update({index: test(index)}), range(n_tests), threads)
+        self.cut_short = len(done) < n_tests
+        if not done:
+            return None
+        loss, error = reduce(Losses.__add__, map(done.__getitem__, sorted(done))).mean_and_error()
+        chosen = np.arange(len(loss)) == np.argmax(loss <= loss.min() + TIE * loss[0])
+        return Sizes(np.array(self.leaves), loss * self.unit, error * self.unit, chosen)
+
+    def _losses(self, table: Table, held_out: Examples, threads: int) -> Losses:
+        lookahead = Lookahead(Solver(table), width_for(EFFORT, self.limits.depth), self.clock)
+        front = lookahead.start(table.entries, self.limits, by_size=True)
+        lookahead.extend(front, table.entries, self.limits.depth, threads)
+        plans, by_plan = [front.within(leaves).plan for leaves in self.leaves], {}
+        for plan in set(plans):
+            self.clock.check()
+            tree = with_alphas(tree_of(table, plan), "impurity")
+            by_plan[plan] = held_out_losses(tree, held_out, np.zeros(1), "impurity", self.unit)
+        totals, squares, weights, rows = zip(*map(by_plan.__getitem__, plans), strict=True)
+        return Losses(np.concatenate(totals), np.concatenate(squares), weights[0], rows[0])
