@@ -3,7 +3,6 @@
 Every library draws the same tree: scikit-learn grows it, and sapwood imports it.
 """
 
-import argparse
 import logging
 import tempfile
 import warnings
@@ -19,7 +18,7 @@ from benchmarks.tables import continuous
 from benchmarks.timing import best_time, header, race, row, seconds
 
 
-def beside_peers(folder, n_leaves):
+def beside_peers(folder, n_leaves, every_kind):
     X, y = continuous(5_000, n_classes=3)
     theirs = DecisionTreeClassifier(max_leaf_nodes=n_leaves, random_state=0).fit(X, y)
     ours = sapwood.from_sklearn(theirs)
@@ -37,6 +36,8 @@ def beside_peers(folder, n_leaves):
 
     svg, png = folder / "our.svg", folder / "our.png"
     race(f"SVG, {n_leaves} leaves, dtreeviz", lambda: ours.draw(svg), lambda: by_dtreeviz(False), 10)
+    if not every_kind:  # the peers take too long over the rest
+        return
     race("the same with a chart in each node", lambda: ours.draw(svg, X, y), lambda: by_dtreeviz(True), 10)
     race(f"PNG, {n_leaves} leaves, plot_tree", lambda: ours.draw(png, max_leaves=n_leaves), by_scikit_learn)
 
@@ -65,12 +66,11 @@ def alone(folder):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--leaves", type=int, default=50, help="beside the peers; 500 takes dtreeviz minutes")
     mpl.use("agg")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # dtreeviz asks for a font that may be absent
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as name:
         alone(Path(name))
         header("picture", "sapwood", "peer", "ratio", "target")
-        beside_peers(Path(name), parser.parse_args().leaves)
+        beside_peers(Path(name), 500, every_kind=False)
+        beside_peers(Path(name), 50, every_kind=True)
