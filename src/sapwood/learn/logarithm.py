@@ -12,7 +12,7 @@ MANTISSA_BITS = 52
 
 @inlined
 def log2(x: float) -> float:
-    """For a positive, normal ``x``, to within two units in the last place.
+    """For a positive, normal ``x``, to within three units in the last place.
 
     With ``x = m * 2**e`` and m within a factor of root 2 of 1, ``ln m = 2 artanh((m - 1) / (m + 1))``.
     """
