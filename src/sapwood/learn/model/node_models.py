@@ -18,6 +18,7 @@ EQUALLY_STRONG = (
     1e-6  # the ridge shares a coefficient equally among collinear columns, to about this precision
 )
 NO_ERROR = 1e-16  # less than this share of the target's sum of squares is the ridge's doing, or rounding
+MALLOWS = 2.0  # what a term must save, in units of the residual variance
 EFFORT_PER_TASK = 20_000_000  # rows times terms squared: about a fiftieth of a second
 
 
@@ -152,6 +153,7 @@ def _simplify(scratch: _Scratch, stats: np.ndarray, m5: bool, coefficients: np.n
     limit = TOO_STRONG * np.sqrt(stats[ERROR] / max(stats[WEIGHT] - 1, 1.0))
     error = max(solve(factor, n_columns, np.float64(RIDGE), coefficients), NO_ERROR * stats[ERROR])
     full_error, freedom, guarding = error, stats[WEIGHT] - n_columns - 1, True
+    price = MALLOWS if m5 else max(np.log(stats[WEIGHT]), MALLOWS)  # Schwarz's price keeps noise out
     while True:
         column = _extreme(factor, coefficients, guarding)
         if column < 0:
@@ -166,7 +168,7 @@ def _simplify(scratch: _Scratch, stats: np.ndarray, m5: bool, coefficients: np.n
         worse = max(solve(trial, n_columns, np.float64(RIDGE), tried), NO_ERROR * stats[ERROR])
         if guarding and m5:
             full_error, freedom = worse, freedom + 1
-        elif (worse - error) / full_error * freedom >= 2:
+        elif (worse - error) / full_error * freedom >= price:
             if not guarding:
                 return error
             guarding = False

@@ -34,6 +34,7 @@ EXACT = 1e-5  # an equation whose error is under this share of the root's deviat
 OUTER_PART = 5  # M5 never cuts off the outer fifths
 RIVALRY = 1e-6  # in M5, a later column must win by this share of the largest score that the root could have
 SLIGHT = 1e-6  # weights that differ by less are equal
+ROWS_PER_COEFFICIENT = 2  # on each side of a linear split; with fewer, any rows would fit well
 SEARCH_RIDGE = 1e-12  # too little to move a cut, and enough to keep a side with a constant column solvable
 CHANCE_MARGIN = 2.0  # besides its columns, a search has the luck of about e^2 independent cuts
 
@@ -161,7 +162,10 @@ def _open_linear(plan: Plan, node: OpenNode, rows: np.ndarray, target_mean: floa
         for j in range(n_columns - 1):
             node.table[i, j + 1] = (term_value(plan.design, rows[i], terms[j]) - mean[j]) / deviation[j]
         summary.error = _add_to_fit(node.fit, n_columns, node.table[i], node.weight[i])
-    summary.least_side, summary.tolerance = n_columns + 1, TIE * summary.error / summary.weight
+    summary.least_side, summary.tolerance = (
+        ROWS_PER_COEFFICIENT * n_columns,
+        TIE * summary.error / summary.weight,
+    )
 
 
 @subroutine

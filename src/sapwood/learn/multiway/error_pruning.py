@@ -15,12 +15,12 @@ from sapwood._jit import inlined, kernel, subroutine
 from sapwood._threads import checkpoint
 from sapwood.data.examples import Examples
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, add, clear
-from sapwood.learn.depth_first.stack import LEAST_SHARE
+from sapwood.learn.depth_first.stack import INSTANCE, LEAST_SHARE
 from sapwood.learn.multiway.candidates import SMALL
 from sapwood.learn.multiway.shape import tally_of
 from sapwood.learn.scan import weight_at
 from sapwood.learn.tally import Shape, Tally
-from sapwood.tree.routing import Cells, choose_branch
+from sapwood.tree.routing import Cells, cell, choose_branch
 from sapwood.tree.tables import Splits, starts
 from sapwood.tree.tree import BLEND, STOP
 
@@ -30,7 +30,6 @@ STEPS_PER_CALL = 10_000_000  # about a twentieth of a second, after which Python
 
 ARRIVING, DESCENDING, ON_TRIAL = range(3)
 
-INSTANCE = np.dtype([("part", np.float64), ("row", np.uint32), ("branch", np.int32)])
 VISIT = np.dtype(
     [
         *((name, np.int64) for name in ("node", "start", "stop", "stage")),
@@ -70,6 +69,8 @@ class _Walk(NamedTuple):
     complete: bool  # nothing is ever blended, so a trial need only add the other branches' rows
     instances: np.ndarray  # INSTANCE
     spill: np.ndarray
+    cursor: np.ndarray  # per branch, and one more for the gaps
+    branch_weight: np.ndarray  # likewise
     trial_stats: np.ndarray
     visits: np.ndarray  # VISIT, from the root down
 
@@ -123,13 +124,15 @@ def _prune(draft: _Draft, examples: Examples, weight: np.ndarray, confidence: fl
         bool(every_level and not np.isnan(examples.X.min(axis=0)[splits.feature]).any()),
         instances,
         np.empty_like(instances),
+        np.empty(draft.n_children.max() + 1, np.int64),
+        np.empty(draft.n_children.max() + 1),
         np.empty(draft.stats.shape[1]),
         np.zeros(len(splits.feature) + 1, VISIT),
     )
     walk.visits["stop"][0], depth = examples.n_rows, 1
     while depth:
         checkpoint()
-        depth = _walk_on(draft, walk, depth)
+        depth = _walk_on(draft, walk, depth, STEPS_PER_CALL)
 
 
 @kernel
@@ -181,13 +184,12 @@ def _estimated_errors(stats: np.ndarray, confidence: float, z: float) -> float:
 
 
 @kernel
-def _walk_on(draft: _Draft, walk: _Walk, depth: int) -> int:
-    """Carry on with the ``depth`` visits under way, and return how many there are after a while."""
-    steps = 0
-    while depth and steps < STEPS_PER_CALL:
+def _walk_on(draft: _Draft, walk: _Walk, depth: int, steps: int) -> int:
+    """Carry on with the ``depth`` visits under way, and return how many there are after so many steps."""
+    while depth and steps > 0:
         visit = walk.visits[depth - 1]
         if visit.stage == ARRIVING:
-            steps += 1 + visit.stop - visit.start
+            steps -= 1 + visit.stop - visit.start
             _arrive(draft, walk, visit)
         if visit.branch:
             _descend(draft, walk, visit, walk.visits[depth])
@@ -245,37 +247,46 @@ def _arrive(draft: _Draft, walk: _Walk, visit: Any) -> None:
         draft.missing_seen[node] = visit.n_gaps > 0
 
 
+@subroutine
+def _route(draft: _Draft, walk: _Walk, source: int, run: np.ndarray) -> None:
+    """Set each instance's key to its branch, or for a gap to the number of branches."""
+    split, gap = draft.splits.start[source], np.int64(draft.n_children[source])
+    feature, threshold = draft.splits.feature[split], draft.splits.threshold[split]
+    if np.isnan(threshold):
+        for i in range(len(run)):
+            branch = choose_branch(draft.splits, draft.missing, source, walk.cells, np.int64(run[i].row))[0]
+            run[i].key = gap if branch == BLEND else branch
+    else:  # with no branch to mispredict, the processor waits for many rows' cells at once
+        for i in range(len(run)):
+            x = cell(walk.cells, np.int64(run[i].row), feature)
+            run[i].key = (x > threshold) + gap * np.isnan(x)
+
+
 @inlined
-def _group(draft: _Draft, walk: _Walk, source: int, instances: np.ndarray) -> int:
+def _group(draft: _Draft, walk: _Walk, source: int, run: np.ndarray) -> int:
     """Order the instances by branch, gaps last. Set each child's ``n_known`` and ``share``; count the
     gaps."""
     first, n_branches = draft.first_child[source], draft.n_children[source]
-    n_known, share, spill = draft.n_known[first:], draft.share[first:], walk.spill
-    for branch in range(n_branches):
-        n_known[branch], share[branch] = 0, 0.0
-    for i in range(len(instances)):
-        row = instances[i].row
-        branch = choose_branch(draft.splits, draft.missing, source, walk.cells, np.int64(row))[0]
-        spill[i].part, spill[i].row, spill[i].branch = instances[i].part, row, branch
-        if branch >= 0:
-            n_known[branch] += 1
-            share[branch] += instances[i].part * weight_at(walk.weight, np.uint64(row))
-    end, known_weight = 0, 0.0
-    for branch in range(n_branches):
-        n_known[branch], end, known_weight = end, end + n_known[branch], known_weight + share[branch]
-    n_gaps = len(instances) - end
-    for i in range(len(instances)):  # for now, `n_known` is where each branch's next instance goes
-        branch = spill[i].branch
-        if branch >= 0:
-            instances[n_known[branch]] = spill[i]
-            n_known[branch] += 1
-        else:
-            instances[end] = spill[i]
-            end += 1
-    for branch in range(n_branches - 1, -1, -1):
-        n_known[branch] -= n_known[branch - 1] if branch else 0
-        share[branch] = share[branch] / known_weight if known_weight >= SMALL else 1 / n_branches
-    return n_gaps
+    cursor, weight, spill = walk.cursor, walk.branch_weight, walk.spill
+    _route(draft, walk, source, run)
+    for key in range(n_branches + 1):
+        cursor[key], weight[key] = 0, 0.0
+    for i in range(len(run)):
+        spill[i] = run[i]
+        cursor[np.uint32(run[i].key)] += 1
+        weight[np.uint32(run[i].key)] += run[i].part * weight_at(walk.weight, np.uint64(run[i].row))
+    n_known, known_weight = 0, 0.0
+    for key in range(n_branches):
+        draft.n_known[first + key], cursor[key] = cursor[key], n_known
+        n_known, known_weight = n_known + draft.n_known[first + key], known_weight + weight[key]
+    cursor[n_branches] = n_known
+    for key in range(n_branches):
+        draft.share[first + key] = weight[key] / known_weight if known_weight >= SMALL else 1 / n_branches
+    for i in range(len(run)):
+        place = cursor[np.uint32(spill[i].key)]
+        cursor[np.uint32(spill[i].key)] = place + 1
+        run[np.uint64(place)] = spill[i]
+    return len(run) - n_known
 
 
 @inlined
@@ -299,8 +310,8 @@ def _come_back(draft: _Draft, walk: _Walk, visit: Any, below: Any) -> None:
         return
     visit.errors += below.errors
     if visit.n_gaps:
-        run = walk.instances[below.start : visit.gaps_start + visit.n_gaps]
-        _to_front(draft, walk, draft.source[visit.node], run, np.int64(BLEND), np.bool_(True))
+        source, run = draft.source[visit.node], walk.instances[below.start : visit.gaps_start + visit.n_gaps]
+        _to_front(draft, walk, source, run, np.int64(draft.n_children[source]), np.bool_(True))
         if draft.share[below.node] > LEAST_SHARE:
             for i in range(visit.n_gaps):
                 run[i].part /= draft.share[below.node]
@@ -308,15 +319,16 @@ def _come_back(draft: _Draft, walk: _Walk, visit: Any, below: Any) -> None:
 
 
 @subroutine
-def _to_front(draft: _Draft, walk: _Walk, source: int, run: np.ndarray, branch: int, taking: bool) -> int:
-    """Move to the front the instances that take this branch, or those that do not, and count them."""
+def _to_front(draft: _Draft, walk: _Walk, source: int, run: np.ndarray, key: int, taking: bool) -> int:
+    """Move to the front the instances that `_route` gives this key, or those that it does not, and count
+    them."""
+    _route(draft, walk, source, run)
     n_front = np.uint64(0)
     for i in range(len(run)):
-        part, row = run[i].part, run[i].row
-        taken = choose_branch(draft.splits, draft.missing, source, walk.cells, np.int64(row))[0]
-        run[i] = run[n_front]
+        part, row, taken = run[i].part, run[i].row, run[i].key
+        run[i].part, run[i].row = run[n_front].part, run[n_front].row
         run[n_front].part, run[n_front].row = part, row
-        n_front += np.uint64((taken == branch) == taking)
+        n_front += np.uint64((taken == key) == taking)
     return np.int64(n_front)
 
 

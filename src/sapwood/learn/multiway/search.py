@@ -115,7 +115,10 @@ def run(
 
 @kernel
 def open_node(plan: Plan, stack: Stack, node: OpenNode) -> bool:
-    """Only the classes present get a sum, so a deep node costs no more for the classes that it has lost."""
+    """Only the classes present get a sum, so a deep node costs no more for the classes that it has lost.
+
+    To ID3, a node is pure if its other classes weigh under a millionth of it and under half an average row.
+    """
     block, summary, total = top(stack), node.summary[0], node.total
     counted, labels, weights = stack.stats[log_node(stack)], node.instances.label, node.instances.weight
     instances = stack.instances[block.start :]
@@ -139,7 +142,10 @@ def open_node(plan: Plan, stack: Stack, node: OpenNode) -> bool:
             total[WEIGHT] += present
             total[SUMS + n_sums] = present
             n_sums, majority = n_sums + 1, max(majority, present)
-    settled = plan.c45 and (total[WEIGHT] < 2 * plan.min_leaf - SMALL or total[WEIGHT] < majority + SMALL)
+    if plan.c45:
+        settled = total[WEIGHT] < max(2 * plan.min_leaf - SMALL, majority + SMALL)
+    else:
+        settled = (total[WEIGHT] - majority) * max(1 / SMALL, 2.0 * block.size) <= total[WEIGHT]
     if settled or n_sums < 2 or block.depth >= plan.max_depth:
         close_leaf(stack)
         return False
