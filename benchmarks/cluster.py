@@ -2,8 +2,8 @@
 
     python -m benchmarks.cluster [scaling] [memory] [spark]
 
-scaling: ten times the rows, against the time. memory: files of twice the workers' memory. spark: beside Spark
-MLlib on the same files and cores. Each fit is timed from the files, on an engine that has already fitted once.
+scaling: ten times the rows, against the time. memory: files of twice the workers' memory. spark: beside
+Spark MLlib on the same files and cores. Each fit is timed from the files, on an engine that has fitted once.
 """
 
 import os

@@ -19,7 +19,7 @@ try:
     import dask.dataframe as dd
     from dask.delayed import Delayed
     from distributed import Client
-    from fsspec import get_fs_token_paths
+    from fsspec import url_to_fs
 except ImportError as error:
     raise ImportError("fitting on a cluster needs Dask: pip install 'sapwood[dask]'") from error
 
@@ -60,12 +60,13 @@ def connect(address: str = "local") -> Iterator[Client]:
 
 def read_files(pattern: str) -> dd.DataFrame:
     """A file, a folder or a glob as a lazy frame: CSV by that suffix, and otherwise Parquet."""
-    files, _, paths = get_fs_token_paths(pattern)
-    if not paths or not files.exists(paths[0]):
+    system, path = url_to_fs(pattern)
+    if not (paths := [system.unstrip_protocol(found) for found in system.glob(path)]):
         raise FileNotFoundError(f"no file matches {pattern!r}")
     if paths[0].lower().endswith(".csv"):
-        return dd.read_csv(pattern, assume_missing=True)
-    return dd.read_parquet(pattern)
+        return dd.read_csv(paths, assume_missing=True)
+    with dask.config.set({"dataframe.convert-string": False}):  # which would turn dates and decimals to text
+        return dd.read_parquet(paths if len(paths) > 1 else paths[0])
 
 
 def fit(estimator: Pruned, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Pruned:

@@ -45,8 +45,8 @@ def class_ceiling(judge: Judge, left: np.ndarray, bucket: np.ndarray, total: np.
 def number_ceiling(
     judge: Judge, left: np.ndarray, bucket: np.ndarray, squares: float, total: np.ndarray
 ) -> float:
-    """By Cauchy and Schwarz, a part's sum is within ``reach`` of its weight times the bucket's mean. That makes
-    a parallelogram. Where a corner of it is no possible side, nothing is ruled out."""
+    """By Cauchy and Schwarz, a part's sum is within ``reach`` of its weight times the bucket's mean. That
+    makes a parallelogram. Where a corner of it is no possible side, nothing is ruled out."""
     criterion, whole = judge.criterion, total[WEIGHT]
     error = max(squares - bucket[SUMS] ** 2 / bucket[WEIGHT], 0.0) + CANCELLATION * squares
     reach, ceiling = np.sqrt(bucket[WEIGHT]) * np.sqrt(error) / 2, -np.inf

@@ -4,7 +4,7 @@ import logging
 import uuid
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ import dask.dataframe as dd
 import pandas as pd
 from dask.delayed import Delayed
 from dask.utils import parse_bytes
-from distributed import Client, LocalCluster, get_client
+from distributed import Client, LocalCluster, futures_of, get_client, wait
 
 FAN_IN = 8  # results added up by one task
 GROUP = "group"  # the column that `gather` sorts rows by
@@ -47,7 +47,7 @@ class Cluster:
     @classmethod
     @contextmanager
     def current(cls) -> Iterator["Cluster"]:
-        """The user's client. Without one, a worker in this process, which spills to disk as any other does."""
+        """The user's client. Without one, a worker in this process, which spills to disk like any other."""
         try:
             client = get_client()
         except ValueError:
@@ -71,6 +71,13 @@ class Cluster:
         with large_graphs():
             return list(self.client.persist(list(values)))
 
+    def homes(self, kept: Sequence[Delayed]) -> list[str | None]:
+        """A worker that holds each of these, once they have all been computed."""
+        futures = [futures_of(value)[0] for value in kept]
+        wait(futures)
+        holders = self.client.who_has(futures)
+        return [min(holders.get(future.key, ()), default=None) for future in futures]
+
     def fetch(self, value: Delayed) -> Any:
         with large_graphs():
             return self.client.compute(value).result()
@@ -78,15 +85,29 @@ class Cluster:
 
 @contextmanager
 def large_graphs() -> Iterator[None]:
-    """A large tree travels in the graph. Scattering it, as Dask's warning advises, would lose it with a worker."""
+    """A large tree travels in the graph. Scattered, as Dask's warning advises, it could be lost."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         yield
 
 
-def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
-    """A call for a worker to make, once it has the values of the `Delayed` arguments."""
-    return dask.delayed(function, pure=False)(*arguments)
+def task(function: Callable[..., Any], *arguments: Any, home: str | None = None) -> Delayed:
+    """A call to make once the `Delayed` arguments have values: on the worker ``home``, if that is alive.
+
+    Left to itself, Dask evens out a burst of short tasks by moving their blocks, which costs more.
+    """
+    with nullcontext() if home is None else dask.annotate(workers=[home], allow_other_workers=True):
+        return dask.delayed(function, pure=False)(*arguments)
+
+
+def at_homes(
+    homes: Sequence[str | None], function: Callable[..., Any], *arguments: list[Delayed] | Any
+) -> list[Delayed]:
+    """A task for each block. An argument that is a list has an entry for each."""
+    return [
+        task(function, *(given[i] if isinstance(given, list) else given for given in arguments), home=home)
+        for i, home in enumerate(homes)
+    ]
 
 
 def shared(value: Any) -> Delayed:
@@ -94,17 +115,27 @@ def shared(value: Any) -> Delayed:
     return dask.delayed(value, name=f"{type(value).__name__}-{uuid.uuid4().hex}", traverse=False)
 
 
-def merged(merge: Callable[[list[Any]], Any], parts: Iterable[Delayed]) -> Delayed:
-    """Merge results a few at a time. The order is fixed, so rounding does not depend on the schedule."""
+def merged(merge: Callable[[list[Any]], Any], parts: Iterable[Delayed], home: str | None = None) -> Delayed:
+    """Merge results, a few at a time."""
     parts = list(parts)
     while True:
-        parts = [task(merge, parts[start : start + FAN_IN]) for start in range(0, len(parts), FAN_IN)]
+        parts = [task(merge, parts[i : i + FAN_IN], home=home) for i in range(0, len(parts), FAN_IN)]
         if len(parts) == 1:
             return parts[0]
 
 
+def merged_at_homes(
+    homes: Sequence[str | None], merge: Callable[[list[Any]], Any], parts: list[Delayed]
+) -> Delayed:
+    """Each worker merges its own blocks' results first, and so sends only one."""
+    own: dict[str | None, list[Delayed]] = {}
+    for home, part in zip(homes, parts, strict=True):
+        own.setdefault(home, []).append(part)
+    return merged(merge, [merged(merge, results, home) for home, results in own.items()])
+
+
 def gather(frames: list[Delayed], empty: pd.DataFrame, n_groups: int) -> list[Delayed]:
-    """For each number in the frames' `GROUP` column, one frame of all its rows. ``empty`` has their columns."""
+    """For each number in the frames' `GROUP` column, a frame of all its rows. ``empty`` has the columns."""
     if n_groups == 1:
         return [task(pd.concat, frames)]
     rows = dd.from_delayed(frames, empty, verify_meta=False)

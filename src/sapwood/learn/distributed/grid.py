@@ -26,11 +26,11 @@ class Grid(NamedTuple):
 
 
 def buckets_for(n_rows: float) -> int:
-    """A power of two above the root of ``n_rows``.
+    """The first power of two from the root of ``n_rows``.
 
     What one bucket can hide is then about what chance gains, so even in pure noise few need a closer look.
     """
-    return int(np.clip(2 ** np.ceil(np.log2(2 * np.sqrt(n_rows))), 16, MOST_CODES))
+    return int(np.clip(2 ** np.ceil(np.log2(n_rows) / 2), 16, MOST_CODES))
 
 
 def sample(block: Block, share: float, seed: int) -> np.ndarray:
@@ -66,7 +66,7 @@ def _just_below(values: np.ndarray) -> np.ndarray:
 
 
 def sole_values(grid: Grid, features: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """For each range of codes of an ordered feature, the only value that it can hold; NaN if there are more."""
+    """For each range of codes of an ordered feature, the only value that it can hold, or else NaN."""
     below, top = grid.edges[features, first], grid.edges[features, last + 1]
     return np.where(below >= _just_below(top), top, np.nan)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sapwood.learn.distributed import grid
 from sapwood.learn.distributed.blocks import Table
-from sapwood.learn.distributed.cluster import Cluster, shared, task
+from sapwood.learn.distributed.cluster import Cluster, at_homes, shared, task
 from sapwood.learn.distributed.histograms import bucket_type, count_buckets, shifts_for
 from sapwood.learn.distributed.level import Coded, split_nodes
 from sapwood.learn.distributed.measure import tally_blocks
@@ -80,9 +80,10 @@ class _Growth:
         n_levels, n_codes = shared(table.header.schema.n_levels), grid.buckets_for(table.n_rows)
         n_samples = min(grid.SAMPLES_PER_CODE * n_codes, max(cluster.task_size // table.row_size, n_codes))
         share = min(n_samples / table.n_rows, 1.0)
-        samples = [task(grid.sample, block, share, seed) for seed, block in enumerate(table.blocks)]
+        homes = cluster.homes(table.blocks)
+        samples = at_homes(homes, grid.sample, table.blocks, share, list(range(len(homes))))
         (edges,) = cluster.keep([task(grid.make_grid, task(np.concatenate, samples), n_levels, n_codes)])
-        codes = cluster.keep([task(grid.encode_codes, block, edges, n_levels) for block in table.blocks])
+        codes = cluster.keep(at_homes(homes, grid.encode_codes, table.blocks, edges, n_levels))
         self.coded = Coded(table.blocks, codes, edges, self.known)
         n_codes, fixed = cluster.fetch(edges[1:])
         self.top[()] = replace(self.top[()], last=n_codes - 1)

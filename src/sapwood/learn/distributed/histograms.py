@@ -1,7 +1,7 @@
 """Counting a block's rows into buckets: for each node and feature, a run of them and then one for gaps.
 
-A bucket is a power of two adjacent codes. Large nodes get narrow ones, and only over the codes that they hold.
-To be small to send, a bucket keeps no more than is needed to work out its stats:
+A bucket is a power of two adjacent codes. Large nodes get narrow ones, and only over the codes that they
+hold. To be small to send, a bucket keeps no more than is needed to work out its stats:
 
 - classes without weights: each class's rows, as integers;
 - classes with weights: the rows, then each class's sample weight;

@@ -70,7 +70,7 @@ class ID3Rules(Rules):
         return Shape(n_children, splits, np.where(gaps, n_children - 1, STOP).astype(np.int32), gaps.copy())
 
     def complete(self, shape: Shape, counted: Tally) -> Tree:
-        """Hand the nodes to `multiway_shape` as the one-machine learner does, to be given their empty branches."""
+        """Describe the nodes as the one-machine learner does, to be given their empty branches."""
         tree, n_levels = router(shape, self.header.schema), self.header.schema.n_levels
         nodes = np.zeros(tree.n_nodes, NODE)
         nodes["feature"], nodes["gaps"] = tree.feature, shape.missing_seen

@@ -1,7 +1,7 @@
 """Trying every cut inside the buckets that could hold the best one.
 
-Their cells, and no others, go to the workers that search them. Buckets are searched independently, so they are
-dealt into as many groups as it takes for each to fit a task.
+Their cells, and no others, go to the workers that search them. Buckets are searched independently, so they
+are dealt into as many groups as it takes for each to fit a task.
 """
 
 from typing import NamedTuple

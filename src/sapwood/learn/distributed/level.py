@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from dask.delayed import Delayed
 
-from sapwood.learn.distributed.cluster import Cluster, gather, merged, shared, task
+from sapwood.learn.distributed.cluster import Cluster, at_homes, gather, merged_at_homes, shared, task
 from sapwood.learn.distributed.grid import Grid
 from sapwood.learn.distributed.histograms import Histogram, Pass, count, merge_histograms, plan_pass
 from sapwood.learn.distributed.inside import Wanted, collect, no_cells, search_cells
@@ -42,16 +42,16 @@ def split_nodes(
 ) -> list[Node]:
     """Those of ``nodes`` that are split, with their questions; their children; and any to count again."""
     plan, frontier = shared(plan_pass(nodes, shifts)), shared(Frontier.of(top, nodes, rules.header.schema))
-    located = [task(locate, block, frontier) for block in table.blocks]
-    parts = zip(table.blocks, table.codes, located, strict=True)
-    histogram = merged(merge_histograms, (task(count, *part, plan, table.rules) for part in parts))
+    homes = cluster.homes(table.blocks)
+    located = at_homes(homes, locate, table.blocks, frontier)
+    counts = at_homes(homes, count, table.blocks, table.codes, located, plan, table.rules)
+    histogram = merged_at_homes(homes, merge_histograms, counts)
     drafts = task(_draft_all, shared(nodes), plan, histogram, table.grid, table.rules)
     wanted = task(_wanted, drafts, plan, cluster.task_size)
     plan, drafts, wanted, *located = cluster.keep([plan, drafts, wanted, *located])
     found = []
     if n_groups := cluster.fetch(task(_count_groups, wanted)):
-        parts = zip(table.blocks, table.codes, located, strict=True)
-        cells = [task(collect, *part, plan, wanted, table.rules) for part in parts]
+        cells = at_homes(homes, collect, table.blocks, table.codes, located, plan, wanted, table.rules)
         found = [
             task(_search_group, group, drafts, table.rules)
             for group in gather(cells, no_cells(rules), n_groups)

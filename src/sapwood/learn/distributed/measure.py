@@ -9,7 +9,7 @@ from dask.delayed import Delayed
 from sapwood.data.examples import Examples
 from sapwood.learn import selection
 from sapwood.learn.distributed.blocks import Block, Table
-from sapwood.learn.distributed.cluster import Cluster, merged, shared, task
+from sapwood.learn.distributed.cluster import Cluster, at_homes, merged, merged_at_homes, shared, task
 from sapwood.learn.distributed.top import router
 from sapwood.learn.held_out import Losses, held_out_losses
 from sapwood.learn.pruning import pruning_path
@@ -21,8 +21,9 @@ from sapwood.tree.tree import Tree
 
 def tally_blocks(cluster: Cluster, table: Table, shape: Shape, criterion: str) -> Tally:
     tree, n_classes = shared(router(shape, table.header.schema)), table.header.n_classes
-    parts = [task(_tally_block, block, tree, n_classes, criterion) for block in table.blocks]
-    return cluster.fetch(merged(partial(_merge_tallies, criterion=criterion), parts))
+    homes = cluster.homes(table.blocks)
+    parts = at_homes(homes, _tally_block, table.blocks, tree, n_classes, criterion)
+    return cluster.fetch(merged_at_homes(homes, partial(_merge_tallies, criterion=criterion), parts))
 
 
 def _tally_block(block: Block, tree: Tree, n_classes: int, criterion: str) -> Tally:

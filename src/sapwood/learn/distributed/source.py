@@ -28,8 +28,8 @@ class Partitioned:
     def map(self, function: Callable[..., Any], **arguments: Any) -> list[Delayed]:
         """``function(number, partition, **arguments)`` for each partition.
 
-        It is all one Dask expression, so a file is read once for X, y and the weights, only the columns in use
-        are read, and the raw rows are gone when the task ends.
+        It is all one Dask expression, so a file is read once for X, y and the weights, only the columns in
+        use are read, and the raw rows are gone when the task ends.
         """
         call = partial(_call, partial(function, **arguments))
         options = {"enforce_metadata": False, "align_dataframes": False, "clear_divisions": True}
@@ -68,6 +68,7 @@ def _as_series(column: Any, name: str, X: dd.DataFrame) -> dd.Series:
         raise TypeError(f"X is a Dask frame, so {name} must be one Dask column, not {kind}")
     if column.npartitions != X.npartitions:
         raise ValueError(
-            f"X has {X.npartitions} partitions but {name} has {column.npartitions}: take both from one Dask frame"
+            f"X has {X.npartitions} partitions but {name} has {column.npartitions}: "
+            "take both from one Dask frame"
         )
     return column

@@ -9,7 +9,7 @@ from dask.delayed import Delayed
 from distributed import as_completed, futures_of
 
 from sapwood.learn.distributed.blocks import Block, Table
-from sapwood.learn.distributed.cluster import GROUP, Cluster, gather, shared, task
+from sapwood.learn.distributed.cluster import GROUP, Cluster, at_homes, gather, shared, task
 from sapwood.learn.distributed.rules import Rules
 from sapwood.learn.distributed.top import Frontier, Node, Path, check_size, locate
 from sapwood.learn.tally import Shape
@@ -30,7 +30,7 @@ def finish_subtrees(
         shared(groups),
         shared(nodes),
     )
-    frames = [task(_select, block, frontier, dealt) for block in table.blocks]
+    frames = at_homes(cluster.homes(table.blocks), _select, table.blocks, frontier, dealt)
     header, nothing = table.header, np.empty(0, np.int32)
     empty = _frame(Block(header.X, header.y, header.weight), nothing, nothing)
     grown = cluster.keep(
@@ -46,7 +46,7 @@ def finish_subtrees(
 
 
 def _deal(sizes: list[int], most: int, threads: int) -> np.ndarray:
-    """Each node's group: the largest node first, into the emptiest group, with a new one when that is full."""
+    """Each node's group: the largest first, into the emptiest group, or into a new one if that is full."""
     groups, loads = np.empty(len(sizes), np.int32), [0] * min(threads, len(sizes))
     for node in np.argsort(sizes, kind="stable")[::-1]:
         if min(loads) and min(loads) + sizes[node] > most:
