@@ -10,6 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import sapwood
+from sapwood.cli.compare import compare
 from sapwood.cli.export import export
 from sapwood.cli.fit import fit
 from sapwood.cli.groups import with_groups
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (fit, predict, show, rules, explain, worksheet, export):
+for command in (fit, predict, show, rules, explain, worksheet, export, compare):
     app.command()(with_groups(command))
 
 

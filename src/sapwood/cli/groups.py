@@ -17,6 +17,7 @@ Data = Annotated[
 Model = Annotated[str, Argument(metavar="MODEL", help="A file written by: sapwood fit -o MODEL.")]
 Language = Annotated[Literal["en", "zh"], Option(help="The language of the tree's fixed words.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Shuffles the folds.")]
 Target = Annotated[str | None, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
 
 _reading = functools.partial(Option, rich_help_panel="Reading the file", show_default=False)
@@ -53,6 +54,7 @@ class Problem:
     ignore: Annotated[list[str] | None, _table(metavar="COLUMN", help="Do not use it.")] = None
     categorical: Annotated[list[str] | None, _table(metavar="COLUMN", help="Use it, as labels.")] = None
     numeric: Annotated[list[str] | None, _table(metavar="COLUMN", help="Use it, as numbers.")] = None
+    weights: Annotated[str | None, _table(metavar="COLUMN", help="Row weights.")] = None
     cost: Annotated[
         list[str] | None, _table(metavar="A:P=COST", help="Of predicting P when it is A, such as bad:good=5.")
     ] = None

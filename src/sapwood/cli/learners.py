@@ -20,6 +20,7 @@ ALGORITHMS = {
         {"classification": "OptimalTreeClassifier", "regression": "OptimalTreeRegressor"},
     ),
 }
+RENAMED = {"max_leaf_nodes": "--max-leaves", "min_samples_leaf": "--min-leaf", "n_jobs": "--jobs", "costs": "--cost"}
 
 _tree = functools.partial(Option, rich_help_panel="The tree", show_default=False)
 
@@ -30,10 +31,10 @@ class Parameters:
 
     max_depth: Annotated[int | None, _tree(metavar="N", help="The most questions for one row.")] = None
     max_leaf_nodes: Annotated[
-        int | None, _tree("--max-leaves", "--max-leaf-nodes", metavar="N", help="The most leaves.")
+        int | None, _tree("--max-leaves", metavar="N", help="The most leaves.")
     ] = None
     min_samples_leaf: Annotated[
-        int | None, _tree("--min-leaf", "--min-samples-leaf", metavar="N", help="The fewest rows in a leaf.")
+        int | None, _tree("--min-leaf", metavar="N", help="The fewest rows in a leaf.")
     ] = None
     prune: Annotated[bool | None, _tree("--prune/--no-prune", help="All but ID3 prune by default.")] = None
     criterion: Annotated[str | None, _tree(metavar="NAME", help="gini, entropy, poisson, ...")] = None
@@ -56,6 +57,14 @@ class Parameters:
             except ValueError:
                 values[name.replace("-", "_")] = text
         return {name: value for name, value in values.items() if value is not None}
+
+
+def option_for(parameter: str) -> str:
+    """How an estimator's parameter is typed."""
+    if parameter in RENAMED:
+        return RENAMED[parameter]
+    has_option = parameter in {field.name for field in fields(Parameters)}
+    return f"--{parameter.replace('_', '-')}" if has_option else parameter
 
 
 def algorithm_key(typed: str) -> str:
@@ -85,7 +94,7 @@ def new_estimator(
     for name, value in parameters.items():
         if strict and name not in known and value is not None:
             raise ValueError(
-                f"{title} has no {name.replace('_', '-')} for {task}{suggestion(name, list(known))}"
+                f"{title} has no {option_for(name)} for {task}{suggestion(name, list(known))}"
             )
     wanted = {"random_state": seed, **parameters}
     return estimator.set_params(**{name: value for name, value in wanted.items() if name in known})

@@ -1,5 +1,6 @@
 """From a file and the user's options to the features, the target and the task."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,9 +32,7 @@ class Training:
     n_without_target: int = 0
 
 
-def read_training(
-    data: str, reading: Reading, problem: Problem, weights: str | None = None, task: str | None = None
-) -> tuple[TableFile, Training]:
+def read_training(data: str, reading: Reading, problem: Problem, task: str | None = None) -> tuple[TableFile, Training]:
     """``task`` is the one that the algorithm can do, if it cannot do both."""
     file = open_table(data, reading, problem)
     if len(file.names) == 1:
@@ -46,29 +45,33 @@ def read_training(
     ignored = file.find_all(problem.ignore or ())
     if target in ignored:
         raise ValueError(f"{target!r} is the target, so it cannot be ignored")
-    weights = weights and file.find(weights)
-    file.numeric |= {weights, target if problem.task == "regression" else None} - {None}  # type: ignore[arg-type]
+    weights = problem.weights and file.find(problem.weights)
+    file.numeric |= {name for name in (weights, problem.task == "regression" and target) if name}
     frame, n_left_out = with_target(file.read(set(ignored) - {weights}), target, file.label)
-    kept = file.categorical | file.numeric
-    training = split_table(
-        frame, target, weights, problem, "classification" if target in file.categorical else task, kept
-    )
-    training.categorical = [name for name in file.find_all(problem.categorical or ()) if name in training.X]
+    categorical = file.find_all(problem.categorical or ())
+    training = split_table(frame, target, weights, problem, task, categorical, file.numeric)
     training.set_aside |= dict.fromkeys(ignored, "--ignore")
     training.n_without_target = n_left_out
     return file, training
 
 
 def split_table(
-    frame: pd.DataFrame, target: str, weights: str | None, problem: Problem, task: str | None, kept: set[str]
+    frame: pd.DataFrame,
+    target: str,
+    weights: str | None,
+    problem: Problem,
+    task: str | None,
+    categorical: Collection[str],
+    numeric: Collection[str],
 ) -> Training:
-    """Take the target and the weights out of the frame, and the counters unless they are to be ``kept``."""
+    """Take out of the frame the target, the weights, and the counters that the user has not asked for."""
     if weights == target:
         raise ValueError(f"{target!r} cannot be both the target and the weights")
     y = frame.pop(target)
     weight = None if weights is None else weight_column(frame.pop(weights))
-    task = problem.task or ("classification" if problem.cost else _task_of(y, task))
+    task = problem.task or ("classification" if problem.cost or target in categorical else _task_of(y, task))
     y = _as_classes(y) if task == "classification" else y
+    kept = {*categorical, *numeric}
     counters = {name: why for name in frame if name not in kept and (why := why_not_a_feature(frame[name]))}
     if not frame.shape[1]:
         raise ValueError(f"no column is left to predict {target!r} from")
@@ -83,7 +86,8 @@ def split_table(
     )
     if problem.cost and not costs:
         raise ValueError("--cost is for classification. Drop it, or drop --task regression")
-    return Training(frame.drop(columns=list(counters)), y, weight, task, costs or None, [], counters)
+    categorical = [name for name in categorical if name in frame]
+    return Training(frame.drop(columns=list(counters)), y, weight, task, costs or None, categorical, counters)
 
 
 def weight_column(column: pd.Series) -> np.ndarray:

@@ -34,6 +34,17 @@ def score_rows(model: Any, X: Any, y: pd.Series, weight: Any = None) -> Score:
     return score_losses(model, [sum_losses(model, X, y, weight)])
 
 
+def score_partitions(model: Any, X: Any, y: Any, weight: Any = None) -> Score:
+    """`score_rows` for Dask columns: each partition is summed where it is."""
+    import dask
+
+    known = dask.delayed(model, traverse=False)
+    with dask.config.set({"optimization.tune.active": False}):  # which would regroup each column differently
+        columns = [column.to_delayed() for column in (X, y, weight) if column is not None]
+    sums = dask.compute(*(dask.delayed(sum_losses)(known, *part) for part in zip(*columns, strict=True)))
+    return score_losses(model, [sum(sums[1:], sums[0])])
+
+
 def cross_validate(
     model: Any,
     X: pd.DataFrame,

@@ -1,4 +1,4 @@
-"""Rows that stand in a table but are not data: empty rows, totals, the header again, and notes at the foot."""
+"""Rows of a table that are not data: empty rows, totals, the header again, and notes at the foot."""
 
 import re
 
@@ -22,7 +22,8 @@ _SUMMARY = (
 
 def is_remark(cell: str) -> bool:
     """Whether a cell that stands alone in its row reads like a note, and not like a row's name."""
-    return re.search(r"^(```|[#*(（]|-{3})|[:：。]|(\S+\s+){3}", cell) is not None and not is_figure(cell)
+    marked = re.search(r"^(```|[#*(（]|-{3})|[:：。]", cell) is not None
+    return (marked or len(cell.split(maxsplit=3)) > 3) and not is_figure(cell)
 
 
 def is_total(cell: str) -> bool:

@@ -1,12 +1,15 @@
 """One column of text as its distinct cells, so that each is interpreted once."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+SAMPLE_CELLS = 5_000  # the first cells of a file show its decimal mark and its order of day and month
 
 SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 
@@ -37,7 +40,7 @@ GAP_WORDS = frozenset(
 )
 
 # A rough test for a number, a date or a time, good enough to tell a row of data from a row of names.
-FIGURE = r"[-+−(\s]*[$€£¥￥]?[-−\s]*[.,]?\d[-+\d.,:/'’\seETZ年月日]*[%$€£元)]?"
+FIGURE = r"[-+−(]? ?[$€£¥￥]? ?[-−(]?[.,]?\d[-+\d.,:/'’\seETZ年月日]*[%$€£元)]?"
 
 _PADDING = " \t\r\n\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _QUOTED_AFTER_SPACE = r'^ +"(.*)" *$'  # a parser takes quotes literally if a space follows the separator
@@ -46,6 +49,10 @@ _QUOTED_AFTER_SPACE = r'^ +"(.*)" *$'  # a parser takes quotes literally if a sp
 def tidy(cell: str) -> str:
     """The cell without the padding that nobody means."""
     return re.sub(_QUOTED_AFTER_SPACE, r"\1", cell).strip(_PADDING)
+
+
+def sample_of(cells: Iterable[str]) -> pa.Array:
+    return pa.array([tidy(cell) for cell in islice(cells, SAMPLE_CELLS)], pa.string())
 
 
 def trimmed(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -81,7 +88,7 @@ class Cells:
     ) -> None:
         self.name, self.place = name, place
         written = column.fill_null("").dictionary_encode().combine_chunks()
-        text = trimmed(pc.replace_substring_regex(written.dictionary, _QUOTED_AFTER_SPACE, r"\1"))
+        text = trimmed(pc.replace_substring_regex(written.dictionary.cast(pa.string()), _QUOTED_AFTER_SPACE, r"\1"))
         tidied = pc.if_else(among(text, [*GAPS, *missing]), None, text).dictionary_encode()
         self.values: pa.Array = tidied.dictionary
         self.codes = tidied.indices.fill_null(-1).to_numpy()[written.indices.to_numpy()]

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from sapwood.data.files.cells import Cells, tidy
+from sapwood.data.files.cells import Cells, sample_of
 from sapwood.data.files.dates import date_order, read_dates, read_times
 from sapwood.data.files.grid import Grid
 from sapwood.data.files.levels import match_levels, read_booleans, read_levels
@@ -16,19 +16,15 @@ from sapwood.data.files.numbers import EXACT_BELOW, is_whole, parse_amounts, pla
 from sapwood.data.files.options import Options
 from sapwood.tree.schema import Column, Kind
 
-SAMPLE_CELLS = 5_000  # the first cells of a file show its decimal mark and its order of day and month
-
 
 class ColumnReader:
     """Reads the columns of one file, and keeps to the same habits from one block of rows to the next."""
 
     def __init__(self, grid: Grid, options: Options) -> None:
         self.options = options
-        sample = pa.array(map(tidy, islice(chain.from_iterable(grid.sample), SAMPLE_CELLS)), pa.string())
-        shown = parse_amounts(sample).usual_mark() if grid.decimal_varies else None
-        self.decimal = options.decimal or shown or grid.decimal
+        self.decimal = options.decimal or grid.decimal
         self.case = options.case or grid.case
-        self.usual_dates = options.dates or date_order(sample)
+        self.usual_dates = options.dates or date_order(sample_of(chain.from_iterable(grid.sample)))
         self.date_orders: dict[str, str] = {}
         self.notes: dict[str, dict[str, None]] = defaultdict(dict)  # per column, an ordered set
 
@@ -43,7 +39,7 @@ class ColumnReader:
             kind in (None, Kind.NUMBER)
             and (numbers := plain_numbers(column, self.decimal, missing)) is not None
         ):
-            return numbers if known else _narrowed(numbers)
+            return self._finished(numbers)
         cells = Cells(name, column, missing, place)
         if known is not None and known.levels:
             return match_levels(cells, known.levels, self.case == "keep")
@@ -51,7 +47,7 @@ class ColumnReader:
         values = cells.spread(self._meanings(cells, kind, notes))
         self.notes[name].update(dict.fromkeys(notes))
         if pa.types.is_floating(values.type):
-            return _narrowed(values.to_numpy(zero_copy_only=False))
+            return self._finished(values.to_numpy(zero_copy_only=False))
         return values.to_pandas().array
 
     def _meanings(self, cells: Cells, kind: Kind | None, notes: list[str]) -> pa.Array:
@@ -77,9 +73,10 @@ class ColumnReader:
             return booleans
         return read_levels(cells, self.case, notes)
 
-
-def _narrowed(numbers: np.ndarray) -> np.ndarray:
-    """Whole numbers without gaps as integers, so that the class 1 is not shown as 1.0."""
-    if is_whole(numbers) and (np.abs(numbers) < EXACT_BELOW).all():
-        return numbers.astype(np.int64)
-    return numbers
+    def _finished(self, numbers: np.ndarray) -> np.ndarray:
+        """Whole numbers without gaps become integers, so that the class 1 is not shown as 1.0."""
+        if self.options.missing:  # -999 stands for -999.0 too
+            numbers = np.where(np.isin(numbers, parse_amounts(sample_of(self.options.missing)).point), np.nan, numbers)
+        if is_whole(numbers) and (np.abs(numbers) < EXACT_BELOW).all():
+            return numbers.astype(np.int64)
+        return numbers

@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NoReturn, TextIO
 
@@ -18,6 +18,7 @@ from sapwood.data.files.asides import is_remark, is_total
 from sapwood.data.files.cells import tidy
 from sapwood.data.files.grid import Grid, check_width, text_table
 from sapwood.data.files.header import HEAD_ROWS, find_header
+from sapwood.data.files.numbers import decimal_mark
 from sapwood.data.files.options import Options
 
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # among all there are, short GBK passes for Korean
@@ -87,8 +88,7 @@ def open_delimited(path: Path, options: Options) -> Grid:
         body.place,
         rows[start:],
         separator=separator,
-        decimal="." if separator == "," else None,
-        decimal_varies=True,
+        decimal=decimal_mark(chain.from_iterable(rows[start:])) or ("." if separator == "," else None),
         for_excel=marked or not encoding.lower().replace("-", "").replace("_", "").endswith("utf8"),
         notes=notes,
     )

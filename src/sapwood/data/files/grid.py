@@ -18,8 +18,7 @@ class Grid:
     nominal: frozenset[int] = frozenset()  # the columns that the file declares to be categories
     case: str | None = None  # "keep" if the file declares its levels, so that no spelling is a slip
     separator: str = ","
-    decimal: str | None = "."  # the mark that goes with the format, if one does
-    decimal_varies: bool = False  # the cells may show another
+    decimal: str | None = "."  # the decimal mark, if the format or the first rows show it
     for_excel: bool = False  # not plain UTF-8, so a CSV made from it needs a byte-order mark
     notes: list[str] = field(default_factory=list)
 

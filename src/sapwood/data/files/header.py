@@ -37,9 +37,11 @@ def find_header(rows: list[list[str]], width: int, given: int | None) -> Header:
     if given is None and at > 0 and sum(map(bool, cells[at - 1])) > 1 and len(rows[at - 1]) == width:
         names = [name if name.strip() else upper for name, upper in zip(names, cells[at - 1], strict=True)]
     if start < len(cells) and _is_second_header(cells[start], cells[start + 1 :]):
-        names = [name if name.strip() else lower for name, lower in zip(names, cells[start], strict=True)]
+        pairs = list(zip(names, cells[start], strict=True))
+        grouped = any(lower and not name.strip() for name, lower in pairs[1:])  # a name spans several columns
+        names = [lower if lower and (grouped or not name.strip()) else name for name, lower in pairs]
         notes.append(
-            f"skipped the units or names below the header, such as {next(filter(None, cells[start]))!r}"
+            f"the header has a second line, such as {next(filter(None, cells[start]))!r}"
         )
         start += 1
     return Header(names, start, notes)

@@ -1,5 +1,6 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, 12%, $5, (5), 5 kg."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -8,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood.data.describe import NUMBERS_AMONG_TEXT
-from sapwood.data.files.cells import GAP_WORDS, Cells, among, matching, trimmed
+from sapwood.data.files.cells import GAP_WORDS, Cells, among, matching, sample_of, trimmed
 
 PREVAILS = 0.9  # the share of the telling cells that makes a decimal mark the usual one
 FEW_LABELS = 10  # up to this many different whole numbers with a unit are labels: "2D", "36 months"
+FEW_UNITS = 3  # more different letters after whole numbers make labels, such as the seat 12C
 CODE_SHARE = 0.1  # digit strings are codes, such as ticket numbers, if this share of the values has letters
 TRIAL_ROWS = 200  # a cast that fails is slow, so it is tried on these first
 EXACT_BELOW = 1e15  # a longer string of digits does not fit a float, and is an account or card number
@@ -74,6 +76,11 @@ def parse_amounts(text: pa.Array) -> Amounts:
 
     units = pc.binary_join_element_wise(currency, unit, "").to_numpy(zero_copy_only=False)
     return Amounts(read("."), read(","), units)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that a file's first cells show, if they show one."""
+    return parse_amounts(sample_of(cells)).usual_mark()
 
 
 def plain_numbers(column: pa.ChunkedArray, mark: str | None, missing: tuple[str, ...]) -> np.ndarray | None:
@@ -168,7 +175,8 @@ def _are_labels(
         return True
     if not n_strays:
         return False
-    if not whole and amounts.valid.sum() > max(NUMBERS_AMONG_TEXT, len(valid) * PREVAILS):
+    few_units = len(set(amounts.unit)) <= FEW_UNITS
+    if (few_units or not whole) and amounts.valid.sum() > max(NUMBERS_AMONG_TEXT, len(valid) * PREVAILS):
         return False  # amounts in several units
     if n_numbers <= n_strays and cells.counts[valid].sum() <= cells.counts[strays].sum():
         return True

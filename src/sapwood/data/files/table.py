@@ -119,10 +119,7 @@ class TableFile:
         return find_column(name, self.names, self.label)
 
     def find_all(self, names: Iterable[str]) -> list[str]:
-        """The columns that these stand for. One entry may name several, with commas between."""
-        return [
-            self.find(name) for entry in names for name in ([entry] if self.has(entry) else entry.split(","))
-        ]
+        return find_columns(names, self.names, self.label)
 
     def read(self, ignore: Iterable[str] = ()) -> pd.DataFrame:
         """The whole table, with the kind of each column worked out from its cells."""
@@ -211,6 +208,12 @@ def find_column(name: str, names: list[str], owner: str) -> str:
         return same[0]
     listed = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
     raise ValueError(f"{owner} has no column {name!r}{suggestion(name, names) or f'. It has {listed}'}")
+
+
+def find_columns(entries: Iterable[str], names: list[str], owner: str) -> list[str]:
+    """Like `find_column`. One entry may name several columns, with commas between."""
+    wanted = (name for entry in entries for name in ([entry] if entry in names else entry.split(",")))
+    return [find_column(name, names, owner) for name in wanted]
 
 
 def _existing(name: str | os.PathLike[str]) -> Path:

@@ -8,40 +8,41 @@ from typing import Any
 from sapwood.data.encode import suggestion
 from sapwood.data.files.grid import Grid, text_table
 from sapwood.data.files.header import HEAD_ROWS, find_header
+from sapwood.data.files.numbers import decimal_mark
 from sapwood.data.files.options import Options
 
 
 def open_workbook(path: Path, options: Options) -> Grid:
-    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
+    from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
         name, sheet = _choose_sheet(book, options.sheet)
         margin = sheet.start[1] if sheet.start else 0
-        rows = [[_as_text(cell) for cell in row[margin:]] for row in sheet.to_python(skip_empty_area=False)]
+        cells = [row[margin:] for row in sheet.to_python(skip_empty_area=False)]
     except CalamineError as error:
         raise ValueError(
             f"the file cannot be read as a workbook ({error}). Save it again as .xlsx or CSV"
         ) from None
+    rows = [list(map(_as_text, row)) for row in cells]
     width = len(rows[0]) if rows else 0
     names, start, notes = find_header(rows[: HEAD_ROWS + (options.header or 0)], width, options.header)
     if options.sheet is None and len(book.sheet_names) > 1:
         notes.insert(0, f"read the sheet {name!r}, one of {len(book.sheet_names)}")
-    with suppress(MergedCellsNotSupported):
-        for (top, column), (
-            bottom,
-            _,
-        ) in sheet.merged_cell_ranges:  # a merged cell holds for each of its rows
-            if top >= start and 0 <= column - margin < width:
-                for row in rows[top + 1 : bottom + 1]:
-                    row[column - margin] = rows[top][column - margin]
+    _fill_merged_cells(sheet, rows, start, margin)
+    typed = [cell for row in cells[start : start + HEAD_ROWS] for cell in row if isinstance(cell, str)]
+    decimal = options.decimal or decimal_mark(typed) or "."
+    if decimal == ",":  # numbers were typed as text with a decimal comma: write the true numbers likewise
+        for row, values in zip(rows, cells, strict=True):
+            row[:] = [t.replace(".", ",") if isinstance(v, float) else t for t, v in zip(row, values, strict=True)]
     table = text_table(rows[start:], width)
     return Grid(
         names,
         lambda stream: iter([table]),
         lambda row: f"row {start + row + 1}",
         rows[start : start + HEAD_ROWS],
+        decimal=decimal,
         for_excel=True,
         notes=notes,
     )
@@ -66,6 +67,17 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> tuple[str, Any]:
             f"there is no sheet {wanted!r}{suggestion(str(wanted), names)}. The sheets are {names}"
         )
     return str(wanted), book.get_sheet_by_name(wanted, load_merged_cells=True)
+
+
+def _fill_merged_cells(sheet: Any, rows: list[list[str]], start: int, margin: int) -> None:
+    """A cell that is merged over several rows of data holds for each of them."""
+    from python_calamine import MergedCellsNotSupported
+
+    with suppress(MergedCellsNotSupported):
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            if top >= start and 0 <= left - margin < len(rows[0]):
+                for row in rows[top + 1 : bottom + 1]:
+                    row[left - margin] = rows[top][left - margin]
 
 
 def _as_text(cell: Any) -> str:

@@ -15,7 +15,7 @@ ROWS_PER_TASK = 8192
 # A spreadsheet runs a cell that begins like this, unless it is a number or a dash for "no value".
 _FORMULA = r"^\s*[-+=@＝＋－＠]"
 _HARMLESS = r"^\s*([-+][$€£¥]?([\d.,'\s]*([eE][-+]?\d+)?|inf|Infinity)\s?[%$€£]?|-+)\s*$"
-_IN_NUMBERS = b"-0123456789.eE"
+_IN_NUMBERS = b"-0123456789."
 
 
 def write_csv(
@@ -52,17 +52,22 @@ def _as_cells(column: pa.Array, separator: str, decimal: str) -> pa.Array:
     if pa.types.is_nested(column.type) or pa.types.is_duration(column.type):
         column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
     text = column.cast(pa.string()).fill_null("")
-    if pa.types.is_floating(column.type) and decimal != ".":
+    if pa.types.is_floating(column.type) and decimal not in (".", separator):
         text = pc.replace_substring(text, ".", decimal)
     # What is left without the characters of numbers is usually nothing, and spares the slow searches.
     others = _bytes(text).to_pybytes().translate(None, _IN_NUMBERS.replace(separator.encode(), b""))
-    if others and (suspects := pc.match_substring_regex(text, _FORMULA)).true_count:
+    if (others or _inner_minus(text)) and (suspects := pc.match_substring_regex(text, _FORMULA)).true_count:
         runs = pc.and_not(suspects, pc.match_substring_regex(text, _HARMLESS))
         text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
     if any(special.encode() in others for special in f'{separator}"\r\n'):
         quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
         text = pc.if_else(pc.match_substring_regex(text, f'[{re.escape(separator)}"\r\n]'), quoted, text)
     return text
+
+
+def _inner_minus(text: pa.StringArray) -> bool:
+    """Whether some cell has a minus after its start, as the formula -1-1 has."""
+    return _bytes(text).to_pybytes().count(b"-") > pc.starts_with(text, "-").true_count
 
 
 def _bytes(text: pa.StringArray) -> pa.Buffer:

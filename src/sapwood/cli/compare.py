@@ -1,0 +1,84 @@
+"""``sapwood compare``."""
+
+import warnings
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+import sapwood
+from sapwood.cli.groups import AsJson, Data, Language, Problem, Reading, Seed
+from sapwood.cli.learners import ALGORITHMS, Parameters, algorithm_key, new_estimator, option_for
+from sapwood.cli.outputs import print_json, records
+from sapwood.cli.terminal import note, visible, working
+
+if TYPE_CHECKING:
+    from sapwood.cli.training import Training
+
+
+def compare(
+    data: Data,
+    problem: Problem,
+    parameters: Parameters,
+    reading: Reading,
+    algorithms: Annotated[
+        list[str] | None,
+        Option("--algorithm", "-a", metavar="NAMES", help="Such as id3,c45. By default, all that suit."),
+    ] = None,
+    folds: Annotated[int, Option(metavar="N", min=2, help="Folds.")] = 5,
+    repeats: Annotated[int | None, Option(metavar="N", min=1, help="Draws of the folds: up to 5.")] = None,
+    scoring: Annotated[str | None, Option(metavar="NAME", help="Such as roc_auc or f1_macro.")] = None,
+    seed: Seed = 0,
+    lang: Language = "en",
+    as_json: AsJson = False,
+) -> None:
+    """Score the algorithms on the same folds, and say whether one is clearly the best."""
+    chosen = [algorithm_key(name) for entry in algorithms or () for name in entry.split(",")]
+    with working(f"Reading {data}") as doing:
+        from sapwood.cli.inputs import tell_notes
+        from sapwood.cli.training import read_training
+
+        file, table = read_training(data, reading, problem)
+        tell_notes(file)
+        for name, why in table.set_aside.items():
+            note(f"column {name!r} is set aside: {why}")
+        if table.n_without_target:
+            note(f"rows with no {table.y.name} are left out ({table.n_without_target:,})")
+        warnings.filterwarnings("once")
+        result = sapwood.compare(
+            table.X,
+            table.y,
+            _estimators(chosen, parameters.given(), table, seed),
+            scoring=scoring,
+            cv=folds,
+            repeats=repeats,
+            costs=table.costs,
+            sample_weight=table.weight,
+            task=table.task,
+            random_state=seed,
+            progress=lambda done, total: doing(f"Fitted {done} of {total} trees"),
+        )
+    if as_json:
+        verdict = {name: getattr(result, name) for name in ("scoring", "winner", "verdict")}
+        models = records(result.table.reset_index())
+        print_json({"target": table.y.name, "task": table.task, **verdict, "models": models})
+    else:
+        print(visible(f"{table.task.capitalize()} of {table.y.name}: {len(table.y):,} rows"))
+        print(result.to_text(lang=lang))
+
+
+def _estimators(chosen: list[str], given: dict[str, Any], table: "Training", seed: int) -> dict[str, Any] | None:
+    """None leaves the choice to the library. Each estimator takes those of the parameters that it has."""
+    from sapwood.estimators.comparison import OPTIMAL_SECONDS
+
+    if not (chosen or given or table.categorical):
+        return None
+    chosen = chosen or [key for key, (_, tasks) in ALGORITHMS.items() if table.task in tasks]
+    parameters = {"time_limit": OPTIMAL_SECONDS, "categorical_features": table.categorical or None, **given}
+    models = {ALGORITHMS[key][0]: new_estimator(key, table.task, seed, parameters, False) for key in chosen}
+    for name in given:
+        lacking = [title for title, model in models.items() if name not in model.get_params()]
+        if len(lacking) == len(models):
+            raise ValueError(f"none of these algorithms has {option_for(name)}")
+        if lacking:
+            note(f"{option_for(name)} does not apply to {' or '.join(lacking)}")
+    return models

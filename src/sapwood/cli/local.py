@@ -1,0 +1,75 @@
+"""``sapwood fit`` on one machine."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import Any
+
+from sapwood.cli.fit import HeldOut
+from sapwood.cli.groups import Problem, Reading
+from sapwood.cli.inputs import habits, is_example, open_table, read_labelled
+from sapwood.cli.summary import Fitted
+from sapwood.cli.training import Training, read_training, weight_column
+from sapwood.data.encode import IdentifierWarning
+from sapwood.data.examples import training_examples
+from sapwood.data.files import TableFile
+from sapwood.tree.schema import Column
+
+SLOW_IMPORTS = ("sklearn.base", "numba")
+
+
+def fit_locally(
+    data: str,
+    reading: Reading,
+    problem: Problem,
+    new_model: Callable[[Training], Any],
+    task: str | None,
+    held_out: HeldOut,
+    doing: Callable[[str], None],
+) -> Fitted:
+    with ThreadPoolExecutor(1) as pool:  # Arrow reads without the interpreter, which can import meanwhile
+        if not is_example(data):
+            pool.map(import_module, SLOW_IMPORTS)
+        file, table = read_training(data, reading, problem, task)
+    from sapwood.estimators import assessment
+
+    warnings.simplefilter("ignore", IdentifierWarning)  # the summary names them
+    model, metadata = new_model(table), habits(file)
+    validation, test = (
+        None if path is None else open_table(path, reading, metadata=metadata)
+        for path in (held_out.validation, held_out.test)
+    )
+    fit_options = {} if validation is None else _validation_rows(validation, model, table)
+
+    doing(f"Growing the tree on {len(table.y):,} rows")
+    rows = table.X, table.y, table.weight
+    model.fit(*rows, **fit_options)
+    model.metadata_ = metadata
+
+    score = None
+    if test is not None:
+        weights = [Column(problem.weights)] if problem.weights and test.has(problem.weights) else []
+        X, y = read_labelled(test, model.tree_.schema, weights)
+        rows = X, y, weight_column(X.pop(problem.weights)) if weights else None
+        score = assessment.score_rows(model, *rows)
+    elif held_out.folds != 0 and model.tree_.rows[0] > 1:
+
+        def progress(done: int, total: int) -> None:
+            doing(f"Scoring on held-out rows: fold {done + 1} of {total}")
+
+        score = assessment.cross_validate(model, *rows, held_out.folds, held_out.seed, progress, **fit_options)
+    notes = {name: file.column_notes(name) for name in file.names}
+    return Fitted(model, table, file.label, file.names, file.notes, notes, score, held_out.test, rows)
+
+
+def _validation_rows(file: TableFile, model: Any, table: Training) -> dict[str, Any]:
+    """The keywords that make the model choose its size on this file."""
+    if "X_val" not in inspect.signature(model.fit).parameters:
+        raise ValueError("--validation is for the pruning of cart, id3 and optimal. To score on it, use --test")
+    if not model.prune:
+        raise ValueError("--validation chooses how far to prune, so pass --prune. To score on it, use --test")
+    classify = table.task == "classification"
+    examples = training_examples(table.X, table.y, classify=classify, categorical_features=table.categorical)
+    return dict(zip(("X_val", "y_val"), read_labelled(file, examples.schema), strict=True))

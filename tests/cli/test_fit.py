@@ -1,0 +1,120 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sapwood
+
+WATERMELON = Path(__file__).parents[1] / "data" / "watermelon.csv"
+
+
+def test_iris_gives_a_pruned_tree_and_a_score(run):
+    facts = run("fit iris --json").json
+    assert facts["leaves"] < facts["pruning"]["grown_leaves"]
+    assert facts["score"]["value"] > 0.9
+    assert facts["score"]["baseline"] == pytest.approx(1 / 3)
+    text = run("fit iris").out
+    assert facts["tree"] in text
+    assert f"{facts['score']['value']:.1%} ± {facts['score']['spread']:.1%}" in text
+
+
+def test_the_tree_is_the_librarys_without_the_identifiers(run, loans):
+    facts = run("fit loans.csv -t STATUS --json").json
+    aside = {column["name"]: column["values"] for column in facts["columns"] if column["kind"] == "set aside"}
+    assert aside == {"n": "row counter", "name": "identifier"}
+    assert facts["tree"] == sapwood.CARTClassifier().fit(loans[["income", "branch"]], loans["status"]).to_text()
+    assert "n <=" in run("fit loans.csv -t status --numeric n --folds 0").out
+
+
+def test_the_score_is_held_out(run):
+    random = np.random.default_rng(0)
+    noise = pd.DataFrame(random.normal(size=(600, 5)), columns=list("abcde"))
+    noise.assign(y=random.choice(["p", "q"], 600)).to_csv("noise.csv", index=False)
+    assert run("fit noise.csv -t y --no-prune --json").json["score"]["value"] < 0.57
+
+
+def test_a_test_file_with_costs_and_weights(run, loans):
+    loans["w"] = np.arange(300) % 3
+    train, test = loans[::2], loans[1::2]
+    train.to_csv("train.csv", index=False)
+    test.to_excel("test.xlsx", index=False)
+    line = "fit train.csv -t status --test test.xlsx --weights w --cost bad:good=5 -o m.json --json"
+    score = run(line).json["score"]
+    wrong = sapwood.load("m.json").predict(test) != test["status"]
+    assert score["value"] == pytest.approx(np.average(wrong * np.where(test["status"] == "bad", 5, 1), weights=test["w"]))
+    assert score["baseline_answer"] == "bad"
+    assert score["baseline"] == pytest.approx(np.average(test["status"] == "good", weights=test["w"]))
+
+
+def test_a_validation_file_chooses_the_size(run, loans):
+    loans[::2].to_csv("grow.csv", index=False)
+    loans[1::2].to_csv("prune.csv", index=False)
+    facts = run("fit grow.csv -t status --validation prune.csv --json").json
+    assert facts["pruning"]["method"] == "validation set"
+
+
+def test_the_task_is_worked_out_and_can_be_named(run):
+    facts = run("fit iris -t petal_width --json").json
+    assert facts["task"] == "regression"
+    assert facts["score"]["value"] < 0.3 < 0.7 < facts["score"]["baseline"]
+    Path("t.csv").write_text("x,y\n" + "".join(f"{i % 7},{i % 3 if i else ''}\n" for i in range(40)))
+    facts = run("fit t.csv -t y --json").json
+    assert (list(facts["classes"]), facts["rows"], facts["rows_without_target"]) == (["0", "1", "2"], 39, 1)
+    assert run("fit t.csv -t y --task regression --json").json["task"] == "regression"
+
+
+@pytest.mark.parametrize(
+    ("options", "estimator"),
+    [
+        ("-a id3", "ID3Classifier"),
+        ("-a C4.5", "C45Classifier"),
+        ("-a model -t petal_width", "ModelTreeRegressor"),
+        ("-a optimal --max-depth 2", "OptimalTreeClassifier"),
+        ("--set prune_rule=1se --set cv=3 --max-leaves 3", "CARTClassifier"),
+    ],
+)
+def test_algorithms(run, options, estimator):
+    score = run(f"fit iris --folds 2 -o m.json --json {options}").json["score"]
+    assert type(sapwood.load("m.json")).__name__ == estimator
+    assert score["value"] > 0.85 if score["metric"] == "accuracy" else score["value"] < 0.3
+
+
+def test_a_gbk_textbook_table(run):
+    Path("瓜.csv").write_bytes(WATERMELON.read_text("utf-8").encode("gbk"))
+    facts = run("fit 瓜.csv -t 好瓜 -a id3 --lang zh --json -o m.json").json
+    assert facts["columns"][0]["kind"] == "set aside"
+    assert "纹理" in facts["tree"].splitlines()[1]
+    gains = {row["feature"]: row["gain"] for row in run("worksheet m.json 瓜.csv --json").json}
+    assert gains["纹理"] == pytest.approx(0.3806, abs=1e-4)
+
+
+def test_a_class_of_one_row_with_costs(run):
+    Path("t.csv").write_text("x,y\n" + "1,a\n5,b\n" * 20 + "9,rare\n")
+    assert run("fit t.csv -t y --cost rare:a=9 --cost rare:b=9 --json").json["score"]["value"] == pytest.approx(9 / 41)
+
+
+def test_pictures_and_reports(run, loans):
+    run("fit loans.csv -t status --folds 0 --picture t.svg --report r.html")
+    assert "income" in Path("t.svg").read_text("utf-8")
+    assert "income" in Path("r.html").read_text("utf-8")
+
+
+def test_compare(run, loans):
+    result = run("compare loans.csv -t status -a id3,cart --repeats 1 --json")
+    scores = {model["model"]: model["test"] for model in result.json["models"]}
+    assert set(scores) == {"ID3", "CART", "baseline"}
+    assert scores["baseline"] < scores["CART"] < 0.95
+    assert "'n' is set aside: row counter" in result.err
+
+
+def test_a_cluster_grows_the_same_tree(run, loans):
+    pytest.importorskip("distributed")
+    for part in range(3):
+        loans[part * 100 : part * 100 + 100].to_parquet(f"part{part}.parquet")
+    options = "-t status --no-prune --max-depth 2 --json"
+    here = run(f"fit loans.csv --folds 0 {options}").json
+    assert run(f"fit part*.parquet --cluster local --folds 0 {options}").json["tree"] == here["tree"]
+    facts = run(f"fit part*.parquet --cluster local {options}").json
+    assert facts["rows"] + facts["score"]["rows"] == 300
+    assert facts["score"]["value"] > 0.75
