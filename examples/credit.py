@@ -14,7 +14,11 @@ costs = {("bad", "good"): 5, ("good", "bad"): 1}  # (actual, predicted)
 model = sapwood.CARTClassifier(costs=costs, max_leaf_nodes=12).fit(X_train, y_train)
 print(model.to_text(), end="\n\n")
 
-policies = {"the tree": model.predict(X_test), "refuse all": ["bad"] * len(y_test), "accept all": ["good"] * len(y_test)}
+policies = {
+    "the tree": model.predict(X_test),
+    "refuse all": ["bad"] * len(y_test),
+    "accept all": ["good"] * len(y_test),
+}
 mean_cost = {
     policy: sum(costs.get(pair, 0) for pair in zip(y_test, answers, strict=True)) / len(y_test)
     for policy, answers in policies.items()

@@ -23,7 +23,9 @@ def test_the_tree_is_the_librarys_without_the_identifiers(run, loans):
     facts = run("fit loans.csv -t STATUS --json").json
     aside = {column["name"]: column["values"] for column in facts["columns"] if column["kind"] == "set aside"}
     assert aside == {"n": "row counter", "name": "identifier"}
-    assert facts["tree"] == sapwood.CARTClassifier().fit(loans[["income", "branch"]], loans["status"]).to_text()
+    assert (
+        facts["tree"] == sapwood.CARTClassifier().fit(loans[["income", "branch"]], loans["status"]).to_text()
+    )
     assert "n <=" in run("fit loans.csv -t status --numeric n --folds 0").out
 
 
@@ -42,7 +44,9 @@ def test_a_test_file_with_costs_and_weights(run, loans):
     line = "fit train.csv -t status --test test.xlsx --weights w --cost bad:good=5 -o m.json --json"
     score = run(line).json["score"]
     wrong = sapwood.load("m.json").predict(test) != test["status"]
-    assert score["value"] == pytest.approx(np.average(wrong * np.where(test["status"] == "bad", 5, 1), weights=test["w"]))
+    assert score["value"] == pytest.approx(
+        np.average(wrong * np.where(test["status"] == "bad", 5, 1), weights=test["w"])
+    )
     assert score["baseline_answer"] == "bad"
     assert score["baseline"] == pytest.approx(np.average(test["status"] == "good", weights=test["w"]))
 
@@ -91,7 +95,9 @@ def test_a_gbk_textbook_table(run):
 
 def test_a_class_of_one_row_with_costs(run):
     Path("t.csv").write_text("x,y\n" + "1,a\n5,b\n" * 20 + "9,rare\n")
-    assert run("fit t.csv -t y --cost rare:a=9 --cost rare:b=9 --json").json["score"]["value"] == pytest.approx(9 / 41)
+    assert run("fit t.csv -t y --cost rare:a=9 --cost rare:b=9 --json").json["score"][
+        "value"
+    ] == pytest.approx(9 / 41)
 
 
 def test_pictures_and_reports(run, loans):

@@ -20,16 +20,39 @@ def test_predict_agrees_with_the_library(run, loans):
     fitted = sapwood.load("model.json")
     for out in (pd.read_csv("out.csv", float_precision="round_trip"), pd.read_parquet("out.parquet")):
         assert out["prediction"].tolist() == fitted.predict(loans).tolist()
-        np.testing.assert_array_equal(out[["probability_bad", "probability_good"]], fitted.predict_proba(loans))
+        np.testing.assert_array_equal(
+            out[["probability_bad", "probability_good"]], fitted.predict_proba(loans)
+        )
 
 
 def test_predict_keeps_rows_and_cells(run):
-    rows = ['Branch,Income,memo', '007,80.50,"a, ""b""\nc"', ' a12 ,"1,000",', ",,", "B3,n/a, x", "Z9,60,y", "Total,1140.5,"]
+    rows = [
+        "Branch,Income,memo",
+        '007,80.50,"a, ""b""\nc"',
+        ' a12 ,"1,000",',
+        ",,",
+        "B3,n/a, x",
+        "Z9,60,y",
+        "Total,1140.5,",
+    ]
     Path("new.csv").write_text("\n".join(rows) + "\n")
     result = run("predict model.json new.csv --reason")
     header, *out = result.rows
-    assert header == ["Branch", "Income", "memo", "prediction", "probability_bad", "probability_good", "reason"]
-    assert [row[:3] for row in out[:4]] == [["007", "80.50", 'a, "b"\nc'], [" a12 ", "1,000", ""], [""] * 3, ["B3", "n/a", " x"]]
+    assert header == [
+        "Branch",
+        "Income",
+        "memo",
+        "prediction",
+        "probability_bad",
+        "probability_good",
+        "reason",
+    ]
+    assert [row[:3] for row in out[:4]] == [
+        ["007", "80.50", 'a, "b"\nc'],
+        [" a12 ", "1,000", ""],
+        [""] * 3,
+        ["B3", "n/a", " x"],
+    ]
     assert [row[3] for row in out] == ["bad", "good", "", "good", "good", ""]
     assert "007" in out[0][-1]
     assert "1 of 4 rows have a label that the model has not seen, such as 'Z9'" in result.err
@@ -42,7 +65,9 @@ def test_columns_are_read_as_the_model_knows_them(run):
 
 
 def test_the_habits_of_the_training_file_are_remembered(run):
-    days = [f"{day}/{month}/2024,1,{'early' if month < 6 else 'late'}" for month in (1, 3, 9) for day in (1, 20)]
+    days = [
+        f"{day}/{month}/2024,1,{'early' if month < 6 else 'late'}" for month in (1, 3, 9) for day in (1, 20)
+    ]
     Path("t.csv").write_text("\n".join(["day,x,y", *days, "unset,1,early"]))
     run("fit t.csv -t y --missing unset -o days.json")
     Path("new.csv").write_text("day,x\n01/10/2024,1\n10/01/2024,unset\n")

@@ -36,12 +36,15 @@ def fit(
     parameters: Parameters,
     held_out: HeldOut,
     reading: Reading,
-    algorithm: Annotated[str, Option("--algorithm", "-a", metavar="NAME", help=f"{', '.join(ALGORITHMS)}.")] = "cart",
+    algorithm: Annotated[
+        str, Option("--algorithm", "-a", metavar="NAME", help=f"{', '.join(ALGORITHMS)}.")
+    ] = "cart",
     output: Annotated[str | None, _result("--output", "-o", help="The model, as JSON.")] = None,
     picture: Annotated[str | None, _result(help="The tree, as .svg, .png or .pdf.")] = None,
     report: Annotated[str | None, _result(help="An interactive report, as .html.")] = None,
     cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Fit on Dask: local, or a scheduler. DATA may be a pattern.")
+        str | None,
+        Option(metavar="ADDRESS", help="Fit on Dask: local, or a scheduler. DATA may be a pattern."),
     ] = None,
     lang: Language = "en",
     as_json: AsJson = False,

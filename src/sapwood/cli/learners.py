@@ -20,7 +20,12 @@ ALGORITHMS = {
         {"classification": "OptimalTreeClassifier", "regression": "OptimalTreeRegressor"},
     ),
 }
-RENAMED = {"max_leaf_nodes": "--max-leaves", "min_samples_leaf": "--min-leaf", "n_jobs": "--jobs", "costs": "--cost"}
+RENAMED = {
+    "max_leaf_nodes": "--max-leaves",
+    "min_samples_leaf": "--min-leaf",
+    "n_jobs": "--jobs",
+    "costs": "--cost",
+}
 
 _tree = functools.partial(Option, rich_help_panel="The tree", show_default=False)
 
@@ -30,9 +35,7 @@ class Parameters:
     """Each field but ``set`` is the estimator's parameter of that name."""
 
     max_depth: Annotated[int | None, _tree(metavar="N", help="The most questions for one row.")] = None
-    max_leaf_nodes: Annotated[
-        int | None, _tree("--max-leaves", metavar="N", help="The most leaves.")
-    ] = None
+    max_leaf_nodes: Annotated[int | None, _tree("--max-leaves", metavar="N", help="The most leaves.")] = None
     min_samples_leaf: Annotated[
         int | None, _tree("--min-leaf", metavar="N", help="The fewest rows in a leaf.")
     ] = None
@@ -93,8 +96,6 @@ def new_estimator(
     known = estimator.get_params()
     for name, value in parameters.items():
         if strict and name not in known and value is not None:
-            raise ValueError(
-                f"{title} has no {option_for(name)} for {task}{suggestion(name, list(known))}"
-            )
+            raise ValueError(f"{title} has no {option_for(name)} for {task}{suggestion(name, list(known))}")
     wanted = {"random_state": seed, **parameters}
     return estimator.set_params(**{name: value for name, value in wanted.items() if name in known})

@@ -44,7 +44,9 @@ def one_line(error: BaseException | str) -> str:
         return visible(f"{error.filename}: {error.strerror}")
     text = error.format_message() if hasattr(error, "format_message") else str(error)
     text = _KEYWORD.sub(lambda found: f"--{found[1]} {found[2] or ''}".strip(), text)
-    text = re.sub(r"^(\w+) of \w+ must be (None or )?", lambda found: f"{option_for(found[1])} must be ", text)
+    text = re.sub(
+        r"^(\w+) of \w+ must be (None or )?", lambda found: f"{option_for(found[1])} must be ", text
+    )
     for parameter, option in OPTIONS.items():
         text = text.replace(parameter, option)
     return visible(re.sub(r"\s*\n\s*", " ", text))

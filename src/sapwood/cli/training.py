@@ -32,7 +32,9 @@ class Training:
     n_without_target: int = 0
 
 
-def read_training(data: str, reading: Reading, problem: Problem, task: str | None = None) -> tuple[TableFile, Training]:
+def read_training(
+    data: str, reading: Reading, problem: Problem, task: str | None = None
+) -> tuple[TableFile, Training]:
     """``task`` is the one that the algorithm can do, if it cannot do both."""
     file = open_table(data, reading, problem)
     if len(file.names) == 1:

@@ -76,7 +76,9 @@ class ColumnReader:
     def _finished(self, numbers: np.ndarray) -> np.ndarray:
         """Whole numbers without gaps become integers, so that the class 1 is not shown as 1.0."""
         if self.options.missing:  # -999 stands for -999.0 too
-            numbers = np.where(np.isin(numbers, parse_amounts(sample_of(self.options.missing)).point), np.nan, numbers)
+            numbers = np.where(
+                np.isin(numbers, parse_amounts(sample_of(self.options.missing)).point), np.nan, numbers
+            )
         if is_whole(numbers) and (np.abs(numbers) < EXACT_BELOW).all():
             return numbers.astype(np.int64)
         return numbers

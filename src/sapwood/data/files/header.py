@@ -40,9 +40,7 @@ def find_header(rows: list[list[str]], width: int, given: int | None) -> Header:
         pairs = list(zip(names, cells[start], strict=True))
         grouped = any(lower and not name.strip() for name, lower in pairs[1:])  # a name spans several columns
         names = [lower if lower and (grouped or not name.strip()) else name for name, lower in pairs]
-        notes.append(
-            f"the header has a second line, such as {next(filter(None, cells[start]))!r}"
-        )
+        notes.append(f"the header has a second line, such as {next(filter(None, cells[start]))!r}")
         start += 1
     return Header(names, start, notes)
 

@@ -35,7 +35,9 @@ def open_workbook(path: Path, options: Options) -> Grid:
     decimal = options.decimal or decimal_mark(typed) or "."
     if decimal == ",":  # numbers were typed as text with a decimal comma: write the true numbers likewise
         for row, values in zip(rows, cells, strict=True):
-            row[:] = [t.replace(".", ",") if isinstance(v, float) else t for t, v in zip(row, values, strict=True)]
+            row[:] = [
+                t.replace(".", ",") if isinstance(v, float) else t for t, v in zip(row, values, strict=True)
+            ]
     table = text_table(rows[start:], width)
     return Grid(
         names,
