@@ -109,23 +109,23 @@ class _Worker:
     def take(self, block: Any, entries: np.ndarray, instances: np.ndarray) -> None:
         """Start on a block that another worker gave away."""
         self.stack = self.stack._replace(entries=entries, instances=instances)
-        self.stack.blocks[0], self.stack.count[N_BLOCKS] = block, 1
+        self.stack.blocks[0], self.stack.state[N_BLOCKS] = block, 1
 
     def give_away(self) -> tuple[Any, ...]:
         block = self.top.copy()
         span = slice(block["start"], block["start"] + block["size"])
         block["start"] = 0
-        self.stack.count[N_BLOCKS] -= 1
+        self.stack.state[N_BLOCKS] -= 1
         return block, *(array[..., span].copy() for array in self.stack[:2])
 
     @property
     def top(self) -> Any:
-        return self.stack.blocks[self.stack.count[N_BLOCKS] - 1]
+        return self.stack.blocks[self.stack.state[N_BLOCKS] - 1]
 
     @property
     def busy(self) -> bool:
         checkpoint()
-        return bool(self.stack.count[N_BLOCKS])
+        return bool(self.stack.state[N_BLOCKS])
 
     def advance(self, large: int) -> None:
         """Work for a moment on blocks of under ``large`` instances."""
@@ -137,9 +137,9 @@ class _Worker:
     def make_room(self) -> None:
         """See that the next step fits, since kernels cannot allocate."""
         stack, block = self.stack, self.top
-        if stack.count[N_LOGGED] == len(stack.nodes):
+        if stack.state[N_LOGGED] == len(stack.nodes):
             self.empty_log()
-        if stack.count[N_BLOCKS] == len(stack.blocks):
+        if stack.state[N_BLOCKS] == len(stack.blocks):
             stack = stack._replace(blocks=np.concatenate([stack.blocks, stack.blocks]))
         end = int(block["start"] + block["size"])
         if end + block["n_blended"] > len(stack.instances):
@@ -147,14 +147,14 @@ class _Worker:
             longer = [np.empty((*array.shape[:-1], 3 * end), array.dtype) for array in stack[:2]]
             for new, old in zip(longer, stack, strict=False):
                 new[..., :end] = old[..., :end]
-            stack = Stack(*longer, *stack[2:])
+            stack = stack._replace(entries=longer[0], instances=longer[1])
         self.stack = stack
 
     def empty_log(self) -> None:
-        stack, logged = self.stack, self.stack.count[N_LOGGED]
+        stack, logged = self.stack, self.stack.state[N_LOGGED]
         self.made.append((stack.nodes[:logged].copy(), stack.stats[:logged].copy()))
-        stack.count[FIRST_ID] += logged
-        stack.count[N_LOGGED] = 0
+        stack.state[FIRST_ID] += logged
+        stack.state[N_LOGGED] = 0
 
 
 class _Growth:

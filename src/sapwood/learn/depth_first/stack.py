@@ -59,18 +59,18 @@ class Stack(NamedTuple):
     moved: np.ndarray  # INSTANCE: a buffer
     nodes: np.ndarray  # NODE
     stats: np.ndarray  # (nodes, stats)
-    count: np.ndarray  # N_BLOCKS, N_LOGGED, and the FIRST_ID in the log
+    state: np.ndarray  # N_BLOCKS, N_LOGGED, and the FIRST_ID in the log
 
 
 @inlined
 def top(stack: Stack) -> Any:
-    return stack.blocks[stack.count[N_BLOCKS] - 1]
+    return stack.blocks[stack.state[N_BLOCKS] - 1]
 
 
 @inlined
 def has_small_step(stack: Stack, large: int) -> bool:
     """Is there a block of under ``large`` instances on top, and room to halve it or to log it?"""
-    if not 0 < stack.count[N_BLOCKS] < len(stack.blocks) or stack.count[N_LOGGED] == len(stack.nodes):
+    if not 0 < stack.state[N_BLOCKS] < len(stack.blocks) or stack.state[N_LOGGED] == len(stack.nodes):
         return False
     block = top(stack)
     return block.size < large and block.start + block.size + block.n_blended <= len(stack.instances)
@@ -79,26 +79,26 @@ def has_small_step(stack: Stack, large: int) -> bool:
 @inlined
 def log_node(stack: Stack) -> int:
     """Log the top block, which has one key, as a leaf. Returns its place in the log."""
-    block, node = top(stack), stack.nodes[stack.count[N_LOGGED]]
+    block, node = top(stack), stack.nodes[stack.state[N_LOGGED]]
     node.parent, node.key, node.feature, node.gaps = block.parent, block.low, -1, False
     node.below = node.above = np.nan
     if block.n_blended:
         instances = stack.instances[block.start :]
         for i in range(block.size):
             instances[i].part *= block.share if instances[i].key == BLENDED else 1.0
-    stack.count[N_LOGGED] += 1
-    return stack.count[N_LOGGED] - 1
+    stack.state[N_LOGGED] += 1
+    return stack.state[N_LOGGED] - 1
 
 
 @inlined
 def open_id(stack: Stack) -> int:
     """The number by which its children know the node last logged."""
-    return stack.count[FIRST_ID] + stack.count[N_LOGGED] - 1
+    return stack.state[FIRST_ID] + stack.state[N_LOGGED] - 1
 
 
 @inlined
 def close_leaf(stack: Stack) -> None:
-    stack.count[N_BLOCKS] -= 1
+    stack.state[N_BLOCKS] -= 1
 
 
 @inlined
@@ -111,7 +111,7 @@ def give_key(stack: Stack, entries: np.ndarray, key: int) -> None:
 @inlined
 def close_split(stack: Stack, feature: int, low: int, high: int, n_blended: int) -> Any:
     """Split the node last logged, whose keys now run from ``low`` to ``high``. Returns its NODE."""
-    block, node = top(stack), stack.nodes[stack.count[N_LOGGED] - 1]
+    block, node = top(stack), stack.nodes[stack.state[N_LOGGED] - 1]
     block.parent, block.depth, block.share = open_id(stack), block.depth + 1, 1.0
     block.low, block.high, block.n_blended = low, high, n_blended
     node.feature = feature
@@ -124,7 +124,7 @@ def halve(stack: Stack, weight: np.ndarray) -> int:
 
     ``weight`` is per row. The entries are left for `partition`.
     """
-    under, over = top(stack), stack.blocks[stack.count[N_BLOCKS]]
+    under, over = top(stack), stack.blocks[stack.state[N_BLOCKS]]
     start, size, n_blended = under.start, under.size, under.n_blended
     instances, moved = stack.instances[start:], stack.moved
     middle, highest = (under.low + under.high) // 2, under.high
@@ -138,8 +138,8 @@ def halve(stack: Stack, weight: np.ndarray) -> int:
         last_low = max(last_low, key * is_low)
         first_high = min(first_high, key + (highest + 1) * (not is_high))
         low_weight, high_weight = low_weight + w * is_low, high_weight + w * is_high
-    stack.blocks[stack.count[N_BLOCKS]] = under
-    stack.count[N_BLOCKS] += 1
+    stack.blocks[stack.state[N_BLOCKS]] = under
+    stack.state[N_BLOCKS] += 1
     high_on_top = high_weight <= low_weight
     lower, upper = (under, over) if high_on_top else (over, under)
     lower.high, upper.low = last_low, first_high
@@ -173,7 +173,7 @@ def partition(stack: Stack, size: int, spill: np.ndarray, first: int, stop: int)
     Every entry is written to both halves, and the cursors move on only where it belongs: no branch to
     mispredict.
     """
-    under, over, place = stack.blocks[stack.count[N_BLOCKS] - 2], top(stack), stack.place
+    under, over, place = stack.blocks[stack.state[N_BLOCKS] - 2], top(stack), stack.place
     for feature in range(first, stop):
         entries, tail = stack.entries[feature, under.start :], stack.entries[feature, over.start :]
         if rank_of(entries[0]) == rank_of(entries[size - 1]):

@@ -184,7 +184,7 @@ def weigh_cuts(examples: Examples, here: Examples, settings: Settings) -> list[t
     design = design_of(examples)
     plan, X = _plan(design, settings, 1), np.where(np.isnan(here.X), design.fill, here.X).copy(order="C")
     ranks = np.split(design.rank, design.level_start[1:-1])
-    for feature in np.flatnonzero(np.diff(design.level_start)):
+    for feature in np.flatnonzero(np.diff(design.level_start)).tolist():
         X[:, feature] = ranks[feature][X[:, feature].astype(np.int64)]
     weight = UNWEIGHTED if here.weight is None else here.weight * design.weight_scale
     plan = plan._replace(design=design._replace(X=X, y=here.y * design.y_scale, weight=weight), weight=weight)

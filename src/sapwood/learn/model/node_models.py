@@ -77,14 +77,17 @@ def fit_models(
     offered = np.sort(offered_from).searchsorted(stats[:, WEIGHT], "right")
     most = np.minimum(np.minimum(size // 2, len(np.unique(tested)) - 1) + offered, n_terms)
     start = starts(most)
-    models = Models(*np.empty((2, n_nodes)), start, np.zeros(start[-1], np.int64), np.zeros(start[-1]))
+    models = Models(
+        np.empty(n_nodes), np.empty(n_nodes), start, np.zeros(start[-1], np.int64), np.zeros(start[-1])
+    )
     effort = np.cumsum((stats[:, ROWS] + most) * (most + 4) ** 2) // EFFORT_PER_TASK
     bounds = [0, *(np.flatnonzero(np.diff(effort)) + 1).tolist(), n_nodes]
 
     def fit(task: int) -> None:
         checkpoint()
         width = most[bounds[task] : bounds[task + 1]].max() + 1
-        scratch = _Scratch(*np.empty((2, width, width)), np.empty((4, width)), np.zeros(n_terms, np.bool_))
+        factor, trial = np.empty((2, width, width))
+        scratch = _Scratch(factor, trial, np.empty((4, width)), np.zeros(n_terms, np.bool_))
         _fit_nodes(design, nodes, m5, scratch, bounds[task], bounds[task + 1], models)
 
     parallel_map(fit, range(len(bounds) - 1), threads)
@@ -147,8 +150,8 @@ def _list_terms(
 
 @inlined
 def _simplify(scratch: _Scratch, stats: np.ndarray, m5: bool, coefficients: np.ndarray) -> float:
-    """Drop the terms that are too strong, and then the weakest for as long as Mallows's Cp improves. Fills in
-    the standardised coefficients, and returns their squared error."""
+    """Drop the terms that are too strong, and then the weakest for as long as they do not pay their price.
+    Fills in the standardised coefficients, and returns their squared error."""
     factor, trial, tried, n_columns = scratch.factor, scratch.trial, scratch.vectors[2], len(coefficients)
     limit = TOO_STRONG * np.sqrt(stats[ERROR] / max(stats[WEIGHT] - 1, 1.0))
     error = max(solve(factor, n_columns, np.float64(RIDGE), coefficients), NO_ERROR * stats[ERROR])

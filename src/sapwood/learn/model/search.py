@@ -92,7 +92,8 @@ def model_learner(plan: Plan) -> Learner:
     def allocate() -> tuple[OpenNode, Scratch]:
         node = OpenNode(
             np.empty(n_rows, np.uint32),
-            *np.empty((2, n_rows)),
+            np.empty(n_rows),
+            np.empty(n_rows),
             np.empty((n_rows * plan.linear, width)),
             np.empty_like(plan.regressors),
             np.empty((2, width)),
@@ -100,7 +101,9 @@ def model_learner(plan: Plan) -> Learner:
             np.empty(1, SUMMARY),
             np.empty(n_features, CANDIDATE),
         )
-        return node, Scratch(*np.empty((3, n_rows)), np.empty((width + 1, width)))
+        return node, Scratch(
+            np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), np.empty((width + 1, width))
+        )
 
     return Learner(
         plan, n_features, 4, allocate, open_node, search, settle, run, 4 * width if plan.linear else 1

@@ -11,8 +11,9 @@ from sapwood.learn.depth_first.weights import as_counts, total_count
 from sapwood.learn.multiway.candidates import SMALL, Test, Verdict, averaged_features, choose_by_ratio
 from sapwood.learn.multiway.columns import Columns, prepare_columns
 from sapwood.learn.multiway.error_pruning import simplify
-from sapwood.learn.multiway.search import Plan, multiway_learner
 from sapwood.learn.multiway.shape import branch_per_level, multiway_shape
+from sapwood.learn.multiway.steps import multiway_learner
+from sapwood.learn.multiway.workspace import Plan
 from sapwood.learn.scan import UNWEIGHTED
 from sapwood.learn.tally import assemble
 from sapwood.learn.thresholds import midpoint

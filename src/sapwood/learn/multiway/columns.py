@@ -55,6 +55,12 @@ def is_counted(columns: Columns, feature: int) -> bool:
     return columns.counted_before[feature + 1] > columns.counted_before[feature]
 
 
+@inlined
+def sorted_place(columns: Columns, feature: int) -> int:
+    """Which row of the entries holds a feature that is not counted."""
+    return feature - columns.counted_before[feature]
+
+
 class Histogram(NamedTuple):
     """A node's rows, by the buckets of all counted features: each one's levels, and then its gaps."""
 

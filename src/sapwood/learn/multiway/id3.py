@@ -7,8 +7,9 @@ from sapwood.learn.cart.prepare import cart_weights
 from sapwood.learn.depth_first.grow import Grown, grow, sides_of, survey
 from sapwood.learn.multiway.candidates import Test, Verdict
 from sapwood.learn.multiway.columns import Columns, prepare_columns
-from sapwood.learn.multiway.search import Plan, multiway_learner
 from sapwood.learn.multiway.shape import branch_per_level, multiway_shape
+from sapwood.learn.multiway.steps import multiway_learner
+from sapwood.learn.multiway.workspace import Plan
 from sapwood.learn.scan import UNWEIGHTED
 from sapwood.learn.selection import Grower
 from sapwood.learn.sorting import select_rows
