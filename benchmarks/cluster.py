@@ -93,20 +93,16 @@ def scaling(folder):
 
 def memory(folder):
     limit, depth = CORES * WORKER_MEMORY, 5
-    count = int(np.ceil(2.02 * limit / Path(files(folder, 1)[0]).stat().st_size))
+    count = 10 * int(np.ceil(2 * limit / Path(files(folder, 1)[0]).stat().st_size / 10))
     paths = files(folder, count)
     with warm_cluster(folder, memory_limit=WORKER_MEMORY):
         header(f"rows, depth {depth}", "files", "workers' memory", "fit", "client before", "client at most")
-        for some in paths[: count // 10], paths:
+        for some in paths[: count // 10], paths:  # the first fits in memory, and the second spills
             with memory_samples() as samples:
                 duration, model = fit(some, depth)
-            size = sum(Path(path).stat().st_size for path in some)
-            sizes = [f"{size / 1e9:.2f} GB", f"{limit / 1e9:.2f} GB", seconds(duration)]
-            row(
-                f"{model.tree_.rows[0]:,.0f}",
-                *sizes,
-                *(f"{n / 1e6:.0f} MB" for n in (samples[0], max(samples))),
-            )
+            sizes = [f"{n / 1e9:.2f} GB" for n in (sum(Path(path).stat().st_size for path in some), limit)]
+            client = [f"{n / 1e6:.0f} MB" for n in (samples[0], max(samples))]
+            row(f"{model.tree_.rows[0]:,.0f}", *sizes, seconds(duration), *client)
 
 
 def spark(folder):

@@ -17,6 +17,7 @@ from sapwood.tree.schema import Kind, Schema
 
 BLOCKS_PER_THREAD = 2  # at least, so that every thread has work
 BLOCK_SIZE = 2**25  # bytes; small partitions are joined up to this, since each block sends a whole histogram
+SAMPLE = 16  # times the root of the number of rows: several for each quantile that is wanted
 
 
 class Block(NamedTuple):
@@ -38,6 +39,7 @@ class Table:
     header: Examples  # without rows: the schema, the class weights and the costs
     blocks: list[Delayed]
     n_rows: int
+    sample: Delayed  # some rows of X, at random
 
     @property
     def row_size(self) -> int:
@@ -74,13 +76,15 @@ def encode_table(
         pairs = [task(_divide, block, start, *hold_out) for block, start in zip(blocks, runs, strict=True)]
         blocks, held = ([task(getitem, pair, side) for pair in pairs] for side in range(2))
         n_rows -= hold_out.count(n_rows)
-    whole, *kept = cluster.keep([whole, *blocks, *held])
+    share = min(min(SAMPLE * np.sqrt(n_rows), cluster.task_size / (8 * len(schema.columns))) / n_rows, 1.0)
+    sample = task(np.concatenate, [task(_sample, block, share, seed) for seed, block in enumerate(blocks)])
+    whole, sample, *kept = cluster.keep([whole, sample, *blocks, *held])  # while each block is in memory
     columns = tuple(
         replace(column, whole=is_whole and column.kind is Kind.NUMBER)
         for column, is_whole in zip(schema.columns, cluster.fetch(whole), strict=True)
     )
     header = replace(header, schema=replace(schema, columns=columns))
-    return Table(header, kept[: len(blocks)], n_rows), kept[len(blocks) :]
+    return Table(header, kept[: len(blocks)], n_rows, sample), kept[len(blocks) :]
 
 
 def _runs(rows: dict[int, int], most: int) -> dict[int, list[int]]:
@@ -101,6 +105,11 @@ def encode_partition(_: int, partition: Partition, schema: Schema) -> Block | No
         return None
     examples = examples_for(schema, X, y, weight)
     return Block(np.asfortranarray(examples.X), examples.y, examples.weight)
+
+
+def _sample(block: Block, share: float, seed: int) -> np.ndarray:
+    n_rows = len(block.y)
+    return block.X[np.random.default_rng(seed).choice(n_rows, int(np.ceil(share * n_rows)), replace=False)]
 
 
 def _whole(block: Block) -> list[bool]:

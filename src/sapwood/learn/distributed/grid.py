@@ -13,7 +13,6 @@ from sapwood.learn.distributed.blocks import Block
 GAP_CODE = 2**16 - 1
 MOST_CODES = 2**15  # of an ordered column; so halving codes never brings one level with `GAP_CODE`
 FEW_VALUES = 256  # a column with no more has a bucket for each value in every node
-SAMPLES_PER_CODE = 8
 BATCH = 256  # cells that are searched in step, so that the processor overlaps them
 
 
@@ -31,11 +30,6 @@ def buckets_for(n_rows: float) -> int:
     What one bucket can hide is then about what chance gains, so even in pure noise few need a closer look.
     """
     return int(np.clip(2 ** np.ceil(np.log2(n_rows) / 2), 16, MOST_CODES))
-
-
-def sample(block: Block, share: float, seed: int) -> np.ndarray:
-    n_rows = len(block.y)
-    return block.X[np.random.default_rng(seed).choice(n_rows, int(np.ceil(share * n_rows)), replace=False)]
 
 
 def make_grid(rows: np.ndarray, n_levels: np.ndarray, n_codes: int) -> Grid:

@@ -78,12 +78,8 @@ class _Growth:
         """Give the blocks their codes, and the root its range of them. Returns `Grid.fixed`."""
         cluster, table = self.cluster, self.table
         n_levels, n_codes = shared(table.header.schema.n_levels), grid.buckets_for(table.n_rows)
-        n_samples = min(grid.SAMPLES_PER_CODE * n_codes, max(cluster.task_size // table.row_size, n_codes))
-        share = min(n_samples / table.n_rows, 1.0)
-        homes = cluster.homes(table.blocks)
-        samples = at_homes(homes, grid.sample, table.blocks, share, list(range(len(homes))))
-        (edges,) = cluster.keep([task(grid.make_grid, task(np.concatenate, samples), n_levels, n_codes)])
-        codes = cluster.keep(at_homes(homes, grid.encode_codes, table.blocks, edges, n_levels))
+        (edges,) = cluster.keep([task(grid.make_grid, table.sample, n_levels, n_codes)])
+        codes = at_homes(cluster.homes(table.blocks), grid.encode_codes, table.blocks, edges, n_levels)
         self.coded = Coded(table.blocks, codes, edges, self.known)
         n_codes, fixed = cluster.fetch(edges[1:])
         self.top[()] = replace(self.top[()], last=n_codes - 1)

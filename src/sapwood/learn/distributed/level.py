@@ -17,12 +17,12 @@ from sapwood.learn.distributed.search import Draft, Findings, decide, draft
 from sapwood.learn.distributed.top import Frontier, Node, Path, locate
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Coded:
-    """A table that is ready for histograms. All that is `Delayed` is already on the workers."""
+    """A table that is ready for histograms."""
 
     blocks: list[Delayed]
-    codes: list[Delayed]
+    codes: list[Delayed]  # computed in the first pass, so that a spilled block is read once for both
     grid: Delayed
     rules: Delayed
 
@@ -48,7 +48,8 @@ def split_nodes(
     histogram = merged_at_homes(homes, merge_histograms, counts)
     drafts = task(_draft_all, shared(nodes), plan, histogram, table.grid, table.rules)
     wanted = task(_wanted, drafts, plan, cluster.task_size)
-    plan, drafts, wanted, *located = cluster.keep([plan, drafts, wanted, *located])
+    plan, drafts, wanted, *kept = cluster.keep([plan, drafts, wanted, *located, *table.codes])
+    located, table.codes = kept[: len(located)], kept[len(located) :]
     found = []
     if n_groups := cluster.fetch(task(_count_groups, wanted)):
         cells = at_homes(homes, collect, table.blocks, table.codes, located, plan, wanted, table.rules)
