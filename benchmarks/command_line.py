@@ -29,7 +29,8 @@ import pandas as pd
 model = pickle.load(open("model.pickle", "rb"))
 table = pd.read_csv("table.csv")
 shares = model.predict_proba(table[model.feature_names_in_])
-answers = pd.DataFrame(shares, columns=model.classes_).assign(prediction=model.classes_[shares.argmax(axis=1)])
+answers = pd.DataFrame(shares, columns=model.classes_)
+answers["prediction"] = model.classes_[shares.argmax(axis=1)]
 (table.join(answers) if sys.argv[1] == "all" else answers).to_csv("theirs.csv", index=False)
 """
 

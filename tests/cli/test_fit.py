@@ -29,6 +29,14 @@ def test_the_tree_is_the_librarys_without_the_identifiers(run, loans):
     assert "n <=" in run("fit loans.csv -t status --numeric n --folds 0").out
 
 
+def test_a_lone_counter_is_a_feature_unless_it_is_called_an_id(run):
+    rows = "".join(f"{i},{'ab'[i > 4]}\n" for i in range(10))
+    Path("t.csv").write_text("x,y\n" + rows)
+    assert "x <= 4" in run("fit t.csv -t y").out
+    Path("t.csv").write_text("id,y\n" + rows)
+    assert "row counter 'id'" in run("fit t.csv -t y", code=1).err
+
+
 def test_the_score_is_held_out(run):
     random = np.random.default_rng(0)
     noise = pd.DataFrame(random.normal(size=(600, 5)), columns=list("abcde"))

@@ -30,6 +30,8 @@ COMMAND = [sys.executable, "-m", "sapwood"]
         ("fit loans.csv -t status -o nowhere/m.json", "no folder nowhere"),
         ("fit loans.csv -t status -o ./loans.csv", "is an input"),
         ("predict model.json loans.csv -o loans.csv", "is an input"),
+        ("fit loans.csv -t status --test loans.csv", "not held out"),
+        ("fit *.csv -t status", "--cluster local"),
         ("predict model.json iris", "has no column 'income'"),
         ("predict loans.csv model.json", "cannot load loans.csv"),
         ("show absent.json", "absent.json: No such file"),

@@ -83,6 +83,7 @@ def test_numbers_in_two_units_are_refused(column):
 
 def test_labels_that_look_like_numbers(column):
     assert column("0", "1", "2", "3+", "3+") == ["0", "1", "2", "3+", "3+"]
+    assert column(*"4686464", "rotary")[-2:] == ["4", "rotary"]
     assert column("007", "123", "045") == ["007", "123", "045"]
     assert column("007", "123", numeric=["x"]) == [7, 123]
     assert column("110101199003070011", "110101199003070012")[1] == "110101199003070012"

@@ -111,6 +111,7 @@ def test_a_file_without_names(read):
         (CLEAN + "\n\nx,1\n", "line 8 has 2 cells"),
         (CLEAN + 'x,1,2,"是\ny,1,2,否\n', "line 6 has a quote that is not closed"),
         ('T\n\na,b\n"two\nlines",1.5\n\nx,2.5\ny,oops\n', "column 'b', line 8: 'oops'"),
+        ('a,b,y\n1,"x,p\n2,z,q\n3,"k",p\n', "line 2 has a quote that is not closed"),
         (b"PK\x03\x04 broken", "cannot be read as a workbook"),
         (b"PAR1 broken", "cannot be read as Parquet"),
         (b"\x89PNG\r\n\x1a\n\x81\x00\xff" * 9, "not text"),

@@ -25,7 +25,7 @@ class Answers:
         self.first_unseen: dict[str, object] = {}
 
     def beside(self, block: Block, header: list[str]) -> pa.Table:
-        """The block's cells as they were, and then the answers, which are empty for rows that are not data."""
+        """The block's cells as they were, and then the answers: none for a row that is not data."""
         rows = pa.array(np.cumsum(block.is_data) - 1, mask=~block.is_data)
         table = block.cells.rename_columns(header)
         for name, values in self._columns(block.frame).items():

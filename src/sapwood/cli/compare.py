@@ -1,6 +1,5 @@
 """``sapwood compare``."""
 
-import warnings
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -43,7 +42,6 @@ def compare(
             note(f"column {name!r} is set aside: {why}")
         if table.n_without_target:
             note(f"rows with no {table.y.name} are left out ({table.n_without_target:,})")
-        warnings.filterwarnings("once")
         result = sapwood.compare(
             table.X,
             table.y,

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -55,6 +56,12 @@ def fit(
         raise ValueError("fit prints its summary on standard output, so name a file instead of -")
     inputs = [data, held_out.validation, held_out.test]
     check_outputs(inputs, (output, None), (picture, PICTURES), (report, (".html", ".htm")))
+    if held_out.test is not None and held_out.test in (data, held_out.validation):
+        raise ValueError(
+            f"the tree learns from {held_out.test}, so a score on it is not held out. Drop --test"
+        )
+    if cluster is None and "*" in data and not Path(data).exists():
+        raise ValueError(f"{data} is a pattern. To learn from several files, pass --cluster local")
     if cluster and (report or held_out.validation or held_out.test or reading != Reading()):
         raise ValueError("--cluster takes no --report, --validation, --test or options for reading the file")
 

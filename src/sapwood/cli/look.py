@@ -2,6 +2,7 @@
 
 import csv
 import io
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -34,7 +35,7 @@ Leaves = Annotated[
 def load(path: str, max_leaves: int | None = None) -> Any:
     model = sapwood.load(path)
     if max_leaves is not None and not hasattr(model, "pruned"):
-        raise ValueError(f"--max-leaves needs a pruning sequence, and a {type(model).__name__} has none")
+        raise ValueError("--max-leaves needs a pruning sequence, which only cart and id3 models have")
     return model if max_leaves is None else model.pruned(max_leaves)
 
 
@@ -54,7 +55,7 @@ def show(
     check_outputs([model], (picture, (*PICTURES, ".dot")))
     fitted = load(model, max_leaves)
     if pruning and not hasattr(fitted, "pruned"):
-        raise ValueError(f"a {type(fitted).__name__} has no pruning table")
+        raise ValueError("--pruning needs a pruning sequence, which only cart and id3 models have")
     style = {"max_depth": max_depth, "lang": lang}
     if picture is None:
         print(fitted.to_text(**style))
@@ -156,7 +157,7 @@ def _one_row(fitted: Any, values: list[str], row: int | None, reading: Reading) 
 
     columns = fitted.tree_.schema.columns
     if row is None and all("=" in value for value in values):
-        typed = Reading(**vars(reading) | {"separator": ",", "encoding": "utf-8", "header": 1})
+        typed = replace(reading, separator=",", encoding="utf-8", header=1)
         return read_whole(_open_for(fitted, _as_file(values, fitted.tree_.schema.names), typed), columns)
     if len(values) > 1:
         raise ValueError("give one table with --row N, or the row itself as NAME=VALUE NAME=VALUE ...")
@@ -169,7 +170,7 @@ def _one_row(fitted: Any, values: list[str], row: int | None, reading: Reading) 
 
 
 def _as_file(values: list[str], names: list[str]) -> io.BytesIO:
-    """Typed values as a table of one row, so that they are read just as a file's are. The rest are missing."""
+    """Typed values as a table of one row, to be read just as a file's are. The rest are missing."""
     from sapwood.data.files.table import find_column
 
     cells = dict.fromkeys(names, "?")

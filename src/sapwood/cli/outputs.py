@@ -23,7 +23,7 @@ def check_outputs(inputs: Iterable[str | None], *outputs: tuple[str | None, Coll
 
     Each output comes with the suffixes that it may have, or None for any but those of tables.
     """
-    read = [os.fstat(0) if path == "-" else Path(path).stat() for path in inputs if _is_there(path)]
+    read = [os.fstat(0) if path == "-" else Path(path).stat() for path in inputs if path and _is_there(path)]
     taken = set()
     for name, suffixes in outputs:
         if name is None or name == "-":
@@ -44,8 +44,8 @@ def check_outputs(inputs: Iterable[str | None], *outputs: tuple[str | None, Coll
         taken.add(path.resolve())
 
 
-def _is_there(path: str | None) -> bool:
-    return path is not None and (path == "-" or Path(path).is_file())
+def _is_there(path: str) -> bool:
+    return path == "-" or Path(path).is_file()
 
 
 def _is_device(path: Path) -> bool:

@@ -156,14 +156,15 @@ def _columns(columns: list[dict[str, Any]]) -> str:
 
 def _size(facts: dict[str, Any]) -> str:
     leaves, pruning = facts["leaves"], facts["pruning"]
-    text = f"{ALGORITHMS[facts['algorithm']][0]}: {leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {facts['depth']}"
+    title = ALGORITHMS[facts["algorithm"]][0]
+    text = f"{title}: {leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {facts['depth']}"
     if pruning and pruning["method"] != "none":
         cut = (
             f"pruned from {pruning['grown_leaves']:,}" if pruning["grown_leaves"] > leaves else "size chosen"
         )
         text += f", {cut} by {pruning['method']}"
     if facts["is_optimal"] is not None:
-        text += ", proved the best" if facts["is_optimal"] else ", the best found within the time limit"
+        text += ", proved the best" if facts["is_optimal"] else ", the best found but not proved the best"
     return text + (". Only the top is printed" if leaves > MOST_LEAVES else "")
 
 

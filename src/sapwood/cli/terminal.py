@@ -1,5 +1,6 @@
 """Messages, progress and tables, as a terminal or a pipe should get them."""
 
+import functools
 import io
 import re
 import sys
@@ -28,12 +29,13 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 @contextmanager
 def plain_terminal() -> Iterator[None]:
-    """UTF-8 under any locale, and each warning as one line."""
+    """UTF-8 under any locale, and each warning once, as one line."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    note_once = functools.cache(note)
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_: note(one_line(message))  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *_: note_once(one_line(message))  # type: ignore[assignment]
         yield
 
 

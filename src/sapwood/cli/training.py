@@ -13,9 +13,10 @@ from sapwood.cli.inputs import EXAMPLES, is_example, open_table, with_target
 from sapwood.data.describe import is_identifier
 from sapwood.data.encode import suggestion
 from sapwood.data.files import TableFile
-from sapwood.data.files.counters import why_not_a_feature
+from sapwood.data.files.counters import is_id_name, why_not_a_feature
 from sapwood.data.files.levels import folded
 from sapwood.data.files.numbers import is_whole
+from sapwood.explain.spelling import exact
 
 MOST_NUMBERED_CLASSES = 10  # a target of whole numbers with more different values is a quantity
 
@@ -75,12 +76,13 @@ def split_table(
     y = _as_classes(y) if task == "classification" else y
     kept = {*categorical, *numeric}
     counters = {name: why for name in frame if name not in kept and (why := why_not_a_feature(frame[name]))}
-    if not frame.shape[1]:
-        raise ValueError(f"no column is left to predict {target!r} from")
-    if (
-        len(counters) == frame.shape[1]
-    ):  # as in x = 1, 2, 3, ...: the user can only have meant it as a feature
-        counters.popitem()
+    if len(counters) == frame.shape[1] == 1 and not is_id_name(frame.columns[0]):
+        counters = {}  # as in x = 1, 2, 3, ...: the only column can only be meant as a feature
+    if len(counters) == frame.shape[1]:
+        aside = "".join(
+            f". To use the {why} {name!r}, pass --numeric" for name, why in list(counters.items())[:1]
+        )
+        raise ValueError(f"no column is left to predict {target!r} from{aside}")
     costs = (
         dict(_cost(text, y.unique().tolist()) for text in problem.cost or ())
         if task == "classification"
@@ -118,7 +120,7 @@ def _task_of(y: pd.Series, possible: str | None) -> str:
 def _as_classes(y: pd.Series) -> pd.Series:
     if types.is_float_dtype(y):
         values = y.to_numpy(np.float64)
-        y = y.astype(np.int64 if np.isfinite(values).all() and is_whole(values) else str)
+        y = y.astype(np.int64) if np.isfinite(values).all() and is_whole(values) else y.map(exact)
     if is_identifier(y.nunique(), len(y)) and len(y) > 100:
         raise ValueError(
             f"the target {y.name!r} differs in nearly every row, so it has no classes to learn. "

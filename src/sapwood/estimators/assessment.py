@@ -109,12 +109,22 @@ def baseline_answer(model: Any) -> Any:
 def score_losses(model: Any, folds: list[Losses]) -> Score:
     """One score from the `sum_losses` of each fold."""
     metric = "rmse" if model.tree_.counts is None else "accuracy" if model.tree_.costs is None else "cost"
-    as_score = {"rmse": np.sqrt, "accuracy": lambda loss: 1 - loss, "cost": lambda loss: loss}[metric]
+
+    def as_score(loss: float) -> float:
+        return float(np.sqrt(loss) if metric == "rmse" else 1 - loss if metric == "accuracy" else loss)
+
     total = sum(folds[1:], folds[0])
     (loss, baseline), (error, _) = total.mean_and_error()
     if len(folds) > 1:
         spread = np.std([as_score(fold.total[0] / fold.weight) for fold in folds], ddof=1)
     else:
         spread = error / (2 * np.sqrt(loss)) if metric == "rmse" and loss else error
-    figures = (float(figure) for figure in (as_score(loss), spread, as_score(baseline)))
-    return Score(metric, *figures, baseline_answer(model), total.rows, len(folds))  # type: ignore[call-arg,arg-type]
+    return Score(
+        metric,
+        as_score(loss),
+        float(spread),
+        as_score(baseline),
+        baseline_answer(model),
+        total.rows,
+        len(folds),
+    )

@@ -36,7 +36,7 @@ GAP_WORDS = frozenset(
         "…",
         "/",
     ]
-    + ["？", "无", "空", "未知", "缺失", "不详", "暂无", "#nv", "#wert!", "k.a."]
+    + ["*", "？", "无", "空", "未知", "缺失", "不详", "暂无", "#nv", "#wert!", "k.a."]
 )
 
 # A rough test for a number, a date or a time, good enough to tell a row of data from a row of names.
@@ -57,6 +57,13 @@ def sample_of(cells: Iterable[str]) -> pa.Array:
 
 def trimmed(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     return pc.utf8_trim(column, _PADDING)
+
+
+def joined(text: pa.StringArray) -> bytes:
+    """All the cells end to end, which is far quicker to search than each by itself."""
+    _, offsets, content = text.buffers()
+    start, stop = np.frombuffer(offsets, np.int32)[[text.offset, text.offset + len(text)]]
+    return content[start:stop].to_pybytes()
 
 
 def is_figure(cell: str) -> bool:
@@ -110,8 +117,9 @@ class Cells:
         raise ValueError(f"column {self.name!r}, {place}: {self.first(which)[:80]!r} {problem}")
 
     def refuse_stray(self, strays: np.ndarray, kind: str) -> NoReturn:
+        stray = self.first(strays)[:80]
         self.refuse(
             strays,
-            f"is not a {kind} like the rest of the column. Correct it, or pass `missing={self.first(strays)[:80]!r}` "
-            f"to read it as a gap, or `categorical={self.name!r}` if the column holds labels",
+            f"is not a {kind} like the rest of the column. Correct it, or pass `missing={stray!r}` to read it "
+            f"as a gap, or `categorical={self.name!r}` if the column holds labels",
         )

@@ -34,7 +34,7 @@ class ColumnReader:
         """One column as pandas holds it. If its kind is ``known``, it is read as that kind or refused."""
         if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
             return column.to_pandas(date_as_object=False).array
-        kind, missing = known and known.kind, tuple(self.options.missing)
+        kind, missing = None if known is None else known.kind, tuple(self.options.missing)
         if (
             kind in (None, Kind.NUMBER)
             and (numbers := plain_numbers(column, self.decimal, missing)) is not None

@@ -1,4 +1,4 @@
-"""Telling row counters and ID numbers from measurements. In a table sorted by class, they predict it perfectly."""
+"""Telling row counters and ID numbers, which predict a sorted table perfectly, from measurements."""
 
 import re
 
@@ -15,9 +15,14 @@ EXPECTED_REPEATS = 10
 REPEAT_SHARE = 0.02
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|no|nr|key|index|idx|row|serial|code)\.?$|^(id|unnamed)[\W_]|^(rownames|#|number|column 1)$)"
+    r"(?i:(^|[\W_])(id|no|nr|key|index|idx|row|serial|code)\.?$|^(id|unnamed)[\W_])"
+    r"|(?i:^(rownames|#|number|column 1)$)"
     r"|[a-z](ID|Id|No|Number)$|(?i:[\W_]number$)|[编序学工账帐卡单]号|编码"
 )
+
+
+def is_id_name(name: str) -> bool:
+    return _ID_NAME.search(name) is not None
 
 
 def why_not_a_feature(column: pd.Series) -> str | None:
@@ -31,13 +36,13 @@ def why_not_a_feature(column: pd.Series) -> str | None:
     if n < FEWEST_ROWS or not np.isfinite(values).all() or (values != np.floor(values)).any():
         return None
     ordered = np.sort(values).astype(np.float64)
-    repeats = np.count_nonzero(np.diff(ordered) == 0)
-    if ordered[0] >= 1800 and ordered[-1] <= 2100 and not _ID_NAME.search(str(column.name)):
+    repeats = int(np.count_nonzero(np.diff(ordered) == 0))
+    if ordered[0] >= 1800 and ordered[-1] <= 2100 and not is_id_name(str(column.name)):
         return None  # one row a year
     steps = np.diff(values.astype(np.float64))
     if (steps == 1).all() or (steps == -1).all():
         return "row counter"
     expected = n * (n - 1) / 2 / (ordered[-1] - ordered[0] + 1)
     handed_out = expected >= EXPECTED_REPEATS and repeats <= REPEAT_SHARE * min(expected, n)
-    named = _ID_NAME.search(str(column.name)) and (repeats == 0 or is_identifier(n - repeats, n))
+    named = is_id_name(str(column.name)) and (repeats == 0 or is_identifier(n - repeats, n))
     return "ID number" if handed_out or named else None

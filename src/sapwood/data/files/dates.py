@@ -21,7 +21,8 @@ _CLOCK = (
     r" ?(?P<zone>(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)?)"
 )
 _DATE = (
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.年]|\.? )"
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.年]|\.? )"
     rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[-/.月]|[.,]? )(?P<c>\d{{4}}|\d\d?)日?"
 )
 

@@ -11,11 +11,10 @@ from typing import NoReturn, TextIO
 
 import charset_normalizer
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from sapwood.data.files.asides import is_remark, is_total
-from sapwood.data.files.cells import tidy
+from sapwood.data.files.cells import joined, tidy
 from sapwood.data.files.grid import Grid, check_width, text_table
 from sapwood.data.files.header import HEAD_ROWS, find_header
 from sapwood.data.files.numbers import decimal_mark
@@ -115,6 +114,10 @@ def _is_skippable(row: list[str]) -> bool:
     return not filled or is_total(filled[0]) or filled[0].startswith("# ")
 
 
+def _has_line_break(column: pa.ChunkedArray) -> bool:
+    return any(b"\n" in text or b"\r" in text for text in map(joined, column.chunks))
+
+
 class _Body:
     """The lines below the header."""
 
@@ -147,8 +150,8 @@ class _Body:
             if stream:
                 blocks = (pa.table(batch) for batch in pa.csv.open_csv(self.path, *arguments))
             for block in blocks if stream else [pa.csv.read_csv(self.path, *arguments)]:
-                if not checked and (checked := pc.any(pc.match_substring(block.columns[-1], "\n")).as_py()):
-                    self._check()  # a quote that is never closed there would swallow rows and raise nothing
+                if not checked and (checked := any(map(_has_line_break, block.columns))):
+                    self._check()  # a quote that is not closed can swallow rows and raise nothing
                 yield block
         except (pa.ArrowInvalid, UnicodeError) as error:
             self._check()

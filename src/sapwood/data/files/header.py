@@ -96,7 +96,8 @@ def _are_numbered_names(row: list[str]) -> bool:
 
 def _is_second_header(row: list[str], body: list[list[str]]) -> bool:
     """Whether the row has words, and no figure, above the columns that hold figures."""
-    over_figures, over_text = [], []
+    over_figures: list[str] = []
+    over_text: list[str] = []
     for cell, column in zip(row, zip(*body, strict=True), strict=False):
         if cell and cell.lower() not in GAP_WORDS:
             known = [other for other in column if other and other.lower() not in GAP_WORDS]

@@ -49,9 +49,7 @@ class Amounts(NamedTuple):
 
     def usual_mark(self) -> str | None:
         """The decimal mark of nearly all the cells that can be read one way only."""
-        points, commas = (
-            np.count_nonzero(self.valid & np.isnan(other)) for other in (self.comma, self.point)
-        )
+        points, commas = (int((self.valid & np.isnan(other)).sum()) for other in (self.comma, self.point))
         if max(points, commas) < PREVAILS * max(points + commas, 1):
             return None
         return "." if points > commas else ","
@@ -85,18 +83,23 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def plain_numbers(column: pa.ChunkedArray, mark: str | None, missing: tuple[str, ...]) -> np.ndarray | None:
     """The quick way, for a column of bare numbers and gaps. None means that it needs `read_numbers`."""
-    for rows in (column[:TRIAL_ROWS], column):
-        numbers = None if missing else _cast(_empty_as_null(rows), mark)
-        if numbers is None:
-            rows = trimmed(rows)
-            gaps = among(pc.utf8_lower(rows), GAP_WORDS) | among(rows, missing)
-            if (numbers := _cast(pc.if_else(gaps, None, rows), mark)) is None:
-                return None
+    if _with_gaps(column[:TRIAL_ROWS], mark, missing) is None:
+        return None
+    if (numbers := _with_gaps(column, mark, missing)) is None:
+        return None
     if np.isnan(numbers[:TRIAL_ROWS]).all() and np.isnan(numbers).all():
         return None
     if is_whole(numbers) and _are_codes(trimmed(column), numbers):
         return None
     return numbers
+
+
+def _with_gaps(column: pa.ChunkedArray, mark: str | None, missing: tuple[str, ...]) -> np.ndarray | None:
+    if not missing and (numbers := _cast(_empty_as_null(column), mark)) is not None:
+        return numbers
+    column = trimmed(column)
+    gaps = among(pc.utf8_lower(column), GAP_WORDS) | among(column, missing)
+    return _cast(pc.if_else(gaps, None, column), mark)
 
 
 def _empty_as_null(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -180,11 +183,16 @@ def _are_labels(
         return False  # amounts in several units
     if n_numbers <= n_strays and cells.counts[valid].sum() <= cells.counts[strays].sum():
         return True
-    few = n_numbers <= NUMBERS_AMONG_TEXT and (cells.counts[strays].max() > 1 or n_numbers <= n_strays)
-    lettered = (strays & ~amounts.valid).sum() > max(CODE_SHARE * len(valid), NUMBERS_AMONG_TEXT)
-    if whole and (few or lettered):
+    numbers_recur = cells.counts[valid].sum() >= 2 * n_numbers
+    strays_recur = cells.counts[strays].max() > 1
+    if whole:
+        few = n_numbers <= (NUMBERS_AMONG_TEXT if strays_recur else FEW_LABELS if numbers_recur else n_strays)
+        lettered = (strays & ~amounts.valid).sum() > max(CODE_SHARE * len(valid), NUMBERS_AMONG_TEXT)
+    else:
+        few, lettered = n_numbers <= FEW_LABELS and numbers_recur and strays_recur, False
+    if few or lettered:
         notes.append(f"numbers beside text such as {cells.first(strays)[:40]!r}")
-    return whole and (few or lettered)
+    return bool(few or lettered)
 
 
 def _settle_mark(cells: Cells, amounts: Amounts, mark: str | None, given: bool) -> np.ndarray:
@@ -195,7 +203,7 @@ def _settle_mark(cells: Cells, amounts: Amounts, mark: str | None, given: bool) 
     if both_ways.any() and len(marks) != 1:
         cells.refuse(
             both_ways,
-            f"is {point[both_ways][0]:g} with a decimal point and {comma[both_ways][0]:g} with a decimal comma. "
+            f"is {point[both_ways][0]:g} with a decimal point and {comma[both_ways][0]:g} with a comma. "
             "Pass `decimal='.'` or `decimal=','`",
         )
     usual, other = (comma, point) if marks == {","} else (point, comma)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood._threads import count_threads, parallel_map, spans
+from sapwood.data.files.cells import joined
 
 ROWS_PER_TASK = 8192
 
@@ -23,16 +23,16 @@ def write_csv(
 ) -> None:
     """Write UTF-8, after a byte-order mark if asked. Text that would run as a formula gets a ' in front."""
 
-    def lines(block: pa.Table) -> pa.Buffer:
+    def lines(block: pa.Table) -> bytes:
         *cells, last = (_as_cells(column.combine_chunks(), separator, decimal) for column in block.columns)
-        return _bytes(
+        return joined(
             pc.binary_join_element_wise(*cells, pc.binary_join_element_wise(last, "", "\n"), separator)
         )
 
     for number, block in enumerate(blocks):
         if number == 0:
             header = pa.table([[name] for name in block.column_names], block.column_names)
-            stream.write("\ufeff".encode() * mark + lines(header).to_pybytes())
+            stream.write("\ufeff".encode() * mark + lines(header))
         parts = [block[start:stop] for start, stop in spans(len(block), len(block) // ROWS_PER_TASK) if stop]
         for text in parallel_map(lines, parts, count_threads(-1)):
             stream.write(text)
@@ -55,7 +55,7 @@ def _as_cells(column: pa.Array, separator: str, decimal: str) -> pa.Array:
     if pa.types.is_floating(column.type) and decimal not in (".", separator):
         text = pc.replace_substring(text, ".", decimal)
     # What is left without the characters of numbers is usually nothing, and spares the slow searches.
-    others = _bytes(text).to_pybytes().translate(None, _IN_NUMBERS.replace(separator.encode(), b""))
+    others = joined(text).translate(None, _IN_NUMBERS.replace(separator.encode(), b""))
     if (others or _inner_minus(text)) and (suspects := pc.match_substring_regex(text, _FORMULA)).true_count:
         runs = pc.and_not(suspects, pc.match_substring_regex(text, _HARMLESS))
         text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
@@ -67,10 +67,4 @@ def _as_cells(column: pa.Array, separator: str, decimal: str) -> pa.Array:
 
 def _inner_minus(text: pa.StringArray) -> bool:
     """Whether some cell has a minus after its start, as the formula -1-1 has."""
-    return _bytes(text).to_pybytes().count(b"-") > pc.starts_with(text, "-").true_count
-
-
-def _bytes(text: pa.StringArray) -> pa.Buffer:
-    """All the cells, end to end."""
-    offsets = np.frombuffer(text.buffers()[1], np.int32)
-    return text.buffers()[2][offsets[text.offset] : offsets[text.offset + len(text)]]
+    return joined(text).count(b"-") > pc.starts_with(text, "-").true_count
