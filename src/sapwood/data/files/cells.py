@@ -120,6 +120,6 @@ class Cells:
         stray = self.first(strays)[:80]
         self.refuse(
             strays,
-            f"is not a {kind} like the rest of the column. Correct it, or pass `missing={stray!r}` to read it "
-            f"as a gap, or `categorical={self.name!r}` if the column holds labels",
+            f"is not a {kind} like the rest of the column. Correct it, or pass `missing={stray!r}` to read "
+            f"it as a gap, or `categorical={self.name!r}` if the column holds labels",
         )
