@@ -3,6 +3,8 @@
 So that ``--help`` answers at once, the modules that declare commands import the library inside them.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated, NoReturn
@@ -17,6 +19,8 @@ from sapwood.cli.groups import with_groups
 from sapwood.cli.look import explain, rules, show, worksheet
 from sapwood.cli.predict import predict
 from sapwood.cli.terminal import one_line, plain_terminal
+
+COLLECT_EVERY = 100_000  # new objects
 
 app = typer.Typer(
     add_completion=False,
@@ -40,6 +44,11 @@ def overview(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command. A mistake ends it with one line on standard error."""
+    if (
+        arguments is None
+    ):  # the process is ours: looking for cycles among the imports takes a third of a second
+        gc.set_threshold(COLLECT_EVERY)
+        atexit.register(gc.freeze)
     with plain_terminal():
         try:
             sys.exit(app(arguments, prog_name="sapwood", standalone_mode=False) or 0)
