@@ -111,7 +111,7 @@ def held_out(tables):
 
 
 def fold_results(X, y):
-    """Per fold: each learner's accuracy and leaves, then whether the optimal tree was proved, and its time."""
+    """Per fold: each learner's accuracy and leaves, then the optimal tree's proof and its time."""
     for fold in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(X, y):
         train, test = ((X.take(rows, axis=0), y.take(rows)) for rows in fold)
         start = time.perf_counter()

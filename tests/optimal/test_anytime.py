@@ -1,4 +1,4 @@
-"""Time limits, threads and interruptions. Time is a counter here, so no test depends on the machine's speed."""
+"""Time limits, threads and interruptions. Time is a counter or processor time here, never the wall's."""
 
 import itertools
 import threading
@@ -120,3 +120,19 @@ def test_ctrl_c_stops_every_thread_within_a_few_kernel_calls(prune, monkeypatch)
         model.fit(*noise(3000))
     assert len(calls) - pressed_at[0] < 5
     assert not hasattr(model, "tree_")
+
+
+@pytest.mark.parametrize("min_rows", [1, 60])
+def test_samples_of_a_large_table_give_a_head_start_and_change_no_proof(min_rows, monkeypatch):
+    X, _ = noise(2000, 4)
+    y = (X[:, 2] > 0.5) ^ (X[:, 3] > 0.5) ^ (X[:, 0] > 0.97)
+    model = OptimalTreeClassifier(prune=False, min_samples_leaf=min_rows, time_limit=None)
+    thresholds = model.fit(X, y).tree_.threshold
+    monkeypatch.setattr(search, "FIRST_SAMPLE", 100)
+    np.testing.assert_array_equal(model.fit(X, y).tree_.threshold, thresholds)
+
+    def stop(*_):
+        raise clock.TimeUp
+
+    monkeypatch.setattr(search._Search, "_improve", stop)
+    assert model.fit(X, y).score(X, y) > 0.95 and model.tree_.rows.min() >= min_rows

@@ -117,10 +117,10 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
     class_weight : dict or "balanced", optional
         Multiplies the rows' weights, and so changes the probabilities too.
     costs : dict, optional
-        ``{(actual, predicted): cost}``; other mistakes cost 1. Changes splits and decisions, not probabilities.
+        ``{(actual, predicted): cost}``; other mistakes cost 1. The probabilities stay as they are.
     prune : bool
-        If true, the number of leaves is chosen on ``X_val``, or else by cross-validation, for which a table of
-        under 30 rows is too small. If false, the tree is the best within the limits, noise and all.
+        If true, the number of leaves is chosen on ``X_val``, or else by cross-validation, for which a table
+        of under 30 rows is too small. If false, the tree is the best within the limits, noise and all.
     cv : int, splitter or list of (train, test) rows
         A number means shuffled, stratified folds.
     random_state : int, RandomState or None
@@ -165,11 +165,12 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
 class OptimalTreeRegressor(TreeRegressor, OptimalTree):
     """The small regression tree with the least squared error.
 
-    The parameters and ``is_optimal_`` are those of `OptimalTreeClassifier`, without the class weights and costs.
+    The parameters and ``is_optimal_`` are those of `OptimalTreeClassifier`, less class weights and costs.
 
     Examples
     --------
-    >>> OptimalTreeRegressor(max_leaf_nodes=2).fit([[1], [2], [3], [4]], [0, 2, 10, 12]).predict([[2.5], [2.6]])
+    >>> model = OptimalTreeRegressor(max_leaf_nodes=2).fit([[1], [2], [3], [4]], [0, 2, 10, 12])
+    >>> model.predict([[2.5], [2.6]])
     array([ 1., 11.])
     """
 

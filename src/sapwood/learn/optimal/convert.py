@@ -15,6 +15,9 @@ from sapwood.tree.tree import STOP, TIE, Tree
 
 
 def cost_of(table: Table, plan: Plan, rows: np.ndarray) -> float:
+    """Infinite if a leaf has too few rows."""
+    if len(rows) < table.objective.min_rows:
+        return np.inf
     if plan is None:
         return leaf_cost(table.objective, rows.view(np.uint64))
     left = table.ranks(plan.column)[rows] <= plan.cut

@@ -25,12 +25,15 @@ CUTS_PER_INTERVAL = (
     4  # at least: fewer would waste fewer lanes, but marking an interval's rows takes time too
 )
 ENTRIES_PER_CALL = 1_000_000  # a few milliseconds
+EXACT = 64  # more rounds than any column can take
 MOST_WAITING = 2 * CUTS * 33  # besides whole columns: one pass's intervals for each halving
 
 # Place p cuts off the first p entries of a column; an interval holds the places strictly between its ends.
-# The costs are those of the rows outside it, as one leaf and as at most two.
+# The costs are those of the rows outside it, as one leaf and as at most two. Its parts get one round fewer.
 _COSTS = [(name, np.float64) for name in ("left_leaf", "left", "right_leaf", "right")]
-INTERVAL = np.dtype([("column", np.int64), ("low", np.int64), ("high", np.int64), *_COSTS])
+INTERVAL = np.dtype(
+    [("column", np.int64), ("low", np.int64), ("high", np.int64), ("rounds", np.int64), *_COSTS]
+)
 
 # The best tree so far: its root, then each side's stump. A column of -1 is a leaf.
 _TREE = ["column", "place", "left_column", "left_cut", "right_column", "right_cut"]
@@ -74,15 +77,19 @@ def best_of_depth_two(
     floors: np.ndarray,
     work: Work,
     clock: Clock,
+    rounds: int = EXACT,
 ) -> Solution | None:
     """The best tree of at most 2, 3 or 4 ``leaves`` with its root on one of the columns ``roots``, which are
     tried in this order; None unless it costs less than ``ceiling``.
 
-    ``floors`` holds, for each column, a cost that no tree with its root there can beat on these rows or on any
-    that include them. It is raised to what the search has shown.
+    ``floors`` holds, for each column, a cost that no tree with its root there can beat on these rows or on
+    any that include them. It is raised to what the search has shown.
+
+    With few ``rounds`` the tree is only a good one: a column is divided that often, and further only next to
+    the best cut. That bounds the work where the floors rule little out.
     """
     started, steps = False, 1 + ENTRIES_PER_CALL // (entries.shape[1] * (1 + len(objective.credit)))
-    while not _advance(objective, entries, leaves, roots, ceiling, floors, work, started, steps):
+    while not _advance(objective, entries, leaves, roots, rounds, ceiling, floors, work, started, steps):
         started = True
         clock.check()
     cost, _, _, column, place, left_column, left_cut, right_column, right_cut, *_ = work.progress.item()
@@ -101,6 +108,7 @@ def _advance(
     entries: np.ndarray,
     leaves: int,
     roots: np.ndarray,
+    rounds: int,
     ceiling: float,
     floors: np.ndarray,
     work: Work,
@@ -110,7 +118,7 @@ def _advance(
     """Take some steps, each of which reads about one column. Is it finished?"""
     now, (n_columns, n_rows) = work.progress[0], entries.shape
     if not started:
-        _start(objective, n_rows, leaves, roots, ceiling, work)
+        _start(objective, n_rows, leaves, roots, rounds, ceiling, work)
     for _ in range(steps):
         if now.next_column < 0:
             _open_pass(objective, entries, floors, work)
@@ -120,7 +128,7 @@ def _advance(
             open_lanes(objective, entries[0], work.lanes)
             now.next_column = 0 if leaves > 2 else n_columns
         elif now.next_column < n_columns:
-            if _can_cut(entries[now.next_column], np.int64(0), n_rows):
+            if _can_cut(entries[now.next_column], 0, n_rows):
                 try_column(objective, entries[now.next_column], now.next_column, work.lanes)
             now.next_column += 1
         else:
@@ -132,14 +140,14 @@ def _advance(
 
 @inlined
 def _start(
-    objective: Objective, n_rows: int, leaves: int, roots: np.ndarray, ceiling: float, work: Work
+    objective: Objective, n_rows: int, leaves: int, roots: np.ndarray, rounds: int, ceiling: float, work: Work
 ) -> None:
     now = work.progress[0]
     now.cost, now.ceiling, now.shallow, now.column = np.inf, ceiling, np.inf, -1
     now.leaves, now.n_waiting, now.next_column = leaves, len(roots), -1
     for i in range(len(roots)):
         whole = work.waiting[len(roots) - 1 - i]
-        whole.column, whole.low, whole.high = roots[i], 0, n_rows
+        whole.column, whole.low, whole.high, whole.rounds = roots[i], 0, n_rows, rounds
         whole.left_leaf = whole.left = whole.right_leaf = whole.right = objective.price
         work.lowest[roots[i]] = np.inf
 
@@ -167,7 +175,8 @@ def _rule_out(objective: Objective, interval: Any, floors: np.ndarray, work: Wor
     now, column = work.progress[0], interval.column
     floor = _together(now.leaves, interval.left_leaf, interval.left, interval.right_leaf, interval.right)
     floor = max(floor, floors[column])
-    if floor < _bar(objective, now, column, interval.low):
+    by_best = column == now.column and interval.low <= now.place <= interval.high
+    if floor < _bar(objective, now, column, interval.low) and (interval.rounds > 0 or by_best):
         return False
     work.lowest[column] = min(work.lowest[column], floor)
     return True
@@ -202,13 +211,13 @@ def _choose_places(column: np.ndarray, interval: Any, places: np.ndarray) -> int
     inside, n_cuts = column[interval.low : interval.high], 0
     for i in range(len(inside) - 1):
         n_cuts += rank_of(inside[i]) != rank_of(inside[i + 1])
-    wanted, seen, i = min(len(places), n_cuts), 0, np.uint64(0)
+    wanted, seen, place = min(len(places), n_cuts), 0, np.uint64(0)
     for chosen in range(wanted):
         target = (chosen + 1) * (n_cuts + 1) // (wanted + 1)
         while seen < target:
-            seen += rank_of(inside[i]) != rank_of(inside[i + np.uint64(1)])
-            i += np.uint64(1)
-        places[chosen] = interval.low + np.int64(i)
+            seen += rank_of(inside[place]) != rank_of(inside[place + np.uint64(1)])
+            place += np.uint64(1)
+        places[chosen] = interval.low + np.int64(place)
     return wanted
 
 
@@ -255,21 +264,15 @@ def _divide_intervals(objective: Objective, entries: np.ndarray, floors: np.ndar
         for cut in range(stop, first - 1, -1):  # the part below this cut
             work.waiting[now.n_waiting] = work.open[i]
             part = work.waiting[now.n_waiting]
+            part.rounds -= 1
             if cut > first:
-                part.low, part.left_leaf, part.left = (
-                    work.place[cut - 1],
-                    cost[AS_LEAF, cut - 1],
-                    cost[RELAXED, cut - 1],
-                )
+                part.low = work.place[cut - 1]
+                part.left_leaf, part.left = cost[AS_LEAF, cut - 1], cost[RELAXED, cut - 1]
             if cut < stop:
-                part.high, part.right_leaf, part.right = (
-                    work.place[cut],
-                    cost[AS_LEAF, CUTS + cut],
-                    cost[RELAXED, CUTS + cut],
-                )
-            if _can_cut(entries[part.column], part.low, part.high) and not _rule_out(
-                objective, part, floors, work
-            ):
+                part.high = work.place[cut]
+                part.right_leaf, part.right = cost[AS_LEAF, CUTS + cut], cost[RELAXED, CUTS + cut]
+            can_cut = _can_cut(entries[part.column], part.low, part.high)
+            if can_cut and not _rule_out(objective, part, floors, work):
                 now.n_waiting += 1
 
 
@@ -288,23 +291,23 @@ def _finish(
     for i in range(len(root)):
         lanes.member[position_of(root[i])] = i >= now.place
     if now.left_column >= 0:
-        now.left_cut = _best_stump(objective, entries[now.left_column], np.int64(0), lanes)
+        now.left_cut = _best_stump(objective, entries[now.left_column], 0, lanes)
     if now.right_column >= 0:
-        now.right_cut = _best_stump(objective, entries[now.right_column], np.int64(1), lanes)
+        now.right_cut = _best_stump(objective, entries[now.right_column], 1, lanes)
 
 
 @subroutine
 def _best_stump(objective: Objective, column: np.ndarray, side: int, lanes: Lanes) -> int:
     """The last rank left of the first best cut, among the rows that ``lanes.member`` puts on this side."""
-    stats, before, after = lanes.stats, np.int64(0), np.int64(1)
+    stats, before, after = lanes.stats, 0, 1
     for stat in range(len(stats)):
         stats[stat, before] = stats[stat, after] = 0.0
     for i in range(len(column)):
         if lanes.member[position_of(column[i])] == side:
             add_row(objective, stats, after, position_of(column[i]), 1.0)
-    least, cut, previous = np.inf, -1, np.int64(-1)
+    least, cut, previous = np.inf, -1, -1
     for i in range(len(column)):
-        row, rank = position_of(column[i]), np.int64(rank_of(column[i]))
+        row, rank = position_of(column[i]), int(np.int64(rank_of(column[i])))
         if lanes.member[row] != side:
             continue
         if rank != previous and min(stats[ROWS, before], stats[ROWS, after]) >= objective.min_rows:

@@ -1,6 +1,6 @@
 """The best stump on each side of many cuts at once.
 
-Each side of each cut is a *lane*: lane ``j`` holds the rows left of cut ``j``, and lane ``CUTS + j`` the rest.
+Each side of each cut is a *lane*: lane ``j`` holds the rows left of cut ``j``, lane ``CUTS + j`` the rest.
 A row's lanes are the bits of one word. A column is scanned once for all lanes, with the same arithmetic in
 each and a weight of 0 where the row is no member, which the compiler turns into vector instructions.
 """
@@ -18,7 +18,7 @@ CUTS = 32
 LANES = 2 * CUTS
 BITS = np.uint32(1) << np.arange(CUTS, dtype=np.uint32)
 
-# Where the parts of a scan's state begin. They share rows, so that the compiler sees that they do not overlap.
+# Where the parts of a scan's state begin. They share rows, so the compiler sees that they do not overlap.
 BEFORE, AFTER = 0, LANES  # in the row of a class
 LEADING, SETTLED = 0, LANES  # in the last row, for classes
 PASSED, DRIFT, MEAN, TOTAL, GAIN = range(0, 5 * LANES, LANES)  # for regression
@@ -58,7 +58,7 @@ class Lanes(NamedTuple):
 def _aligned(shape: tuple[int, int], dtype: type) -> np.ndarray:
     """An array that starts on a cache line: a scan reads back what it has just written, vector by vector."""
     size = shape[0] * shape[1]
-    room = np.empty(size + 32, dtype)
+    room: np.ndarray = np.empty(size + 32, dtype)
     start = -room.ctypes.data % 64 // room.itemsize
     return room[start : start + size].reshape(shape)
 
@@ -135,12 +135,12 @@ def _may_cut(lanes: Lanes, lane: int, min_rows: int) -> bool:
 def _scan_classes(
     objective: Objective, entries: np.ndarray, min_rows: int, lanes: Lanes, state: np.ndarray
 ) -> None:
-    """Find the most credit that two leaves can earn, at a cost per row that is the same for any number of classes.
+    """Find the most credit that two leaves can earn, in the same time for any number of classes.
 
     For the rows passed so far, a class's BEFORE is the credit for predicting it throughout, and LEADING the
-    largest of these. SETTLED is what LEADING was at the last place where the column can be cut. A class's AFTER
-    is the most credit for predicting it from some such place on. Only the row's own class needs an update,
-    because SETTLED never falls.
+    largest of these. SETTLED is what LEADING was at the last place where the column can be cut. A class's
+    AFTER is the most credit for predicting it from some such place on. Only the row's own class needs an
+    update, because SETTLED never falls.
     """
     instances, shared, number = objective.instances, state[objective.n_classes], state.dtype.type
     for k in range(len(state)):
@@ -195,8 +195,8 @@ def _credit_lane(own: np.ndarray, shared: np.ndarray, lane: int, credit: Any, ca
 
 @subroutine
 def _scan_numbers(objective: Objective, entries: np.ndarray, min_rows: int, lanes: Lanes) -> None:
-    """With weight ``w`` of a lane's ``W`` passed, whose summed DRIFT from the lane's mean is ``d``, a cut saves
-    ``W d² / (w (W - w))`` of the squared error."""
+    """With weight ``w`` of a lane's ``W`` passed, whose summed DRIFT from the lane's mean is ``d``, a cut
+    saves ``W d² / (w (W - w))`` of the squared error."""
     instances, state = objective.instances, lanes.sums[0]
     for lane in range(LANES):
         total = lanes.stats[WEIGHT, lane]

@@ -1,7 +1,7 @@
 """Good trees quickly: at each node a few promising cuts are tried, each with all that can follow it.
 
 The *width* is how many. A width of one is about greedy growth, except that the last two levels are chosen
-together, over all thresholds of the promising columns.
+together.
 """
 
 from itertools import islice
@@ -63,10 +63,15 @@ class Front:
 class Lookahead:
     """What it finds depends on the rows and the width alone."""
 
-    def __init__(self, solver: Solver, width: int, clock: Clock, shrink: bool = True) -> None:
-        """Without ``shrink``, the first subtree that has no loss is taken, though a smaller one may exist."""
+    def __init__(
+        self, solver: Solver, width: int, clock: Clock, shrink: bool = True, rough: bool = False
+    ) -> None:
+        """Without ``shrink``, the first subtree that has no loss is taken, though a smaller one may exist.
+        If ``rough``, the last two levels try few thresholds at any width."""
         self.solver, self.table, self.width, self.clock = solver, solver.table, width, clock
         self.shrink = shrink
+        # Of `best_of_depth_two`; each tries about five times as many cuts.
+        self.rounds = 2 if rough or width == 1 else 3 if width <= 6 else 4
 
     def start(self, entries: np.ndarray, limits: Limits, by_size: bool) -> Front:
         """A front that holds the single leaf. Under a limit on leaves, every size must be kept."""
@@ -105,9 +110,8 @@ class Lookahead:
         while len(tried) < self.width and (self.shrink or not is_lossless(objective, front.best)):
             varied = self._variations(entries, front.best.plan) if 2 * len(tried) >= self.width else ()
             untried = (cut for cut in dict.fromkeys([*varied, *promising]) if cut not in tried)
-            if not (
-                batch := list(islice(untried, min(BATCH, (self.width + 1) // 2, self.width - len(tried))))
-            ):
+            batch = list(islice(untried, min(BATCH, (self.width + 1) // 2, self.width - len(tried))))
+            if not batch:
                 break
             for cut, (left, right) in zip(batch, parallel_map(try_cut, batch, threads), strict=True):
                 _join(front, cut, left, right)
@@ -117,15 +121,16 @@ class Lookahead:
     def _add_shallow(
         self, front: Front, entries: np.ndarray, depth: int, n_roots: int, ceiling: float
     ) -> Plan:
-        """Add the best trees of depth two at most that start on a promising column, and give the best of all."""
+        """Add the best trees of depth two at most that start on a promising column. Which is best?."""
         roots = np.arange(len(entries))
         if len(roots) > n_roots:
             roots = np.array([column for column, _ in self._promising(entries)[:n_roots]], np.int64)
         floors, leaves, best = self.solver.no_floors(), Limits.of(depth, front.most_leaves).leaves, None
         # Downwards, because a floor for more leaves also holds for fewer.
-        while leaves > 1 and (
-            found := self.solver.shallow(entries, leaves, roots, ceiling, floors, self.clock)
-        ):
+        while leaves > 1:
+            found = self.solver.shallow(entries, leaves, roots, ceiling, floors, self.clock, self.rounds)
+            if found is None:
+                break
             front.add(size := count_leaves(found.plan), found)
             leaves, best = size - 1 if front.by_size else 0, best or found.plan
         return best
@@ -144,8 +149,8 @@ class Lookahead:
         return [(column, int(cut[column])) for column in order.tolist() if cut[column] >= 0]
 
     def _with_middles(self, entries: np.ndarray, purest: list[Cut]) -> list[Cut]:
-        """Greedy cuts are often lopsided, and leave one side more depth than it can use. So among them go cuts
-        through the middle of the same columns, and after them cuts through the quarters."""
+        """Greedy cuts are often lopsided, and leave one side more depth than it can use. So among them go
+        cuts through the middle of the same columns, and after them cuts through the quarters."""
         ranked: list[tuple[float, Cut]] = list(enumerate(purest[: self.width]))
         for i, (column, _) in enumerate(purest[: self.width]):
             middle, *quarters = self._cuts_at(entries, column, np.array([0.5, 0.25, 0.75]))
@@ -153,7 +158,7 @@ class Lookahead:
         return [cut for _, cut in sorted(ranked) if self._allowed(entries, cut)]
 
     def _variations(self, entries: np.ndarray, plan: Plan) -> list[Cut]:
-        """Cuts that could head a tree much like this one: its own, its lower ones, and its own moved a little."""
+        """Cuts that could head a tree much like this one: its own, its lower ones, and its own shifted."""
         if plan is None:
             return []
         children = [child for child in (plan.left, plan.right) if child]

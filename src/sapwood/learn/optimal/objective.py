@@ -119,5 +119,5 @@ def leaf_cost(objective: Objective, entries: np.ndarray) -> float:
 @kernel
 def _sum_leaf(objective: Objective, entries: np.ndarray, stats: np.ndarray) -> float:
     for i in range(len(entries)):
-        add_row(objective, stats, np.int64(0), position_of(entries[i]), 1.0)
-    return leaf_loss(objective, stats, np.int64(0))
+        add_row(objective, stats, 0, position_of(entries[i]), 1.0)
+    return leaf_loss(objective, stats, 0)

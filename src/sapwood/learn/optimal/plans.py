@@ -89,6 +89,6 @@ class Best:
             self.solution, self._precedence = solution, precedence
 
     def suggest(self, solution: Solution) -> None:
-        """Offer a tree whose subtrees are not known to be the first of the best: it yields to one whose are."""
+        """Offer a tree from outside the proof. It yields to the proof's own tree with the same root."""
         root = solution.plan
         self.offer(solution, FIRST if root is None else (root.column, root.cut, np.inf))

@@ -16,7 +16,7 @@ import numpy as np
 
 from sapwood._threads import parallel_map
 from sapwood.learn.optimal.clock import Clock, Spent
-from sapwood.learn.optimal.depth_two import Work, best_of_depth_two
+from sapwood.learn.optimal.depth_two import EXACT, Work, best_of_depth_two
 from sapwood.learn.optimal.objective import leaf_cost
 from sapwood.learn.optimal.plans import Best, Limits, Question, Solution
 from sapwood.learn.optimal.table import Table, place_after, rank_at
@@ -75,14 +75,14 @@ class Solver:
         ceiling: float,
         floors: np.ndarray,
         clock: Clock,
+        rounds: int = EXACT,
     ) -> Solution | None:
         """`best_of_depth_two`, in this thread's buffers."""
         objective = self.table.objective
         if (thread := threading.get_ident()) not in self._work:
             self._work[thread] = Work.allocate(objective, len(entries))
-        return best_of_depth_two(
-            objective, entries, leaves, roots, ceiling, floors, self._work[thread], clock
-        )
+        work = self._work[thread]
+        return best_of_depth_two(objective, entries, leaves, roots, ceiling, floors, work, clock, rounds)
 
 
 class Interval(NamedTuple):

@@ -25,6 +25,9 @@ WIDEST = 64  # wider lookahead would take as long as a proof
 PROOF_VISITS = 32
 DEEP_PROOF_VISITS = 4
 SHRINKING_WORK = 20_000_000  # a deep tree without loss could only get smaller: its turns end at this size
+FIRST_SAMPLE = 5_000  # rows; a table with several times as many is first searched in growing samples
+SAMPLE_GROWTH = 4
+SAMPLE_EFFORT = 9
 SHARED_ENTRIES = 4_000  # on a smaller table, threads mostly wait for each other
 
 Step = tuple[int, int, int]  # on the way to a node: a column, a cut and a branch
@@ -84,6 +87,7 @@ class _Search:
         entries, depth = self.table.entries, self.limits.depth
         if depth == 0 or self.best.known.cost < 2 * self.table.objective.price:
             return
+        self._search_samples()
         if depth <= 2:
             self._look_ahead(entries, self.limits, self.best, 1)
             self._prove_shallow()
@@ -95,6 +99,21 @@ class _Search:
             if self._improve(effort):
                 proof.advance(_turn(entries, depth, effort), self.clock, self.threads)
             effort *= GROWTH
+
+    def _search_samples(self) -> None:
+        samples = [self.table]
+        while samples[-1].entries.shape[1] >= SAMPLE_GROWTH * FIRST_SAMPLE:
+            self.clock.check()
+            samples.append(samples[-1].sample(SAMPLE_GROWTH))
+        for sample in samples[:0:-1]:
+            width = width_for(SAMPLE_EFFORT, self.limits.depth)
+            lookahead = Lookahead(Solver(sample), width, self.clock, rough=True)
+            front = lookahead.start(sample.entries, self.limits, by_size=False)
+            plan = lookahead.extend(front, sample.entries, self.limits.depth, self.threads).best.plan
+            self.best.suggest(self._costed(plan))
+
+    def _costed(self, plan: Plan) -> Solution:
+        return Solution(cost_of(self.table, plan, np.arange(self.table.examples.n_rows)), plan)
 
     def _prove_shallow(self) -> None:
         entries, ceiling = self.table.entries, self.best.bar(FIRST)
@@ -111,9 +130,7 @@ class _Search:
         """Look ahead from the root, and polish both what that finds and the best tree. The new tree cannot be
         judged before: it would seldom beat a polished one. Are the best tree's subtrees all proved?"""
         self.earlier_proofs, self.proofs = self.proofs, {}
-        rival = self._holding(
-            Solution(cost_of(self.table, None, np.arange(self.table.examples.n_rows)), None)
-        )
+        rival = self._holding(self._costed(None) if self.limits.depth > 3 else self.best.known)
         try:
             self._look_ahead(self.table.entries, self.limits, rival, effort)
             self._polish(rival, effort)
@@ -128,12 +145,9 @@ class _Search:
         """
         closed = True
         for level in range(self.limits.depth - 3, 0, -1):
-            closed &= all(
-                [
-                    self._solve_again(tree, node, effort, closed)
-                    for node in self._nodes(tree.known.plan, level)
-                ]
-            )
+            closed_below = closed
+            for node in self._nodes(tree.known.plan, level):
+                closed &= self._solve_again(tree, node, effort, closed_below)
         return closed
 
     def _nodes(self, root: Plan, level: int) -> Iterator[_Node]:

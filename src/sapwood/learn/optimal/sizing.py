@@ -1,7 +1,7 @@
 """Choosing the number of leaves on held-out rows.
 
-The best small tree is seldom a subtree of the best large one, so nothing is pruned. Instead, lookahead finds a
-good tree of each size without the rows that test it, and the size that does best is then solved for in earnest.
+The best small tree is seldom a subtree of the best large one, so nothing is pruned. Instead, lookahead finds
+a good tree of each size without the rows that test it, and the size that does best is then solved for.
 
 Classes are scored by the Brier score. The error rate would not do: on pure noise it is alike for every size.
 """
@@ -29,6 +29,8 @@ from sapwood.tree.tree import TIE
 
 EFFORT = 6  # of each fold's lookahead
 SIZE_STEP = 1.1  # between the sizes that are tested; small ones are all tested
+MARGIN = 0.2  # standard errors by which a larger size must win; a whole one costs accuracy
+MOST_ROWS = 100_000  # a fold with more to learn from takes a sample
 ENOUGH_ROWS = 20_000  # once this many have been held out, further shuffled folds would add little
 
 
@@ -59,7 +61,10 @@ class Sizer:
         def test(index: int) -> Losses:
             self.clock.check()
             train, held_out = folds[index]
-            table = table_of(self.examples.take(train), select_rows(self.entries, train), self.min_rows)
+            step = -(-len(train) // MOST_ROWS)
+            train = np.sort(np.random.default_rng(0).permutation(train)[::step])
+            min_rows = -(-self.min_rows // step)
+            table = table_of(self.examples.take(train), select_rows(self.entries, train), min_rows)
             return self._losses(table, self.examples.take(held_out), max(threads // together, 1))
 
         n_folds = len(folds)
@@ -73,7 +78,7 @@ class Sizer:
         return self._choose(lambda _: self._losses(table, held_out, threads), 1, 1)
 
     def _choose(self, test: Callable[[int], Losses], n_tests: int, threads: int) -> Sizes | None:
-        """The smallest size of those with the least loss."""
+        """The smallest size whose loss is about the least."""
         done: dict[int, Losses] = {}
         with suppress(TimeUp):
             parallel_map(lambda index: done.update({index: test(index)}), range(n_tests), threads)
@@ -81,7 +86,8 @@ class Sizer:
         if not done:
             return None
         loss, error = reduce(Losses.__add__, map(done.__getitem__, sorted(done))).mean_and_error()
-        chosen = np.arange(len(loss)) == np.argmax(loss <= loss.min() + TIE * loss[0])
+        bar = loss.min() + MARGIN * error[loss.argmin()] + TIE * loss[0]
+        chosen = np.arange(len(loss)) == np.argmax(loss <= bar)
         return Sizes(np.array(self.leaves), loss * self.unit, error * self.unit, chosen)
 
     def _losses(self, table: Table, held_out: Examples, threads: int) -> Losses:

@@ -5,7 +5,7 @@ column for each of several orders of its levels, in which gaps are one more leve
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -38,13 +38,20 @@ class Table:
             self._ranks[column] = ranks
         return self._ranks[column]
 
+    def sample(self, one_in: int) -> "Table":
+        """A fixed selection of the rows. They keep their ranks, so a plan for them fits the whole table."""
+        rows = np.random.default_rng(0).permutation(rows_of(self.entries[0]))
+        side = np.ones(self.examples.n_rows, np.uint8)
+        side[rows[::one_in]] = 0
+        objective = self.objective._replace(min_rows=-(-self.objective.min_rows // one_in))
+        return replace(self, entries=_parted(self.entries, side, len(rows[::one_in]))[0], objective=objective)
+
     def divide(self, entries: np.ndarray, column: int, cut: int) -> tuple[np.ndarray, np.ndarray]:
         """A node's entries for the rows whose rank in the column is at most ``cut``, and for the rest."""
-        (n_columns, n_rows), n_left = entries.shape, place_after(entries[column], cut)
-        room = np.empty(entries.size + 2, np.uint64)
-        left, right = room[: n_columns * n_left + 1], room[n_columns * n_left + 1 :]
-        _partition(entries, column, n_left, np.empty(self.examples.n_rows, np.uint8), left, right)
-        return left[:-1].reshape(n_columns, n_left), right[:-1].reshape(n_columns, n_rows - n_left)
+        rows, n_left = rows_of(entries[column]), place_after(entries[column], cut)
+        side = np.empty(self.examples.n_rows, np.uint8)
+        side[rows[:n_left]], side[rows[n_left:]] = 0, 1
+        return _parted(entries, side, n_left)
 
 
 def rows_of(column: np.ndarray) -> np.ndarray:
@@ -60,17 +67,20 @@ def place_after(column: np.ndarray, rank: int) -> int:
     return int(column.searchsorted(np.uint64(rank << 32 | int(POSITION)), "right"))
 
 
+def _parted(entries: np.ndarray, side: np.ndarray, n_left: int) -> tuple[np.ndarray, np.ndarray]:
+    left = np.empty(len(entries) * n_left + 1, np.uint64)
+    right = np.empty(entries.size - len(entries) * n_left + 1, np.uint64)
+    _partition(entries, side, left, right)
+    return left[:-1].reshape(len(entries), -1), right[:-1].reshape(len(entries), -1)
+
+
 @kernel
-def _partition(
-    entries: np.ndarray, column: int, n_left: int, side: np.ndarray, left: np.ndarray, right: np.ndarray
-) -> None:
+def _partition(entries: np.ndarray, side: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """Each entry is written to both outputs and one cursor moves, so each output needs one spare place."""
-    for i in range(entries.shape[1]):
-        side[position_of(entries[column, i])] = i >= n_left
     on_left = on_right = np.uint64(0)
-    for other in range(len(entries)):
+    for column in range(len(entries)):
         for i in range(entries.shape[1]):
-            left[on_left] = right[on_right] = entry = entries[other, i]
+            left[on_left] = right[on_right] = entry = entries[column, i]
             goes_right = np.uint64(side[position_of(entry)])
             on_left, on_right = on_left + np.uint64(1) - goes_right, on_right + goes_right
 
@@ -123,8 +133,8 @@ def _reordered(column: np.ndarray, level: np.ndarray, order: Sequence[int]) -> n
 def covering_orders(n_levels: int) -> list[list[int]]:
     """Orders of the levels such that every subset, or the rest, is the beginning of one.
 
-    The last level can stay on the right. The subsets of the others fall into as few nested chains as there can
-    be (de Bruijn, Tengbergen and Kruyswijk 1951), and each chain is an order.
+    The last level can stay on the right. The subsets of the others fall into as few nested chains as there
+    can be (de Bruijn, Tengbergen and Kruyswijk 1951), and each chain is an order.
 
     >>> covering_orders(3)
     [[0, 1, 2], [1, 0, 2]]
@@ -139,7 +149,7 @@ def covering_orders(n_levels: int) -> list[list[int]]:
 def _promising_orders(
     objective: Objective, rows: np.ndarray, level: np.ndarray, branches: list[np.ndarray]
 ) -> list[list[int]]:
-    """The levels by their mean target, or by their share of a class; then the same within each given split."""
+    """The levels by their mean target or their share of a class; then the same within each given split."""
     instances = objective.instances
     weight = instances.weight[rows]
     if objective.n_classes:
