@@ -71,7 +71,7 @@ class Lookahead:
         self.solver, self.table, self.width, self.clock = solver, solver.table, width, clock
         self.shrink = shrink
         # Of `best_of_depth_two`; each tries about five times as many cuts.
-        self.rounds = 2 if rough or width == 1 else 3 if width <= 6 else 4
+        self.rounds = 2 if rough or width == 1 else 3 if width <= 4 else 4
 
     def start(self, entries: np.ndarray, limits: Limits, by_size: bool) -> Front:
         """A front that holds the single leaf. Under a limit on leaves, every size must be kept."""
