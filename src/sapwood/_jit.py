@@ -16,6 +16,8 @@ from functools import cache, cached_property, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from sapwood._collector import collector_paused
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _configuring = threading.RLock()
@@ -36,10 +38,15 @@ def inlined(function: Function) -> Function:
     return cast(Function, _Kernel(function, no_cpython_wrapper=True, forceinline=True))
 
 
+def pasted(function: Function) -> Function:
+    """Like `inlined`, for a large function with one caller: its source is pasted in, so it is compiled only once."""
+    return cast(Function, _Kernel(function, inline="always"))
+
+
 class _Kernel:
     """Stands for a Numba dispatcher, so that Numba is imported only when a kernel is first needed."""
 
-    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+    def __init__(self, function: Callable[..., Any], **options: bool | str) -> None:
         self.function = function
         self.options = options
         self.has_run = False
@@ -50,16 +57,27 @@ class _Kernel:
             return self.dispatcher(*arguments)
         if self.options:
             raise TypeError(f"{self.function.__name__} can only be called from a kernel")
-        result = self.dispatcher(*arguments)
+        with collector_paused():  # the compiler makes millions of objects
+            result = self.dispatcher(*arguments)
         self.has_run = True
         return result
 
     def __reduce__(self) -> str:
         return self.function.__qualname__
 
+    # What Numba asks of a callee.
+
     @property
     def _numba_type_(self) -> Any:
         return self.dispatcher._numba_type_
+
+    @property
+    def py_func(self) -> Callable[..., Any]:
+        return self.function
+
+    @property
+    def targetoptions(self) -> dict[str, bool | str]:
+        return self.options
 
     @cached_property
     def fingerprint(self) -> str:

@@ -36,7 +36,7 @@ class CART(PrunedEstimator):
                 f"{examples.schema.target!r} runs from {examples.y.min()} to {examples.y.max()}"
             )
         settings = self._settings(examples.schema, examples.n_rows, held_out)
-        return CartGrower(examples, settings, self._threads, once=n_trees == 1)
+        return CartGrower(examples, settings, self._threads)
 
     def _candidates(self, examples: Examples, here: Examples) -> list[Candidate]:
         held_out = not np.isnan(self._pruning.loss).all()

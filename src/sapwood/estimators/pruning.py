@@ -56,17 +56,19 @@ class PrunedEstimator(TreeEstimator):
         examples = self._examples(X, y, sample_weight)
         validation = None if X_val is None else examples_for(examples.schema, X_val, y_val)
         held_out = bool(self.prune and self.ccp_alpha is None)
-        folds = (
-            folds_for(self.cv, self.random_state, examples, X, y) if held_out and validation is None else None
-        )
-        too_small = held_out and validation is None and folds is None
+        validates = held_out and validation is None
+        folds = folds_for(self.cv, self.random_state, examples, X, y) if validates else None
+        too_small = validates and folds is None
         grow = self._grower(examples, n_trees=1 + len(folds or ()), held_out=held_out and not too_small)
+        # The folds come first, so that two grown trees are never in memory together.
+        curves = (
+            selection.measure_folds(grow, examples, folds, self.prune_risk, self._threads) if folds else None
+        )
         grown = with_alphas(grow(None, self._threads), self.prune_risk)
+        del grow
         table = None
-        if folds is not None:
-            table = selection.cross_validate(
-                grow, grown, examples, folds, self.prune_risk, self.prune_rule, self._threads
-            )
+        if curves is not None:
+            table = selection.cross_validate(grown, curves, self.prune_risk, self.prune_rule)
         elif held_out and validation is not None:
             table = selection.validate(grown, validation, self.prune_risk, self.prune_rule)
         elif self.prune and self.ccp_alpha is not None:

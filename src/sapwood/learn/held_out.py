@@ -1,5 +1,6 @@
 """The loss on held-out rows of every subtree in a pruning sequence at once."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from sapwood._jit import inlined, kernel
 from sapwood.data.examples import Examples
 from sapwood.learn.pruning import along_path
+from sapwood.learn.tally import class_shares
 from sapwood.tree.predict import apply
 from sapwood.tree.tree import Tree, split_weights
 
@@ -36,37 +38,47 @@ def loss_name(tree: Tree, prune_risk: str) -> str:
     return "error rate" if tree.costs is None else "cost"
 
 
-def held_out_losses(
-    tree: Tree, held_out: Examples, alphas: np.ndarray, prune_risk: str, unit: float = 1.0
-) -> Losses:
-    """The losses of ``tree.pruned(alpha)`` for each of the ascending alphas, as multiples of ``unit``.
+class LossCurve(NamedTuple):
+    """One tree's `Losses` as a step function of alpha. It is much smaller than the tree."""
 
-    Rows of a class that the tree never saw are left out: every subtree is wrong about them.
-    """
-    y, reached = held_out.y, apply(tree, held_out.X)
+    at_root: np.ndarray  # the two sums for the root alone, as multiples of `unit`
+    alpha: np.ndarray  # of each split that changes them
+    changes: np.ndarray  # (2, such splits)
+    unit: float
+    weight: float
+    rows: int
+
+    def at(self, alphas: np.ndarray, unit: float) -> Losses:
+        """The losses of the subtrees for these ascending alphas, as multiples of ``unit``."""
+        total, squares = along_path(self.alpha, alphas, self.at_root, self.changes)
+        ratio = self.unit / unit
+        return Losses(total * ratio, squares * ratio**2, self.weight, self.rows)
+
+
+def loss_curve(tree: Tree, held_out: Examples, prune_risk: str, unit: float) -> LossCurve:
+    """Rows of a class that the tree never saw are left out: every subtree is wrong about them."""
+    assert tree.alpha is not None
+    y, reached = held_out.y, apply(replace(tree), held_out.X)  # the copy takes its routing tables with it
     weight = np.ones(len(y)) if held_out.weight is None else held_out.weight
-    answer, costs, norm = tree.value, np.empty((0, 0)), np.empty(0)
     if tree.counts is not None:
-        n_classes, brier = tree.counts.shape[1], prune_risk == "impurity"
-        factor = split_weights(n_classes, tree.class_weight, tree.costs if brier else None)
-        weight = np.where(y >= 0, weight * factor[y], 0.0)
-        if not brier:
-            answer, costs = (
-                tree.decision[:, None],
-                1 - np.eye(n_classes) if tree.costs is None else tree.costs,
-            )
-        else:
-            if tree.costs is not None:  # the shares that the splits were chosen for
-                answer = answer * split_weights(n_classes, None, tree.costs)
-                answer = answer / np.maximum(answer.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-            norm = np.einsum("ij,ij->i", answer, answer)
-    answer = answer.astype(np.float64, copy=False).view()
-    answer.setflags(write=False)
+        costs = tree.costs if prune_risk == "impurity" else None
+        weight = np.where(
+            y >= 0, weight * split_weights(tree.counts.shape[1], tree.class_weight, costs)[y], 0.0
+        )
     changes, at_root = np.zeros((2, tree.n_nodes)), np.zeros(2)
     rows = _Rows(reached, y.astype(np.float64), weight)
-    _add_losses(tree.parent, _Answers(answer, np.array(costs), norm), rows, unit, changes, at_root)
-    total, squares = along_path(tree, alphas, at_root, changes)
-    return Losses(total, squares, float(weight.sum()), int(np.count_nonzero(weight)))
+    _add_losses(tree.parent, _answers(tree, prune_risk), rows, unit, changes, at_root)
+    nodes = np.flatnonzero(changes.any(axis=0))
+    return LossCurve(
+        at_root, tree.alpha[nodes], changes[:, nodes], unit, weight.sum(), np.count_nonzero(weight)
+    )
+
+
+def held_out_losses(
+    tree: Tree, held_out: Examples, alphas: np.ndarray, prune_risk: str, unit: float
+) -> Losses:
+    """The losses of ``tree.pruned(alpha)`` for each of the ascending alphas, as multiples of ``unit``."""
+    return loss_curve(tree, held_out, prune_risk, unit).at(alphas, unit)
 
 
 class _Rows(NamedTuple):
@@ -79,6 +91,19 @@ class _Answers(NamedTuple):
     value: np.ndarray  # (nodes, outputs): a mean, class shares, or the class decided on
     costs: np.ndarray  # empty unless decisions are scored
     norm: np.ndarray  # each node's summed squared shares; empty unless shares are scored
+
+
+def _answers(tree: Tree, prune_risk: str) -> _Answers:
+    value, costs, norm = tree.value, np.empty((0, 0)), np.empty(0)
+    if tree.counts is not None and prune_risk == "error":
+        value = tree.decision[:, None].astype(np.float64)
+        costs = 1 - np.eye(tree.counts.shape[1]) if tree.costs is None else tree.costs.copy()
+    elif tree.counts is not None:
+        if tree.costs is not None:  # the shares that the splits were chosen for
+            value = class_shares(value, split_weights(tree.counts.shape[1], None, tree.costs))
+        norm = np.einsum("ij,ij->i", value, value)
+    value.setflags(write=False)
+    return _Answers(value, costs, norm)
 
 
 @inlined

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood._jit import inlined, kernel
+from sapwood.tree.tables import starts
 from sapwood.tree.tree import TIE, Tree, split_weights
 
 
@@ -106,22 +107,22 @@ class Path(NamedTuple):
 def pruning_path(tree: Tree) -> Path:
     assert tree.alpha is not None
     assert tree.risk is not None
-    alphas = np.sort(np.append(0.0, tree.alpha[tree.n_children > 0]))
+    inner = np.flatnonzero(tree.n_children)
+    alpha, n_children = tree.alpha[inner], tree.n_children[inner]
+    alphas = np.sort(np.append(0.0, alpha))
     alphas = alphas[np.append(alphas[1:] > alphas[:-1] * (1 + TIE), True)]  # the last of each run of ties
-    saved = np.bincount(tree.parent[1:], tree.risk[1:], tree.n_nodes) - tree.risk
-    leaves, risk = along_path(tree, alphas, (1, tree.risk[0]), (tree.n_children - 1, saved))
+    change = np.add.reduceat(tree.risk[1:], starts(n_children)[:-1]) - tree.risk[inner]
+    leaves, risk = along_path(alpha, alphas, (1, tree.risk[0]), (n_children - 1, change))
     return Path(alphas, leaves.astype(np.int64), np.maximum(risk, 0))
 
 
 def along_path(
-    tree: Tree, alphas: np.ndarray, at_root: Iterable[float], changes: Iterable[np.ndarray]
+    alpha: np.ndarray, alphas: np.ndarray, at_root: Iterable[float], changes: Iterable[np.ndarray]
 ) -> list[np.ndarray]:
-    """Some totals of ``tree.pruned(alpha)`` for each of the ascending alphas, from their values for the root alone
-    and from how each node's split changes them."""
-    assert tree.alpha is not None
-    inner = np.flatnonzero(tree.n_children)
-    lasts_for = np.searchsorted(alphas * (1 + TIE), tree.alpha[inner])
+    """Some totals of the subtree for each of the ascending ``alphas``, from their values for the root alone, and
+    from each split's ``alpha`` and how it changes them."""
+    lasts_for = np.searchsorted(alphas * (1 + TIE), alpha)
     return [
-        start + np.bincount(lasts_for, change[inner], len(alphas) + 1)[:0:-1].cumsum()[::-1]
+        start + np.bincount(lasts_for, change, len(alphas) + 1)[:0:-1].cumsum()[::-1]
         for start, change in zip(at_root, changes, strict=True)
     ]

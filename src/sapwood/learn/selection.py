@@ -7,7 +7,7 @@ import numpy as np
 
 from sapwood._threads import parallel_map
 from sapwood.data.examples import Examples
-from sapwood.learn.held_out import Losses, held_out_losses, loss_name
+from sapwood.learn.held_out import LossCurve, Losses, held_out_losses, loss_curve, loss_name
 from sapwood.learn.pruning import Path, pruning_path, with_alphas
 from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.tree import TIE, Tree
@@ -17,7 +17,7 @@ Grower = Callable[[np.ndarray | None, int], Tree]
 Fold = tuple[np.ndarray, np.ndarray]  # the rows to grow on, and the rows to test on
 
 LEAST_ROWS = 30  # fewer cannot be cross-validated to any purpose
-LARGE_TABLE = 1_000_000  # cells; from here only two folds are held in memory at once
+LARGE_TABLE = 1_000_000  # cells; from here the threads share one fold at a time, which saves memory
 
 
 class ShuffledFolds(Sequence[Fold]):
@@ -40,27 +40,27 @@ class ShuffledFolds(Sequence[Fold]):
         return np.flatnonzero(self.fold != index), np.flatnonzero(self.fold == index)
 
 
-def cross_validate(
-    grow: Grower,
-    tree: Tree,
-    examples: Examples,
-    folds: Sequence[Fold],
-    prune_risk: str,
-    rule: str,
-    threads: int,
-) -> PruningTable:
-    """Choose among the subtrees of ``tree``. Each is tried, in trees grown without the rows that test them, at
-    the geometric mean of the alphas between which it is the best."""
+def measure_folds(
+    grow: Grower, examples: Examples, folds: Sequence[Fold], prune_risk: str, threads: int
+) -> list[LossCurve]:
+    """Grow a tree without each fold, and measure all its subtrees on that fold."""
+    large = examples.X.size >= LARGE_TABLE
+    unit = 1.0 if examples.n_classes else float(np.ptp(examples.y)) ** 2 or 1.0
+
+    def test(index: int) -> LossCurve:
+        train, held_out = folds[index]
+        grown = with_alphas(grow(train, threads if large else 1), prune_risk)
+        return loss_curve(grown, examples.take(held_out), prune_risk, unit)
+
+    return parallel_map(test, range(len(folds)), 1 if large else threads)
+
+
+def cross_validate(tree: Tree, curves: list[LossCurve], prune_risk: str, rule: str) -> PruningTable:
+    """Choose among the subtrees of ``tree``. Each is judged by the folds' subtrees at the geometric mean of the
+    alphas between which it is the best."""
     path = pruning_path(tree)
     alphas = np.append(np.sqrt(path.alpha[:-1]) * np.sqrt(path.alpha[1:]), np.inf)
-    together = min(threads, 2) if examples.X.size >= LARGE_TABLE else threads
-
-    def test(index: int) -> Losses:
-        train, held_out = folds[index]
-        grown = with_alphas(grow(train, max(threads // together, 1)), prune_risk)
-        return held_out_losses(grown, examples.take(held_out), alphas, prune_risk, loss_unit(tree))
-
-    losses = reduce(Losses.__add__, parallel_map(test, range(len(folds)), together))
+    losses = reduce(Losses.__add__, (curve.at(alphas, loss_unit(tree)) for curve in curves))
     return choose(tree, path, losses, prune_risk, rule, "cross-validation")
 
 

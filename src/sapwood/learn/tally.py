@@ -118,9 +118,9 @@ def assemble(examples: Examples, shape: Shape, counted: Tally, criterion: str) -
     counts, class_weight, costs = None, examples.class_weight, examples.costs
     if examples.n_classes:
         counts = counted.sums
-        value = shares = _shares(counts, class_weight)
+        value = shares = class_shares(counts, class_weight)
         if costs is not None:
-            shares = _shares(counts, split_weights(examples.n_classes, class_weight, costs))
+            shares = class_shares(counts, split_weights(examples.n_classes, class_weight, costs))
         impurity = class_impurity(shares, criterion)
     else:
         value = counted.sums
@@ -146,7 +146,8 @@ def assemble(examples: Examples, shape: Shape, counted: Tally, criterion: str) -
     )
 
 
-def _shares(counts: np.ndarray, factors: np.ndarray | None) -> np.ndarray:
+def class_shares(counts: np.ndarray, factors: np.ndarray | None) -> np.ndarray:
+    """Each row of counts, times a factor per class, as shares of its total."""
     weighted = counts
     if factors is not None:  # a node of weightless classes alone still has shares
         weighted = (

@@ -33,7 +33,7 @@ class Road(NamedTuple):
 
     @classmethod
     def of(cls, tree: Tree) -> "Road":
-        n_levels = tree.schema.n_levels[tree.feature] * (tree.n_children > 0)
+        n_levels = np.append(tree.schema.n_levels, 0).astype(np.int32)[tree.feature]  # a leaf's feature is -1
         exit_start = starts(np.maximum(3, 1 + n_levels * (n_levels.cumsum() <= MOST_LEVEL_EXITS)))
         steps, exits = np.empty(tree.n_nodes, STEP), np.empty(exit_start[-1], np.uint32)
         road = cls(steps, exit_start, exits, len(tree.schema.columns), not n_levels.any())

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from sapwood._jit import inlined, kernel, subroutine
-from sapwood.learn.buckets import Buckets, best_subset, fill_buckets
+from sapwood.learn.buckets import Buckets
 from sapwood.learn.cart.record import UNDECIDED, log_level, log_split, mark, value_at
-from sapwood.learn.cart.search import judge_at, open_node
+from sapwood.learn.cart.search import open_node
 from sapwood.learn.cart.surrogates import add_surrogates
-from sapwood.learn.cart.workspace import KNOWN, LEFT, N_SPLITS, SPLITS_LEFT, Log, Plan, Scratch, Table, Work
+from sapwood.learn.cart.workspace import LEFT, N_SPLITS, SPLITS_LEFT, Log, Plan, Scratch, Table, Work
 from sapwood.learn.coding import Coded, sort_codes
-from sapwood.learn.criteria import add, clear
 from sapwood.learn.scan import weight_at
 from sapwood.learn.sorting import POSITION, end_of_known, position_of, rank_of
 from sapwood.learn.thresholds import midpoint
@@ -43,7 +42,7 @@ def divide(
     n_known = end_of_known(entries, np.int64(0), len(entries))
     primary = log.splits[log.count[N_SPLITS]]
     if buckets is not None and table.n_levels[node.feature]:
-        _mark_by_levels(plan, table, work, scratch, buckets, node, n_known, log)
+        _mark_by_levels(table, work, node, n_known, log)
     else:
         _mark_by_threshold(table, work, node, n_known, log)
     learned = plan.learn_gaps and n_known < len(entries)
@@ -80,34 +79,19 @@ def _mark_by_threshold(table: Table, work: Work, node: Any, n_known: int, log: L
     mark(work.place, entries[node.cut : n_known], np.int64(1))
 
 
-@subroutine
-def _mark_by_levels(
-    plan: Plan,
-    table: Table,
-    work: Work,
-    scratch: Scratch,
-    buckets: Buckets,
-    node: Any,
-    n_known: int,
-    log: Log,
-) -> None:
-    """A waiting node does not keep its subset, so it is found again. The first level takes the first branch."""
-    entries, total = work.entries[node.feature, node.start : node.end], scratch.stats[KNOWN]
-    scored = entries if plan.learn_gaps else entries[:n_known]
-    n_buckets = fill_buckets(buckets.stats, scratch.starts, node.n_sums, scored, work.instances)
-    clear(total, node.n_sums)
-    for bucket in range(n_buckets):
-        add(total, buckets.stats[bucket], node.n_sums, 1.0)
-    best_subset(judge_at(plan, node, np.int64(0)), buckets, n_buckets, total, -np.inf)
+@inlined
+def _mark_by_levels(table: Table, work: Work, node: Any, n_known: int, log: Log) -> None:
+    """The first level takes the first branch."""
+    entries, sides = work.entries[node.feature, node.start : node.end], work.sides[node.feature, node.start :]
     log_split(log, node, node.feature, np.nan, np.bool_(False))
-    for bucket in range(n_buckets):
-        start, stop = scratch.starts[bucket], scratch.starts[bucket + 1]
-        branch = np.int64(buckets.side[bucket] != buckets.side[0])
-        if start == n_known:
-            node.gap_branch = branch
-        else:
-            log_level(log, value_at(table, work, entries[start], node.feature), branch)
-            mark(work.place, entries[start:stop], branch)
+    bucket = branch = -1
+    for i in range(n_known):
+        if i == 0 or rank_of(entries[i]) != rank_of(entries[i - 1]):
+            bucket += 1
+            branch = np.int64(sides[bucket] != sides[0])
+            log_level(log, value_at(table, work, entries[i], node.feature), branch)
+        work.place[position_of(entries[i])] = branch
+    node.gap_branch = sides[node.cut - 1] != sides[0]
 
 
 @inlined

@@ -75,12 +75,16 @@ def search_children(
     first: int,
     stop: int,
 ) -> None:
-    """After `divide`, partition the features ``first:stop`` and search them, each while it is in the cache."""
+    """After `divide`, partition the features ``first:stop`` and search them, each while it is in the cache.
+
+    The root is searched as a first child with an empty sibling.
+    """
     start, middle, end = family[0].start, family[1].start, family[1].end
     step = max(CACHED_ENTRIES // (end - start), 1)
     for feature in range(first, stop if family[0].open or family[1].open else first, step):
         beyond = min(feature + step, stop)
-        partition(table.coded, work, spill, start, middle, end, feature, beyond)
+        if middle < end:
+            partition(table.coded, work, spill, start, middle, end, feature, beyond)
         for branch in range(2):
             if family[branch].open:
                 search_columns(

@@ -24,11 +24,14 @@ def grow_cart(
 
     ``entries``, if given, is `sort_columns` of the whole table. It is left as it is.
     """
-    return CartGrower(examples, settings, threads, entries, once=entries is None)(rows, threads)
+    return CartGrower(examples, settings, threads, entries)(rows, threads)
 
 
 class CartGrower:
-    """Sorts or codes a table's columns once, and then grows trees on any of its rows."""
+    """Sorts or codes a table's columns once, and then grows trees on any of its rows.
+
+    Unless the entries were given, the tree on all the rows uses them up, so it must come last.
+    """
 
     def __init__(
         self,
@@ -36,13 +39,12 @@ class CartGrower:
         settings: Settings,
         threads: int,
         entries: np.ndarray | None = None,
-        once: bool = False,
     ) -> None:
         X = examples.X
         coded = Coded.nothing(X.shape[1])
         if entries is None and not settings.surrogates:  # which are looked for in every column's entries
             coded = code_columns(X, examples.n_classes or 1, threads)
-        self.examples, self.settings, self.once = examples, settings, once
+        self.examples, self.settings, self.borrowed = examples, settings, entries is not None
         self.table = table_of(examples, settings, coded)
         self.sorted = np.flatnonzero(coded.least == NEVER) if len(coded.codes) else None
         self.entries = sort_columns(X, threads, self.sorted) if entries is None else entries
@@ -62,7 +64,7 @@ class CartGrower:
 
     def _own_entries(self, rows: np.ndarray | None, threads: int) -> np.ndarray:
         """Entries that growing may rearrange."""
-        if rows is None and self.once:
+        if rows is None and not self.borrowed:
             return vars(self).pop("entries")
         rows = np.arange(self.examples.n_rows) if rows is None else rows
         return select_rows(self.entries, rows, threads, self.sorted)

@@ -64,7 +64,8 @@ def work_of(table: Table, entries: np.ndarray, rows: np.ndarray | None) -> Work:
         weight=np.empty(n_rows if len(table.weight) or len(table.cost) else 0),
     )
     at_position = np.arange(n_rows, dtype=np.uint32) if rows is None else rows.astype(np.uint32)
-    return Work(entries, at_position, np.empty(n_rows, np.uint32), instances)
+    sides = np.empty(entries.shape if any(table.n_levels.tolist()) else (0, 0), np.uint8)
+    return Work(entries, at_position, np.empty(n_rows, np.uint32), instances, sides)
 
 
 def cart_weights(examples: Examples) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """Sharing out the growth of one tree: threads divide the columns of each large node, then take whole subtrees."""
 
 import threading
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +11,7 @@ from sapwood.learn.cart import workspace as ws
 from sapwood.learn.cart.divide import divide
 from sapwood.learn.cart.frontier import grow_waiting, pop, push, search_children
 from sapwood.learn.cart.prepare import UNLIMITED, Settings, limit, plan_of
-from sapwood.learn.cart.search import open_node, search_columns
+from sapwood.learn.cart.search import open_node
 from sapwood.learn.criteria import SUMS, WEIGHT
 from sapwood.learn.scan import scan_buffer
 
@@ -52,11 +51,12 @@ class Growth:
         open_node(self.plan, self.table, self.work, root, total, slots)
         if self.settings.min_impurity_decrease:
             self.plan = plan_of(self.settings, self.plan.n_classes, total[WEIGHT])
-        if root["open"] and self.work.entries.size < SHARED_ENTRIES:
-            search_columns(*self._state(worker), root, total, 0, self.n_features)
+        worker.family[1]["start"] = worker.family[1]["end"] = self.n_rows
+        if self.work.entries.size < SHARED_ENTRIES:
+            self._search(worker, worker.family, (0, self.n_features))
             push(self.plan, worker.log, root)
-        elif root["open"]:
-            self._share_columns(worker, self.n_rows, self._search_root)
+        else:
+            self._share_columns(worker, self.n_rows)
 
         large = ENTRIES_PER_CALL // self.n_features
         if self.threads > 1:
@@ -103,26 +103,23 @@ class Growth:
         """One step of `grow_waiting`, with the columns shared out."""
         size = _size(self._take_waiting(worker))
         divide(*self._state(worker), worker.agreement, self.spill, worker.log, worker.family)
-        self._share_columns(worker, size, self._search_children)
+        self._share_columns(worker, size)
         self.made.append(worker.take_log())
 
     def _state(self, worker: "_Worker") -> tuple[ws.Plan, ws.Table, ws.Work, ws.Scratch, Buckets | None]:
         return self.plan, self.table, self.work, worker.scratch, worker.buckets
 
-    def _search_root(self, leader: "_Worker", family: np.ndarray, span: tuple[int, int]) -> None:
-        search_columns(*self._state(self._worker()), family[0], leader.scratch.stats[0], *span)
-
-    def _search_children(self, leader: "_Worker", family: np.ndarray, span: tuple[int, int]) -> None:
+    def _search(self, leader: "_Worker", family: np.ndarray, span: tuple[int, int]) -> None:
         own = self._worker()
         search_children(
             *self._state(own), self.spill if own is leader else own.spill, family, leader.scratch.stats, *span
         )
 
-    def _share_columns(self, leader: "_Worker", size: int, search: Callable[..., None]) -> None:
+    def _share_columns(self, leader: "_Worker", size: int) -> None:
         """Search each span of columns with a copy of the open nodes, and let the best of each node wait."""
         rounds = 1 + size * self.n_features // (ENTRIES_PER_CALL * self.threads)
         tasks = [(leader.family.copy(), span) for span in spans(self.n_features, rounds * self.threads)]
-        parallel_map(lambda task: search(leader, *task), tasks, self.threads)
+        parallel_map(lambda task: self._search(leader, *task), tasks, self.threads)
         for branch in range(2):
             best = tasks[0][0][branch]
             if best["open"]:

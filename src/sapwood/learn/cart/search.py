@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel, subroutine
+from sapwood._jit import inlined, kernel, pasted
 from sapwood.learn.buckets import Buckets, best_prefix, best_subset, fill_buckets
 from sapwood.learn.cart.workspace import GAPS, KNOWN, LEFT, Plan, Scratch, Table, Work
 from sapwood.learn.coding import count_codes, sort_codes
@@ -98,7 +98,7 @@ def _open_numbers(plan: Plan, table: Table, work: Work, node: Any, total: np.nda
     return mixed
 
 
-@kernel
+@pasted
 def search_columns(
     plan: Plan,
     table: Table,
@@ -155,7 +155,7 @@ def search_columns(
                     max(n_buckets - 1, 0),
                 )
         if buckets is not None and table.n_levels[feature]:
-            _try_subsets(plan, judge, buckets, n_buckets, scored, purity, node, feature)
+            _try_subsets(plan, work, judge, buckets, n_buckets, scored, purity, node, feature)
             continue
 
         # Gaps sort last, so the first scan sends them to the second branch, and its last cut parts them from
@@ -183,9 +183,10 @@ def search_columns(
                 node.gain, node.feature, node.cut, node.gap_branch = score - purity, feature, cut, gap_branch
 
 
-@subroutine
+@pasted
 def _try_subsets(
     plan: Plan,
+    work: Work,
     judge: Judge,
     buckets: Buckets,
     n_buckets: int,
@@ -199,4 +200,6 @@ def _try_subsets(
     least = max(node.gain, 0.0) if handicap else node.gain
     score = best_subset(judge, buckets, n_buckets, total, purity + handicap + least + node.tolerance)
     if score > -np.inf:
-        node.gain, node.feature = score - purity - handicap, feature
+        node.gain, node.feature, node.cut = score - purity - handicap, feature, n_buckets
+        for bucket in range(n_buckets):
+            work.sides[feature, node.start + bucket] = buckets.side[bucket]

@@ -31,7 +31,7 @@ NODE = np.dtype(
         (
             "cut",
             np.int64,
-        ),  # on an ordered column, how many of the node's entries are at or below the threshold
+        ),  # how many buckets a category has; otherwise how many of the node's entries are at or below the threshold
         ("gap_branch", np.int64),
     ]
 )
@@ -80,6 +80,9 @@ class Work(NamedTuple):
     rows: np.ndarray  # uint32: the row at each position
     place: np.ndarray  # uint32: while a node is split, first each position's branch and then its new position
     instances: Instances
+    sides: (
+        np.ndarray
+    )  # uint8 (features, positions): from a node's start, the branch of each of a category's buckets
 
 
 # The rows of `Scratch.stats`. A node's totals are in the first; while two are open, its sibling's in the second.
