@@ -19,6 +19,7 @@ CASES = {
     "costs": (CARTClassifier(max_depth=4, costs=COSTS, class_weight="balanced"), "two"),
     "ID3": (ID3Classifier(max_depth=3), "five"),
     "ID3 with a least gain": (ID3Classifier(min_gain=0.08, max_depth=4, costs=COSTS), "two"),
+    "ID3 with a weightless class": (ID3Classifier(max_depth=2, class_weight={"yes": 1e-9}), "two"),
     "least sizes": (CARTClassifier(min_samples_leaf=0.05, min_samples_split=500), "five"),
     "least gain": (CARTRegressor(min_impurity_decrease=0.03), "number"),
     "best first": (CARTClassifier(max_leaf_nodes=9), "five"),

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cmp_to_key
+from operator import attrgetter
 
 import numpy as np
 
@@ -26,9 +27,9 @@ def grow(cluster: Cluster, table: Table, rules: Rules, centre: float) -> Tree:
     growth = _Growth(cluster, table, rules, centre)
     growth.grow_top()
     growth.coded = None  # let the workers drop the codes
-    subtrees = (
-        finish_subtrees(cluster, table, rules, growth.known, growth.top, growth.small) if growth.small else {}
-    )
+    subtrees = {}
+    if growth.small:
+        subtrees = finish_subtrees(cluster, table, rules, growth.known, growth.top, growth.small)
     shape = graft(growth.top.values(), subtrees, table.header.schema)
     return rules.complete(shape, tally_blocks(cluster, table, shape, rules.criterion))
 
@@ -81,7 +82,7 @@ class _Growth:
         (edges,) = cluster.keep([task(grid.make_grid, table.sample, n_levels, n_codes)])
         codes = at_homes(cluster.homes(table.blocks), grid.encode_codes, table.blocks, edges, n_levels)
         self.coded = Coded(table.blocks, codes, edges, self.known)
-        n_codes, fixed = cluster.fetch(edges[1:])
+        n_codes, fixed = cluster.fetch(task(attrgetter("n_codes", "fixed"), edges))
         self.top[()] = replace(self.top[()], last=n_codes - 1)
         return fixed
 
@@ -110,7 +111,8 @@ def _best_first(top: dict[Path, Node], most_leaves: int) -> dict[Path, Node]:
         tied = abs(lead) <= one.question.tolerance + other.question.tolerance
         return -1 if (one.path < other.path if tied else lead > 0) else 1
 
-    kept, ranked = {(): replace(top[()], question=None)}, cmp_to_key(compare)
+    kept: dict[Path, Node] = {(): replace(top[()], question=None)}
+    ranked = cmp_to_key(compare)
     heap = [ranked(top[()])] if top[()].question else []
     for _ in range(most_leaves - 1):
         if not heap:

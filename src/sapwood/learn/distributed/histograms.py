@@ -143,7 +143,11 @@ def _count_numbers(
         for slot in range(len(starts) - 1):
             column, place = codes[feature], unpacked(places[feature, slot])
             for i in range(np.uint64(starts[slot]), np.uint64(starts[slot + 1])):
-                bucket, w, target = buckets[bucket_of(place, column[rows[i]])], weight_at(weight, i), y[i]
+                bucket, w, target = (
+                    buckets[bucket_of(place, column[rows[i]])],
+                    weight_at(weight, np.uint64(i)),
+                    y[i],
+                )
                 bucket[ROWS] += 1
                 bucket[WEIGHT] += w
                 bucket[SUMS] += w * target

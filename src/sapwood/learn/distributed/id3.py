@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from sapwood.data.examples import Examples
-from sapwood.learn.criteria import ROWS, WEIGHT, purity_of
+from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, purity_of
 from sapwood.learn.depth_first.grow import Grown
 from sapwood.learn.depth_first.stack import NODE
 from sapwood.learn.distributed.rules import APART, Counted, Division, Lane, Rules
 from sapwood.learn.distributed.top import Node, router
-from sapwood.learn.multiway.candidates import multiway_gain
+from sapwood.learn.multiway.candidates import SMALL, multiway_gain
 from sapwood.learn.multiway.id3 import grow_id3_nodes
 from sapwood.learn.multiway.shape import multiway_shape
 from sapwood.learn.tally import Shape, Tally, assemble
@@ -21,6 +21,10 @@ from sapwood.tree.tree import STOP, Tree
 @dataclass(frozen=True, eq=False)
 class ID3Rules(Rules):
     min_gain: float
+
+    def is_pure(self, total: np.ndarray) -> bool:
+        """Other classes that weigh next to nothing do not count."""
+        return (total[WEIGHT] - total[SUMS:].max()) * max(1 / SMALL, 2 * total[ROWS]) <= total[WEIGHT]
 
     def lanes(self, counted: Counted) -> list[Lane]:
         """The known rows are cut, and gaps stand apart."""

@@ -99,7 +99,7 @@ def _find_cells(
             if is_open[bucket]:
                 found[0, n_found], found[1, n_found] = rows[i], bucket
                 n_found += np.uint64(1)
-    return np.int64(n_found)
+    return int(n_found)
 
 
 class _Cells(NamedTuple):
@@ -148,7 +148,7 @@ def _search_node(cells: _Cells, draft: Draft, rules: Rules) -> Findings:
     entries, n_opened, cuts = sort_columns(cells.value[:, None])[0], len(draft.opened), []
     for number, lane in enumerate(draft.lanes):
         ends, left = np.full((2, n_opened), np.nan), draft.before + lane.seed[draft.features]
-        best = _Best(np.full(n_opened, -np.inf), *np.empty((2, n_opened)), np.empty_like(left))
+        best = _Best(np.full(n_opened, -np.inf), np.empty(n_opened), np.empty(n_opened), np.empty_like(left))
         _sweep(draft.judge, rules.directions, lane, draft.features, cells, entries, left, ends, best)
         floor = max(draft.floor, best.score.max() - draft.judge.tolerance)
         cuts += [

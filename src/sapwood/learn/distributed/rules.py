@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood.data.examples import Examples
 from sapwood.learn.cart.prepare import Settings
-from sapwood.learn.criteria import CRITERIA, ROWS, Judge
+from sapwood.learn.criteria import CRITERIA, ROWS, SUMS, Judge
 from sapwood.learn.distributed.blocks import Block
 from sapwood.learn.distributed.top import Node
 from sapwood.learn.tally import Shape, Tally
@@ -98,6 +98,10 @@ class Rules:
     def may_split(self, node: Node) -> bool:
         least = max(self.settings.min_samples_split, 2 * self.settings.min_samples_leaf)
         return node.rows >= least and self.depth_below(node) != 0 and self.settings.max_leaf_nodes != 1
+
+    def is_pure(self, total: np.ndarray) -> bool:
+        """Whether a node with these stats of classes has nothing left to part."""
+        return bool(np.count_nonzero(total[SUMS:]) < 2)
 
     def judge(self, node: Node, tolerance: float) -> Judge:
         lower, upper = float(node.lower - node.centre), float(node.upper - node.centre)

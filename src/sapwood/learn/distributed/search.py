@@ -30,9 +30,7 @@ from sapwood.learn.thresholds import midpoint
 from sapwood.tree.tables import Split
 from sapwood.tree.tree import STOP
 
-OFF_CENTRE = (
-    100  # a mean further from the centre, as its square over the variance, costs digits that ties need
-)
+OFF_CENTRE = 100  # variances; a centre whose squared distance from the mean is more costs too many digits
 
 
 class Cut(NamedTuple):
@@ -87,7 +85,7 @@ def draft(
     total, judge = stats[: edges[1]].sum(axis=0), rules.judge(node, 0.0)
     purity = purity_of(judge, total)
     if rules.header.n_classes:
-        if np.count_nonzero(total[SUMS:]) < 2:
+        if rules.is_pure(total):
             return None
         impurity, squares = class_impurity_of(judge, total, purity), np.empty(0)
     else:
@@ -100,9 +98,8 @@ def draft(
             return replace(node, centre=mean)
     judge = judge._replace(tolerance=tie_tolerance(judge, total, purity, impurity, rules.weighted))
     counted = Counted(node, judge, stats, edges, stats[edges[1:] - 1], total, impurity)
-    return _Search(counted, squares, places["shift"].astype(np.int64), rules).draft(
-        rules.divisions(counted), grid
-    )
+    search = _Search(counted, squares, places["shift"].astype(np.int64), rules)
+    return search.draft(rules.divisions(counted), grid)
 
 
 class _Search:
@@ -114,20 +111,9 @@ class _Search:
         self.shifts, self.lanes = shifts, rules.lanes(counted)
         self.before, self.ceilings = np.empty_like(stats), np.full(len(stats), -np.inf)
         self.scores = np.full((len(self.lanes), len(stats)), -np.inf)
-        scratch = np.empty((2, len(total)))
+        buffers = np.empty((2, len(total))), self.before, self.ceilings
         for lane, scores in zip(self.lanes, self.scores, strict=True):
-            _scan(
-                judge,
-                rules.directions,
-                lane,
-                stats,
-                squares,
-                edges,
-                scratch,
-                self.before,
-                scores,
-                self.ceilings,
-            )
+            _scan(judge, rules.directions, lane, stats, squares, edges, *buffers, scores)
         occupied = stats[:, ROWS] > 0
         occupied[edges[1:] - 1] = False
         self.occupied = np.flatnonzero(occupied)
@@ -142,10 +128,8 @@ class _Search:
         features, first, last = self._codes(buckets)
         values = sole_values(grid, features, first, last)
         several = np.isnan(values)
-        known, opened = (
-            Findings(buckets[~several], values[~several], values[~several], cuts),
-            buckets[several],
-        )
+        known = Findings(buckets[~several], values[~several], values[~several], cuts)
+        opened = buckets[several]
         return Draft(
             self._narrowed(),
             self.judge,
@@ -200,19 +184,16 @@ def _scan(
     edges: np.ndarray,
     scratch: np.ndarray,
     before: np.ndarray,
-    scores: np.ndarray,
     ceilings: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     """Score the cut after each bucket, and raise its ceiling to the most that a cut inside it could score."""
     n_sums, earlier, left = judge.n_sums, scratch[0], scratch[1]
     for feature in range(len(directions)):
         if not lane.scanned[feature]:
             continue
-        directed, total, bonus = (
-            with_direction(judge, directions[feature]),
-            lane.total[feature],
-            lane.bonus[feature],
-        )
+        directed = with_direction(judge, directions[feature])
+        total, bonus = lane.total[feature], lane.bonus[feature]
         clear(earlier, n_sums)
         clear(left, n_sums)
         add(left, lane.seed[feature], n_sums, 1.0)
@@ -264,17 +245,13 @@ def decide(drafted: Draft, found: Sequence[Findings], grid: Grid, rules: Rules) 
 
 def _best_division(drafted: Draft, findings: Sequence[Findings]) -> Division | None:
     cuts = [cut for found in findings for cut in found.cuts]
-    scores = [candidate.score for candidate in (*cuts, *drafted.divisions)]
+    scores = [cut.score for cut in cuts] + [division.score for division in drafted.divisions]
     floor = max(scores, default=0.0) - drafted.judge.tolerance
     finalists = [division for division in drafted.divisions if division.score >= floor]
     if cuts := [cut for cut in cuts if cut.score >= floor]:
         cut = min(cuts, key=lambda cut: cut[:4])
-        lane = drafted.lanes[cut.lane]
-        apart = (
-            [drafted.gaps[cut.feature]]
-            if lane.gap_branch == APART and drafted.gaps[cut.feature, ROWS]
-            else []
-        )
+        lane, gaps = drafted.lanes[cut.lane], drafted.gaps[cut.feature]
+        apart = [gaps] if lane.gap_branch == APART and gaps[ROWS] else []
         sides = np.array([cut.left, lane.total[cut.feature] - cut.left, *apart])
         split = Split(cut.feature, _threshold(cut, drafted.beside, findings))
         finalists.append(Division(cut.score, split, lane.gap_branch, sides))
