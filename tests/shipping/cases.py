@@ -125,8 +125,8 @@ def probes(tree, X, rng):
 
 def learned(estimator, labels, parameters, rng):
     X = random_table(rng, 160)
-    if estimator == "ModelTreeRegressor":
-        X["prediction"] = X["prediction"].clip(-1e6, 1e6)
+    if estimator == "ModelTreeRegressor":  # an equation's products must neither overflow nor underflow
+        X["prediction"] = X["prediction"].clip(-1e6, 1e6).round(12)
     X = X.iloc[:, np.sort(rng.permutation(X.shape[1])[: rng.integers(6, 16)])]
     encoded = encode(X, sapwood.CARTRegressor(max_depth=1, prune=False).fit(X, np.zeros(160)).tree_.schema)
     score = pd.DataFrame(encoded).rank(pct=True).fillna(1.2).to_numpy() @ rng.normal(size=X.shape[1]) ** 3
@@ -213,12 +213,19 @@ def one_leaf(estimator, label, rng):
 
 
 GROWN = {"prune": False}
+OPTIMAL = {**GROWN, "max_depth": 2}
 RECIPES = {
     "cart": (learned, "CARTClassifier", "text", GROWN),
     "cart-pruned": (learned, "CARTClassifier", "flag", {"costs": {(True, False): 5}, "cv": 3}),
     "cart-surrogates": (learned, "CARTClassifier", "date", {**GROWN, "missing": "surrogate"}),
     "cart-regression": (learned, "CARTRegressor", None, {**GROWN, "min_samples_leaf": 2}),
-    # The other learners
+    "id3": (learned, "ID3Classifier", "whole", {}),
+    "c45": (learned, "C45Classifier", "text", GROWN),
+    "c45-pruned": (learned, "C45Classifier", "flag", {}),
+    "model": (learned, "ModelTreeRegressor", None, {}),
+    "model-linear": (learned, "ModelTreeRegressor", None, {"criterion": "linear"}),
+    "optimal": (learned, "OptimalTreeClassifier", "float", OPTIMAL),
+    "optimal-regression": (learned, "OptimalTreeRegressor", None, OPTIMAL),
     "one-leaf": (one_leaf, "CARTClassifier", "it's"),
     "one-leaf-regression": (one_leaf, "CARTRegressor", 0.1),
     "any-plain": (invented, "float", [STOP], []),

@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from sapwood._collector import collector_paused
@@ -16,7 +15,7 @@ from sapwood.export.python import runtime
 from sapwood.export.spelling import LONGEST_EQUATION, grouped, plain_labels
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Equation, Term
-from sapwood.tree.tree import BLEND, TIE, Tree
+from sapwood.tree.tree import BLEND, STOP, TIE, Tree
 
 ROOM = 30  # Python allows 100 levels of indentation
 
@@ -55,7 +54,6 @@ class _Module:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.questions = Questions(tree)
-        self.outline = Outline(tree, self.questions.forks, ROOM)
         self.blends = tree.blends and tree.equations is None
         self.labels = [] if tree.schema.classes is None else plain_labels(tree.schema.classes)
         self.cells = [f"x[{name!r}]" for name in tree.schema.names]
@@ -70,7 +68,8 @@ class _Module:
         public = [_PREDICT.format(answer="class" if self.labels else "predicted number"), _APPLY]
         if self.labels:
             public.insert(1, _PREDICT_PROBA)
-        functions = [*public, *self._subtrees(), self._answer()]
+        nodes = self._function_per_node() if self.blends else self._one_function()
+        functions = [*public, *nodes, self._answer()]
         helpers = [
             inspect.getsource(helper) for name, helper in vars(runtime).items() if name in self.helpers
         ]
@@ -133,26 +132,36 @@ class _Module:
         fixed = pd.Timestamp(0, tz=name).tzinfo.utcoffset(None)
         return [f"zone={name if fixed is None else fixed.total_seconds()!r}"]
 
-    def _subtrees(self) -> Iterator[str]:
-        """One function for the tree, and one for each branch of a blend, for `_blend` to follow."""
+    def _one_function(self) -> Iterator[str]:
         result = self._results()
-        blended = self.tree.missing[self.tree.parent[1:]] == BLEND
-        for root in [0, *(np.flatnonzero(blended & self.blends) + 1).tolist()]:
-            lines = [f"def _node_{root}(x: dict) -> Any:"]
-            if root == 0:
-                lines.append(
-                    f'    """(node, {"class, probabilities" if self.labels else "predicted number"})"""'
-                )
-            for depth, conditions, node in self.outline.lines(root):
-                indent = "    " * (depth + 1)
-                if conditions:
-                    test = " and ".join(map(self._condition, conditions))
-                    time = self.questions.time(conditions[-1])
-                    lines.append(f"{indent}if {test}:  # {time}" if time else f"{indent}if {test}:")
-                    indent += "    "
-                if node is not None:
-                    lines.append(f"{indent}return {result(node)}")
-            yield "\n".join(lines) + "\n"
+        answer = "class, probabilities" if self.labels else "predicted number"
+        lines = ["def _node_0(x: dict) -> tuple:", f'    """(node, {answer})"""']
+        for depth, conditions, node in Outline(self.tree, self.questions.forks, ROOM).lines():
+            indent = "    " * (depth + 1)
+            if conditions:
+                lines.append(indent + self._if(*conditions))
+                indent += "    "
+            if node is not None:
+                lines.append(f"{indent}return {result(node)}")
+        yield "\n".join(lines) + "\n"
+
+    def _function_per_node(self) -> Iterator[str]:
+        """A blend goes on at several nodes, so each must have a name. `_blend` calls them."""
+        result, share, first_child = self._results(), self.tree.share.tolist(), self.tree.first_child.tolist()
+
+        def onward(node: int, outcome: int) -> str:
+            if outcome == BLEND:
+                parts = [f"({share[c]}, _node_{c})" for c in self.tree.children(node) if share[c] > 0]
+                return f"[{', '.join(parts)}]"
+            return result(node) if outcome == STOP else f"_node_{first_child[node] + outcome}"
+
+        for node in range(self.tree.n_nodes):
+            lines, otherwise = [f"def _node_{node}(x: dict) -> Any:"], STOP
+            if (fork := self.questions.forks.get(node)) is not None:
+                otherwise = fork.otherwise
+                for branch, test in fork.tests:
+                    lines += f"    {self._if(test)}", f"        return {onward(node, branch)}"
+            yield "\n".join([*lines, f"    return {onward(node, otherwise)}\n"])
 
     def _results(self) -> Callable[[int], str]:
         """The function from a node at which a row ends to what is returned there."""
@@ -160,17 +169,15 @@ class _Module:
         if tree.equations is not None:
             equations = tree.equations.unpack()
             return lambda node: f"{node}, {self._equation(equations[node])}"
-        values, missing, share = tree.value.tolist(), tree.missing.tolist(), tree.share.tolist()
+        values = tree.value.tolist()
+        if not self.labels:
+            return lambda node: f"{node}, {values[node][0]}"
         decision, labels = tree.decision.tolist(), list(map(repr, self.labels))
+        return lambda node: f"{node}, {labels[decision[node]]}, {tuple(values[node])}"
 
-        def result(node: int) -> str:
-            if missing[node] == BLEND:
-                return f"[{', '.join([f'({share[c]}, _node_{c})' for c in tree.children(node) if share[c]])}]"
-            if labels:
-                return f"{node}, {labels[decision[node]]}, {tuple(values[node])}"
-            return f"{node}, {values[node][0]}"
-
-        return result
+    def _if(self, *conditions: Condition) -> str:
+        time = self.questions.time(conditions[-1])
+        return f"if {' and '.join(map(self._condition, conditions))}:" + (f"  # {time}" if time else "")
 
     def _condition(self, condition: Condition) -> str:
         if isinstance(condition, Choice):

@@ -97,11 +97,15 @@ def _first(*tests: Any, otherwise: int) -> int:
 
 
 def _blend(start: Any, x: dict, tie: float) -> tuple:
-    """The heaviest leaf and the mixed values. A node that cannot place a row gives (share, subtree)s."""
+    """The heaviest leaf and the mixed values.
+
+    A node gives its answer, or the next node, or (share, node) pairs if it cannot place the row.
+    """
     waiting, heaviest, leaf, mixed = [(1.0, start)], 0.0, None, None
     while waiting:
-        part, subtree = waiting.pop()
-        answer = subtree(x)
+        part, answer = waiting.pop()
+        while callable(answer):
+            answer = answer(x)
         if isinstance(answer, list):
             waiting += [(part * share, child) for share, child in reversed(answer)]
             continue
