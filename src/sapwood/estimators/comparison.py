@@ -1,7 +1,9 @@
 """Fitting several models on the same folds."""
 
 import time
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -55,6 +57,7 @@ def compare(
     costs: Mapping[Any, float] | None = None,
     sample_weight: Any = None,
     task: str | None = None,
+    categorical_features: Any = None,
     significance: float = 0.05,
     random_state: Any = 0,
     progress: Callable[[int, int], None] | None = None,
@@ -79,6 +82,8 @@ def compare(
     task : {"classification", "regression"}, optional
         By default the estimators decide, or else the target: numbers with fractions, or with over 20 distinct
         values, mean regression.
+    categorical_features : list of names or positions, optional
+        For the default models: columns to read as categories, besides the text, boolean and categorical ones.
     significance : float
         The accepted chance of calling any difference clear when there is none.
     random_state : int, RandomState or None
@@ -103,6 +108,8 @@ def compare(
             raise ValueError(f"{name} of compare must be {ALLOWED[name].words}, not {value!r}")
     X = pd.DataFrame(X) if isinstance(X, Mapping) else X
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    if estimators is not None and categorical_features is not None:
+        raise ValueError("categorical_features is for the default models: set it on your own estimators")
     models = None if estimators is None else _named(estimators)
     classify = _is_classification(task, models, y, n_rows, costs)
     targets = training_examples(
@@ -117,23 +124,22 @@ def compare(
         scoring = "rmse" if classes is None else "accuracy" if costs is None else "cost"
     folds = _folds(targets, cv, repeats, random_state, X, y)
     contest = _Contest(X, targets, _measure(scoring, classes, targets.costs), costs)
-    models = models or _default_models(classify, X, y)
-    results = []
-    for index, fold in enumerate(folds):
-        train, test = contest.part(fold[0]), contest.part(fold[1])
-        for name, model in {**models, BASELINE: contest.baseline(fold[0])}.items():
-            try:
-                results.append({"model": name, "fold": index, **contest.run(model, train, test)})
-            except Exception as error:
-                error.add_note(f"while comparing {name!r} on fold {index}")
-                raise
-            if progress is not None:
-                progress(len(results), len(folds) * (len(models) + 1))
+    with _each_warning_once():
+        results = contest.hold(
+            models or _default_models(classify, X, y, categorical_features), folds, progress
+        )
     test_share = float(np.mean([len(test) / len(train) for train, test in folds]))
     measure = contest.measure
-    return Comparison(
-        pd.DataFrame(results), measure.name, measure.greater_is_better, test_share, significance
-    )
+    return Comparison(results, measure.name, measure.greater_is_better, test_share, significance)
+
+
+@contextmanager
+def _each_warning_once() -> Iterator[None]:
+    """Every fold would repeat what the first one said."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for category, message in dict.fromkeys((warning.category, str(warning.message)) for warning in caught):
+        warnings.warn(message, category, stacklevel=4)
 
 
 def _named(estimators: Any) -> dict[str, Any]:
@@ -168,14 +174,19 @@ def _is_classification(
     return len(values) <= MOST_CLASSES and not (values % 1).any()
 
 
-def _default_models(classify: bool, X: Any, y: Any) -> dict[str, Any]:
+def _default_models(classify: bool, X: Any, y: Any, categorical_features: Any) -> dict[str, Any]:
+    models: dict[str, Any]
+    shared = {"categorical_features": categorical_features}
     if classify:
-        optimal = OptimalTreeClassifier(time_limit=OPTIMAL_SECONDS)
-        return {"ID3": ID3Classifier(), "C4.5": C45Classifier(), "CART": CARTClassifier(), "optimal": optimal}
-    models = {"CART": CARTRegressor(), "optimal": OptimalTreeRegressor(time_limit=OPTIMAL_SECONDS)}
-    if np.isinf(training_examples(X, y, classify=False).X).any():
-        return models  # no equation holds for an infinite value
-    return {**models, "M5": ModelTreeRegressor(), "linear": ModelTreeRegressor("linear")}
+        models = {"ID3": ID3Classifier(), "C4.5": C45Classifier(), "CART": CARTClassifier()}
+        models["optimal"] = OptimalTreeClassifier(time_limit=OPTIMAL_SECONDS)
+    else:
+        models = {"CART": CARTRegressor(), "optimal": OptimalTreeRegressor(time_limit=OPTIMAL_SECONDS)}
+        if not np.isinf(
+            training_examples(X, y, classify=False, **shared).X
+        ).any():  # equations refuse infinity
+            models |= {"M5": ModelTreeRegressor(), "linear": ModelTreeRegressor("linear")}
+    return {name: model.set_params(**shared) for name, model in models.items()}
 
 
 def _folds(targets: Examples, cv: Any, repeats: int | None, random_state: Any, X: Any, y: Any) -> list[Fold]:
@@ -236,6 +247,23 @@ class _Contest(NamedTuple):
     targets: Examples  # of the rows that have weight
     measure: _Measure
     costs: Mapping[Any, float] | None
+
+    def hold(
+        self, models: dict[str, Any], folds: list[Fold], progress: Callable[[int, int], None] | None
+    ) -> pd.DataFrame:
+        """The figures of every model, and of the baseline, on every fold."""
+        results = []
+        for index, fold in enumerate(folds):
+            train, test = self.part(fold[0]), self.part(fold[1])
+            for name, model in {**models, BASELINE: self.baseline(fold[0])}.items():
+                try:
+                    results.append({"model": name, "fold": index, **self.run(model, train, test)})
+                except Exception as error:
+                    error.add_note(f"while comparing {name!r} on fold {index}")
+                    raise
+                if progress is not None:
+                    progress(len(results), len(folds) * (len(models) + 1))
+        return pd.DataFrame(results)
 
     def part(self, rows: np.ndarray) -> _Part:
         targets, classes = self.targets, self.targets.schema.classes

@@ -136,9 +136,9 @@ class _Worker:
 
     def make_room(self) -> None:
         """See that the next step fits, since kernels cannot allocate."""
-        stack, block = self.stack, self.top
-        if stack.state[N_LOGGED] == len(stack.nodes):
+        if self.stack.state[N_LOGGED] == len(self.stack.nodes):
             self.empty_log()
+        stack, block = self.stack, self.top
         if stack.state[N_BLOCKS] == len(stack.blocks):
             stack = stack._replace(blocks=np.concatenate([stack.blocks, stack.blocks]))
         end = int(block["start"] + block["size"])
@@ -152,7 +152,8 @@ class _Worker:
 
     def empty_log(self) -> None:
         stack, logged = self.stack, self.stack.state[N_LOGGED]
-        self.made.append((stack.nodes[:logged].copy(), stack.stats[:logged].copy()))
+        self.made.append((stack.nodes[:logged], stack.stats[:logged]))
+        self.stack = stack._replace(nodes=np.empty_like(stack.nodes), stats=np.empty_like(stack.stats))
         stack.state[FIRST_ID] += logged
         stack.state[N_LOGGED] = 0
 
@@ -226,7 +227,7 @@ def _breadth_first(workers: list[_Worker]) -> Grown:
     for worker in workers:
         worker.empty_log()
     logs = [log for worker in workers for log in worker.made]
-    nodes = np.concatenate([nodes for nodes, _ in logs], dtype=NODE, casting="no")
+    nodes = np.concatenate([nodes.view(np.uint8) for nodes, _ in logs]).view(NODE)  # not field by field
     stats = np.concatenate([stats for _, stats in logs])
     first = starts([sum(len(nodes) for nodes, _ in worker.made) for worker in workers])
     order, n_children = np.zeros((2, len(nodes)), np.int64)
