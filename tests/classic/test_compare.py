@@ -164,3 +164,16 @@ def test_names_are_shown_literally():
     ax.figure.draw_without_rendering()
     assert ax.get_yticklabels()[0].get_text().startswith("<b> $x^$")
     assert "显著优于基线" in result.to_text(lang="zh")
+
+
+def test_a_warning_is_given_once():
+    X, y = reference.table("iris")
+    with pytest.warns(UserWarning, match="identifier") as caught:
+        compare(X.assign(name=[f"n{i}" for i in range(len(X))]), y, TREES, repeats=1)
+    assert len(caught) == 1
+
+
+def test_the_default_models_read_codes_as_categories():
+    codes = np.arange(120)[:, None] % 6
+    table = compare(codes, codes[:, 0] % 2, categorical_features=[0], cv=2, repeats=1).table
+    assert table.leaves["CART"] == 2

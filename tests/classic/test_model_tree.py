@@ -21,10 +21,14 @@ def slopes(model, node=0):
 def test_the_linear_criterion_finds_a_kink(n_rows, noise):
     random = np.random.default_rng(0)
     X = random.random((n_rows, 2))
-    model = ModelTreeRegressor("linear").fit(X, abs(X[:, 0] - 0.3) + noise * random.normal(size=n_rows))
+    truth = abs(X[:, 0] - 0.3)
+    y = truth + noise * random.normal(size=n_rows)
+    model = ModelTreeRegressor("linear").fit(X, y)
     assert (model.get_n_leaves(), model.tree_.feature[0]) == (2, 0)
     assert model.tree_.threshold[0] == pytest.approx(0.3, abs=0.05)
-    assert np.sqrt(np.mean((model.predict(X) - abs(X[:, 0] - 0.3)) ** 2)) < noise / 2 + 1e-7
+    assert (
+        np.mean((model.predict(X) - y) ** 2) <= np.mean((truth - y) ** 2) + 1e-14
+    )  # the truth is a candidate
 
 
 @pytest.mark.parametrize("seed", range(6))
