@@ -1,6 +1,6 @@
 """Building an ONNX graph by calling its operators: ``graph.Add(a, graph.constant(1))``."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,7 @@ class Graph:
     def any(self, flags: str) -> str:
         return self.Greater(self.ReduceSum(self.Cast(flags, to=INT), keepdims=0), self.constant(0))
 
-    def loop(self, state: dict[str, int], body: Callable[..., tuple[str, Sequence[str]]]) -> list[str]:
+    def loop(self, state: Mapping[str, int], body: Callable[..., tuple[str, Sequence[str]]]) -> list[str]:
         """Run ``body`` once, and again while its first result is true.
 
         ``state`` has the vectors' first values and their types. The body gets the round's number and the
@@ -78,7 +78,7 @@ class Graph:
         results = [self.Identity(result) for result in results]
 
         def described(scalars: dict[str, int], vectors: Sequence[str]) -> list[ValueInfoProto]:
-            shapes = [[]] * len(scalars) + [[None]] * len(vectors)
+            shapes: list[list[None]] = [[]] * len(scalars) + [[None]] * len(vectors)
             return list(
                 map(
                     helper.make_tensor_value_info,

@@ -43,8 +43,8 @@ def read_model(text: bytes) -> Model:
     except RecursionError:
         raise ValueError("it is nested too deeply to be a model file") from None
     tree = _tree(document.tree, schema)
-    grown = document.grown and _tree(document.grown, schema)
-    pruning = document.pruning and _pruning(document.pruning)
+    grown = _tree(document.grown, schema) if document.grown else None
+    pruning = _pruning(document.pruning) if document.pruning else None
     if document.checksum not in (None, document.digest()):
         raise ValueError('it was changed after it was saved. If that was meant, delete its "checksum" line')
     return Model(document.estimator, parameters, tree, grown, pruning, document.attributes)

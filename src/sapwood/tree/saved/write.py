@@ -53,8 +53,8 @@ def write_model(model: Model) -> bytes:
         named=schema.named,
         features=features,
         tree=_tree(model.tree, features),
-        pruning=model.pruning and _pruning(model.pruning),
-        grown=model.grown and _tree(model.grown, features),
+        pruning=_pruning(model.pruning) if model.pruning else None,
+        grown=_tree(model.grown, features) if model.grown else None,
     )
     # Hash what a reader will see, which also proves that the records can be read.
     document.checksum = parse(_encode(document)).digest()
