@@ -8,6 +8,7 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -151,7 +152,8 @@ class TableFile:
             for column in columns
             if column.kind is not Kind.IGNORED
         }
-        return self._blocks(wanted, stream)
+        blocks = self._blocks(wanted, stream)
+        return _one_ahead(blocks) if stream else blocks
 
     def _blocks(self, columns: Mapping[str, tuple[int, Column | None]], stream: bool) -> Iterator[Block]:
         start = 0
@@ -242,6 +244,15 @@ def _column_names(header: list[str]) -> list[str]:
 
 def _bare(name: str) -> str:
     return re.sub(r"(?<=\w)[-_. ]+(?=\w)", "", folded(name))
+
+
+def _one_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Read the next block on another thread, while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def _gathered(blocks: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, bool]]:
