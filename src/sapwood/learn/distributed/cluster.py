@@ -22,6 +22,12 @@ GROUP = "group"  # the column that `gather` sorts rows by
 TASKS_IN_MEMORY = 12
 LARGEST_TASK = 2**28  # bytes; larger ones would keep a single thread busy for too long
 
+# Dask has glibc hand back every freed array, so each task faults its buffers in afresh. Keep up to 64 MiB.
+REUSE_MEMORY = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 2**26,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 2**24,
+}
+
 
 @contextmanager
 def local_cluster(**options: Any) -> Iterator[Client]:
@@ -29,6 +35,7 @@ def local_cluster(**options: Any) -> Iterator[Client]:
     options.setdefault("silence_logs", logging.ERROR)  # every shuffle logs a warning
     http = {"dashboard_address": "127.0.0.1:0"}  # Dask always serves its health checks, by default on 8787
     with (
+        dask.config.set(REUSE_MEMORY),
         LocalCluster(
             host="127.0.0.1", protocol="tcp://", dashboard_address=None, scheduler_kwargs=http, **options
         ) as cluster,
