@@ -190,3 +190,9 @@ def test_a_pickled_model_keeps_its_proof():
     X, y = checkerboard(100)
     model = pickle.loads(pickle.dumps(OptimalTreeClassifier(time_limit=None).fit(X, y)))
     assert model.is_optimal_ and model.score(X, y) == 1
+
+
+def test_one_wild_target_does_not_hide_the_rest():
+    X, y = checkerboard(200)
+    y = np.where(X[:, 0] == X[:, 0].max(), 999_999, y)
+    np.testing.assert_allclose(exact(OptimalTreeRegressor).fit(X, y).predict(X), y)

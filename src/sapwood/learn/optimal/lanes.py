@@ -207,7 +207,8 @@ def _scan_numbers(objective: Objective, entries: np.ndarray, min_rows: int, lane
         if rank_of(entries[i]) != previous:
             for lane in range(LANES):
                 passed, total, best = state[PASSED + lane], state[TOTAL + lane], state[GAIN + lane]
-                gain = state[DRIFT + lane] ** 2 / (passed * (total - passed) + NEGLIGIBLE * total * total)
+                both, least = passed * (total - passed), NEGLIGIBLE * total * total
+                gain = state[DRIFT + lane] ** 2 / (both if both > least else least)
                 state[GAIN + lane] = (
                     gain if (gain > best) & (min_rows == 1 or _may_cut(lanes, lane, min_rows)) else best
                 )

@@ -139,12 +139,12 @@ class Lookahead:
         """Each feature's purest cut, the purest first."""
         objective = self.table.objective
         n_sums, criterion = objective.n_classes or 1, ENTROPY if objective.n_classes else SQUARED_ERROR
-        judge = Judge(criterion, n_sums, objective.min_rows, objective.tolerance)
+        judge = Judge(criterion, n_sums, objective.min_rows, TIE * objective.scale)
         score, cut = np.empty(len(entries)), np.empty(len(entries), np.int64)
         _purest_cuts(
             judge, entries, objective.instances, np.empty((2, SUMS + n_sums)), scan_buffer(), score, cut
         )
-        order = np.argsort(-np.rint(score / objective.tolerance), kind="stable")
+        order = np.argsort(-np.rint(score / judge.tolerance), kind="stable")
         order = order[np.sort(np.unique(self.table.feature[order], return_index=True)[1])]
         return [(column, int(cut[column])) for column in order.tolist() if cut[column] >= 0]
 

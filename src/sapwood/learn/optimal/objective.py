@@ -16,6 +16,10 @@ from sapwood.tree.tree import TIE
 
 SQUARES = SUMS + 1  # in regression's stats: the weighted sum of the squared target
 LEAF_PRICE = 4  # in tolerances: enough that rounding never outweighs a leaf
+# Of the scale: how far two sums of the same terms can differ, and how much more for each inexact term.
+# No wider, or one wild target would make all else look like a tie.
+ROUNDING = 1e-14
+ROUNDING_PER_ROW = 5e-16
 LARGEST_COUNT = 2**31 - 1
 
 
@@ -31,6 +35,7 @@ class Objective(NamedTuple):
     n_classes: int  # 0 for regression
     counted: bool  # whether all sums are whole numbers that fit 32 bits
     min_rows: int  # in a leaf
+    scale: float  # the total weight, or the total squared error
     tolerance: float  # costs this close are equal
     price: float  # of a leaf
 
@@ -47,15 +52,14 @@ def objective_of(examples: Examples, min_rows: int) -> Objective:
         weight, counted = _rescaled(weight / weight.max() * at_stake[examples.y])
         instances, scale = Instances(examples.y.astype(np.uint16), np.empty(0), weight), weight.sum()
     else:
-        weight, counted = _rescaled(weight)
+        weight, counted = _rescaled(weight)[0], False
         y = examples.y - np.average(examples.y, weights=weight)
         y /= np.abs(y).max() or 1.0
         instances, scale = Instances(np.empty(0, np.uint16), weight * y, weight), (weight * y * y).sum()
-    tolerance = TIE * float(scale or 1.0)
-    counted &= not credit.size
-    return Objective(
-        instances, credit, examples.n_classes, counted, min_rows, tolerance, LEAF_PRICE * tolerance
-    )
+    scale, counted = float(scale or 1.0), counted and not credit.size
+    tolerance = scale * min(ROUNDING + (0 if counted else ROUNDING_PER_ROW * examples.n_rows), TIE)
+    price = LEAF_PRICE * tolerance
+    return Objective(instances, credit, examples.n_classes, counted, min_rows, scale, tolerance, price)
 
 
 def _stakes(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
