@@ -113,6 +113,14 @@ def encode_numbers(raw: np.ndarray | Coded, name: str) -> np.ndarray:
     return y
 
 
+def check_counts(name: str, low: float, high: float) -> None:
+    if low < 0 or high == 0:
+        raise ValueError(
+            f"criterion='poisson' needs counts, none negative and not all 0, but the target {name!r} "
+            f"runs from {low} to {high}"
+        )
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if sample_weight is None:
         return None

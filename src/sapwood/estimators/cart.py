@@ -7,12 +7,14 @@ import numpy as np
 
 from sapwood.data.encode import select_columns
 from sapwood.data.examples import Examples
+from sapwood.data.target import check_counts
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.estimators.parameters import COMMON, Allowed, count_rows, one_of
 from sapwood.estimators.pruning import PrunedEstimator
 from sapwood.explain.candidates import Candidate, cart_candidates
 from sapwood.learn.cart.grow import CartGrower
 from sapwood.learn.cart.prepare import Settings
+from sapwood.learn.criteria import CLASS_CRITERIA
 from sapwood.learn.selection import Grower
 from sapwood.tree.schema import Schema
 
@@ -29,12 +31,9 @@ class CART(PrunedEstimator):
     monotonic_cst: Any
     missing: str
 
-    def _grower(self, examples: Examples, n_trees: int, held_out: bool) -> Grower:
-        if self.criterion == "poisson" and (examples.y.min() < 0 or not examples.y.any()):
-            raise ValueError(
-                f"criterion='poisson' needs counts, none negative and not all 0, but the target "
-                f"{examples.schema.target!r} runs from {examples.y.min()} to {examples.y.max()}"
-            )
+    def _grower(self, examples: Examples, held_out: bool) -> Grower:
+        if self.criterion == "poisson":
+            check_counts(examples.schema.target, examples.y.min(), examples.y.max())
         settings = self._settings(examples.schema, examples.n_rows, held_out)
         return CartGrower(examples, settings, self._threads)
 
@@ -131,7 +130,7 @@ class CARTClassifier(TreeClassifier, CART):
     ['go', 'stay', 'stay', 'go']
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {**COMMON, "criterion": one_of("gini", "entropy", "log_loss")}
+    _allowed: ClassVar[dict[str, Allowed]] = {**COMMON, "criterion": one_of(*CLASS_CRITERIA, "log_loss")}
 
     def __init__(
         self,

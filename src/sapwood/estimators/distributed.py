@@ -27,7 +27,7 @@ from sapwood.data.encode import IdentifierWarning, encode, select_columns
 from sapwood.data.examples import Examples, examples_for
 from sapwood.data.partitions import Survey, describe_surveyed, merge_surveys, survey, worth_surveying
 from sapwood.data.sources import open_source
-from sapwood.data.target import class_weights, cost_matrix
+from sapwood.data.target import check_counts, class_weights, cost_matrix
 from sapwood.estimators.cart import CART
 from sapwood.estimators.id3 import ID3Classifier
 from sapwood.estimators.parameters import check_parameters
@@ -149,11 +149,8 @@ def _rules(estimator: Any, header: Examples, found: Survey, n_rows: int, held_ou
     if isinstance(estimator, ID3Classifier):
         settings = Settings("entropy", estimator.max_depth)
         return ID3Rules(header, settings, n_rows, found.weights, estimator.min_gain)
-    if estimator.criterion == "poisson" and (found.values[0] < 0 or not found.values[1]):
-        raise ValueError(
-            f"criterion='poisson' needs counts, none negative and not all 0, but the target {found.target!r} "
-            f"runs from {found.values[0]} to {found.values[1]}"
-        )
+    if estimator.criterion == "poisson":
+        check_counts(found.target, *found.values)
     return CartRules(header, estimator._settings(header.schema, n_rows, held_out), n_rows, found.weights)
 
 

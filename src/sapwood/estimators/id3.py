@@ -63,8 +63,8 @@ class ID3Classifier(TreeClassifier, PrunedEstimator):
     ) -> None:
         self._store(locals())
 
-    def _grower(self, examples: Examples, n_trees: int, held_out: bool) -> Grower:
-        return id3_grower(examples, self.max_depth, self.min_gain, n_trees, self._threads)
+    def _grower(self, examples: Examples, held_out: bool) -> Grower:
+        return id3_grower(examples, self.max_depth, self.min_gain, self._threads)
 
     def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
         from sapwood.explain.candidates import Candidate

@@ -59,7 +59,7 @@ class PrunedEstimator(TreeEstimator):
         validates = held_out and validation is None
         folds = folds_for(self.cv, self.random_state, examples, X, y) if validates else None
         too_small = validates and folds is None
-        grow = self._grower(examples, n_trees=1 + len(folds or ()), held_out=held_out and not too_small)
+        grow = self._grower(examples, held_out=held_out and not too_small)
         # The folds come first, so that two grown trees are never in memory together.
         curves = (
             selection.measure_folds(grow, examples, folds, self.prune_risk, self._threads) if folds else None
@@ -75,8 +75,8 @@ class PrunedEstimator(TreeEstimator):
             table = selection.untested(grown, self.prune_risk, self.ccp_alpha)
         return self._keep(replace(grown, note="too_small") if too_small else grown, table)
 
-    def _grower(self, examples: Examples, n_trees: int, held_out: bool) -> selection.Grower:
-        """What grows each of the ``n_trees`` trees of one fit; ``held_out`` if such rows will choose the size."""
+    def _grower(self, examples: Examples, held_out: bool) -> selection.Grower:
+        """What grows the trees of one fit, the one on all rows last. ``held_out``: such rows will choose the size."""
         raise NotImplementedError
 
     def _keep(self, grown: Tree, table: PruningTable | None) -> Self:

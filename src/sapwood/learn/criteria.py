@@ -18,8 +18,9 @@ import numpy as np
 from sapwood._jit import inlined, kernel
 from sapwood.learn.logarithm import LN_2, log2
 
-GINI, ENTROPY, SQUARED_ERROR, POISSON = range(4)
+GINI, ENTROPY, SQUARED_ERROR, POISSON = range(4)  # those for classes come first
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "squared_error": SQUARED_ERROR, "poisson": POISSON}
+CLASS_CRITERIA = [name for name, code in CRITERIA.items() if code < SQUARED_ERROR]
 
 ROWS, WEIGHT, SUMS = range(3)  # places in a stats vector
 
@@ -62,6 +63,12 @@ def purity(criterion: int, terms: float, weight: float) -> float:
     if criterion == POISSON:
         return terms * log2(terms / weight) * LN_2 if terms > 0 else 0.0
     return terms / weight
+
+
+@inlined
+def pure(criterion: int, weight: float) -> float:
+    """The purity of this much weight in one class."""
+    return purity(criterion, term(criterion, weight), weight)
 
 
 @inlined

@@ -3,7 +3,18 @@
 import numpy as np
 
 from sapwood._jit import kernel
-from sapwood.learn.criteria import ENTROPY, GINI, POISSON, ROWS, SQUARED_ERROR, SUMS, WEIGHT, Judge, purity_of
+from sapwood.learn.criteria import (
+    ENTROPY,
+    GINI,
+    POISSON,
+    ROWS,
+    SQUARED_ERROR,
+    SUMS,
+    WEIGHT,
+    Judge,
+    pure,
+    purity_of,
+)
 
 TIED = 1e-11  # gains within this share of the node's impurity are equal
 ROUNDING = 1e-15  # and so are those within a few last digits of the sums that they were computed from
@@ -13,8 +24,8 @@ FREE_LEVELS = 8  # a category with this many levels has about as much luck as a 
 
 @kernel
 def class_impurity_of(judge: Judge, total: np.ndarray, purity: float) -> float:
-    """A node's total impurity, given its purity."""
-    return total[WEIGHT] - purity if judge.criterion == GINI else -purity
+    """A node's total impurity: how far its purity falls short of that of the same weight in one class."""
+    return pure(judge.criterion, total[WEIGHT]) - purity
 
 
 @kernel

@@ -153,7 +153,7 @@ def _run_weight(block: np.ndarray, weights: np.ndarray, left: np.ndarray, buffer
 @inlined
 def _score_one_sum(criterion: int, size: int, total: np.ndarray, buffer: np.ndarray, floor: float) -> bool:
     """Score every place in the block, also between equal values. Does any beat ``floor``?"""
-    two_classes = (criterion == GINI) | (criterion == ENTROPY)
+    two_classes = criterion < SQUARED_ERROR
     weight, total_first, total_last, hopeful = total[WEIGHT], total[SUMS], total[SUMS + two_classes], False
     for i in range(_padded(size)):
         last, left_weight = buffer[LEFT + i], buffer[LEFT_WEIGHT + i]

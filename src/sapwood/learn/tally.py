@@ -6,6 +6,7 @@ import numpy as np
 
 from sapwood._jit import kernel
 from sapwood.data.examples import Examples
+from sapwood.learn.criteria import CRITERIA, pure, purity, term
 from sapwood.learn.scan import UNWEIGHTED, weight_at
 from sapwood.tree.tables import Splits
 from sapwood.tree.tree import Tree, split_weights
@@ -160,7 +161,16 @@ def class_shares(counts: np.ndarray, factors: np.ndarray | None) -> np.ndarray:
 
 
 def class_impurity(shares: np.ndarray, criterion: str) -> np.ndarray:
-    """Gini impurity, or entropy in bits, of each row of class shares."""
-    if criterion == "gini":
-        return np.maximum(1 - np.einsum("ij,ij->i", shares, shares), 0)
-    return 0 - np.einsum("ij,ij->i", shares, np.log2(shares, out=np.zeros_like(shares), where=shares > 0))
+    """The impurity of each row of class shares."""
+    impurity = np.empty(len(shares))
+    _measure_shares(CRITERIA[criterion], shares, impurity)
+    return impurity
+
+
+@kernel
+def _measure_shares(criterion: int, shares: np.ndarray, impurity: np.ndarray) -> None:
+    for node in range(len(shares)):
+        terms = 0.0
+        for k in range(shares.shape[1]):
+            terms += term(criterion, shares[node, k])
+        impurity[node] = max(pure(criterion, 1.0) - purity(criterion, terms, 1.0), 0.0)

@@ -41,8 +41,7 @@ def _route(
     tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that the rows reach, and their entries of ``per_node``."""
-    if (road := _roads.get(tree)) is None:
-        road = _roads[tree] = Road.of(tree)
+    road = _roads.get(tree) or _roads.setdefault(tree, Road.of(tree))
     n_rows, cells = len(X), Cells.of(X)
     reached = np.empty(n_rows, np.int64)
     if n_rows < 2 * ROWS_PER_TASK:

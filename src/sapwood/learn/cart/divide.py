@@ -6,8 +6,8 @@ import numpy as np
 
 from sapwood._jit import inlined, kernel, subroutine
 from sapwood.learn.buckets import Buckets
+from sapwood.learn.cart.opening import open_node
 from sapwood.learn.cart.record import UNDECIDED, log_level, log_split, mark, value_at
-from sapwood.learn.cart.search import open_node
 from sapwood.learn.cart.surrogates import add_surrogates
 from sapwood.learn.cart.workspace import LEFT, N_SPLITS, SPLITS_LEFT, Log, Plan, Scratch, Table, Work
 from sapwood.learn.coding import Coded, sort_codes

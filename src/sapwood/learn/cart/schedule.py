@@ -10,8 +10,8 @@ from sapwood.learn.buckets import Buckets
 from sapwood.learn.cart import workspace as ws
 from sapwood.learn.cart.divide import divide
 from sapwood.learn.cart.frontier import grow_waiting, pop, push, search_children
+from sapwood.learn.cart.opening import open_node
 from sapwood.learn.cart.prepare import UNLIMITED, Settings, limit, plan_of
-from sapwood.learn.cart.search import open_node
 from sapwood.learn.criteria import SUMS, WEIGHT
 from sapwood.learn.scan import scan_buffer
 

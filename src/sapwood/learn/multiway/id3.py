@@ -20,19 +20,13 @@ from sapwood.tree.tables import Split
 from sapwood.tree.tree import Tree
 
 
-def id3_grower(
-    examples: Examples, max_depth: int | None, min_gain: float, n_trees: int, threads: int
-) -> Grower:
-    """What grows ``n_trees`` trees on the examples, or on some distinct rows of them, preparing the columns
-    once."""
+def id3_grower(examples: Examples, max_depth: int | None, min_gain: float, threads: int) -> Grower:
+    """What grows trees on some distinct rows of the examples, and last on all, preparing the columns once."""
     columns, entries = prepare_columns(examples.X, examples.schema.n_levels, threads)
     plan = _plan(examples, columns, max_depth, min_gain)
 
     def grow_tree(rows: np.ndarray | None, threads: int) -> Tree:
-        if rows is None:
-            own = entries.copy() if n_trees > 1 else entries
-        else:
-            own = select_rows(entries, rows, threads)
+        own = entries if rows is None else select_rows(entries, rows, threads)
         grown, threshold = _grow_nodes(plan, own, rows, threads)
         return assemble(examples, *multiway_shape(grown, plan.n_levels, threshold, blend=False), "entropy")
 
