@@ -1,4 +1,7 @@
-"""Every learner and interface on shapes of all kinds: python -m benchmarks.shapes [small|shapes|predict|learners|huge]"""
+"""Every learner and interface on shapes of all kinds.
+
+python -m benchmarks.shapes [small|shapes|predict|learners|huge]
+"""
 
 import sys
 
@@ -89,7 +92,7 @@ def shapes():
 
 
 def in_onnxruntime(fitted):
-    """A scikit-learn tree as one float32 TreeEnsembleClassifier: what skl2onnx writes, and the runtime's best case."""
+    """A scikit-learn tree as one float32 TreeEnsembleClassifier: the runtime's best case."""
     import onnxruntime
     from onnx import TensorProto, helper
 

@@ -13,12 +13,21 @@ import tempfile
 import threading
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
+
+import numpy as np
 
 from sapwood._collector import collector_paused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Casts for kernels. Numba compiles a callee once for each type, and even each constant, that it is given; and it makes
+# a float of a signed plus an unsigned number. An unsigned index also saves the test for a negative one.
+int64 = cast(Callable[[Any], int], np.int64)
+uint64 = cast(Callable[[Any], Any], np.uint64)
+boolean = cast(Callable[[Any], bool], np.bool_)
 
 _configuring = threading.RLock()
 
@@ -93,8 +102,7 @@ class _Kernel:
 
     @cached_property
     def dispatcher(self) -> Any:
-        import numba
-
+        numba: Any = import_module("numba")
         with _configuring:
             folder = _cache_folder()
             compile_lazily = numba.njit(
@@ -117,12 +125,11 @@ class _Kernel:
 @cache
 def _cache_folder() -> Path | None:
     """Where compiled kernels are kept, or None if that folder cannot be written."""
-    import numba
     import platformdirs
 
     _announce_compilation()
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sapwood")
-    folder = Path(root, "checked" if numba.config.BOUNDSCHECK else "kernels")
+    folder = Path(root, "checked" if import_module("numba").config.BOUNDSCHECK else "kernels")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

@@ -106,7 +106,8 @@ def parallel_work(
         nonlocal running
         while True:
             with changed:
-                changed.wait_for(lambda: items or not running)
+                while running and not items:
+                    changed.wait()
                 if not items:
                     return
                 item, running = items.pop(), running + 1

@@ -60,17 +60,21 @@ def encode(
 
     With ``narrow``, a float32 array is not widened here: routing does that cell by cell.
     """
-    if type(X) is np.ndarray and schema.only_numbers and X.shape[1:] == (len(schema.columns),):
-        if X.dtype == np.float64 or (narrow and X.dtype == np.float32 and len(X) > MANY_ROWS):
-            return X
-    source = open_source(X)
+    laid_out = type(X) is np.ndarray and schema.only_numbers and X.shape[1:] == (len(schema.columns),)
     if (
+        laid_out
+        and (X.dtype.char == "d" or (narrow and X.dtype.char == "f" and len(X) > MANY_ROWS))
+        and X.dtype.isnative
+    ):
+        return X
+    source = open_source(X)
+    laid_out = (
         schema.only_numbers
         and source.n_columns == len(schema.columns)
         and source.names in (None, schema.names)
-    ):
-        if (numbers := source.numbers()) is not None:
-            return numbers
+    )
+    if laid_out and (numbers := source.numbers()) is not None:
+        return numbers
     places = _match(source, schema, owner)
     if source.rows is not None and 0 < source.n_rows <= FEW_ROWS:
         return np.array([_encode_cells(row, places, schema) for row in source.rows()])
@@ -164,7 +168,7 @@ def select_columns(selection: Any, names: list[str], parameter: str) -> set[int]
         if isinstance(item, Integral) and -len(names) <= int(item) < len(names):
             positions.add(int(item) % len(names))
         elif item in names:
-            positions.add(names.index(item))
+            positions.add(names.index(str(item)))
         else:
             raise ValueError(
                 f"{parameter} names {item!r}, which is not a column{suggestion(str(item), names)}"

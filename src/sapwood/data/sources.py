@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ class Coded(NamedTuple):
 
 
 # A column as it was given: an array of numbers, booleans or timedeltas, moments, or anything else.
-Raw = np.ndarray | pd.DatetimeIndex | Coded
+Raw: TypeAlias = np.ndarray | pd.DatetimeIndex | Coded
 
 
 @dataclass
@@ -76,10 +76,16 @@ def open_source(X: Any) -> Source:
             len(X), X.shape[1], names, lambda j: raw_column(X.iloc[:, j]), X, lambda: X.to_numpy(object)
         )
     if _is_polars(X):
-        return Source(*X.shape, X.columns, lambda j: raw_column(X.to_series(j)), X, X.rows)
+        return Source(len(X), X.width, X.columns, lambda j: raw_column(X.to_series(j)), X, X.rows)
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
         table = pa.table(X)
-        return Source(*table.shape, _unique(table.column_names), lambda j: raw_column(table.column(j)), table)
+        return Source(
+            len(table),
+            table.num_columns,
+            _unique(table.column_names),
+            lambda j: raw_column(table.column(j)),
+            table,
+        )
     array = _as_array(X)
     if array.dtype.names:
         return open_source(pd.DataFrame(array))
@@ -88,7 +94,7 @@ def open_source(X: Any) -> Source:
             f"X must be a table of rows and columns, but it has {array.ndim} dimension(s). Reshape your data: "
             "array.reshape(-1, 1) for one column, or array.reshape(1, -1) for one row"
         )
-    return Source(*array.shape, None, lambda j: raw_column(array[:, j]), array)
+    return Source(len(array), array.shape[1], None, lambda j: raw_column(array[:, j]), array)
 
 
 def _as_array(X: Any) -> np.ndarray:

@@ -80,7 +80,7 @@ class ModelTreeRegressor(TreeRegressor):
 
     @property
     def _score_name(self) -> str:  # type: ignore[override]
-        return "sd reduction" if self.criterion == "m5" else "error reduction"
+        return "spread reduction" if self.criterion == "m5" else "error reduction"
 
     def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
         from sapwood.explain.candidates import Candidate

@@ -17,7 +17,9 @@ class Allowed(NamedTuple):
 
 def whole(least: int) -> Allowed:
     return Allowed(
-        lambda value: isinstance(value, (int, Integral)) and not isinstance(value, bool) and value >= least,
+        lambda value: (
+            isinstance(value, (int, Integral)) and not isinstance(value, bool) and int(value) >= least
+        ),
         f"a whole number from {least}",
     )
 

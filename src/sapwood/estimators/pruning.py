@@ -116,7 +116,7 @@ class PrunedEstimator(TreeEstimator):
 def folds_for(
     cv: Any, random_state: Any, examples: Examples, X: Any, y: Any
 ) -> Sequence[selection.Fold] | None:
-    """The folds that ``cv`` stands for, or None if the table is too small. The user's own folds are used at any size."""
+    """The folds that ``cv`` stands for, or None if the table is too small. Given folds are used at any size."""
     if isinstance(cv, Integral):
         if examples.n_rows < selection.LEAST_ROWS:
             return None

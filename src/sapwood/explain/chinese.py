@@ -142,7 +142,7 @@ CHINESE = {
     "There is no clear winner: {} scores best, but its lead over {} could be the luck of the folds.": "没有明显的胜者：{} 得分最好，但它对 {} 的领先可能只是数据划分的偶然结果。",
     "It is clearly better than {}.": "它显著优于 {}。",
     "Of the leaders, {} has the fewest leaves ({}).": "在领先的模型中，{} 的叶结点最少（{} 个）。",
-    "sd reduction": "标准差的减少量",
+    "spread reduction": "离散程度的减少量",
     # The report
     "Fitted on {}: {}, at most {} questions.": "用 {}训练：{}，最多问 {} 个问题。",
     "{} (the model)": "{}（本模型）",

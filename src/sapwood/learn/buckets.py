@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel, subroutine
+from sapwood._jit import inlined, int64, kernel, subroutine, uint64
 from sapwood.learn.criteria import SUMS, WEIGHT, Judge, add, clear, purity_of, score_of
 from sapwood.learn.scan import Instances, add_entries
 from sapwood.learn.sorting import order_key, rank_of, sort_keys
@@ -32,8 +32,8 @@ class Buckets(NamedTuple):
     @classmethod
     def allocate(cls, n_buckets: int, n_sums: int) -> "Buckets":
         width = SUMS + n_sums
-        order, sides = np.arange(n_buckets, dtype=np.uint64), np.empty((2, n_buckets), np.uint8)
-        return cls(np.empty((n_buckets, width)), order, *sides, np.empty(width), np.empty((2, width)))
+        order, (side, kept) = np.arange(n_buckets, dtype=np.uint64), np.empty((2, n_buckets), np.uint8)
+        return cls(np.empty((n_buckets, width)), order, side, kept, np.empty(width), np.empty((2, width)))
 
 
 @subroutine
@@ -44,7 +44,7 @@ def fill_buckets(
     n_buckets = start = 0
     while start < len(entries):
         stop, rank = start + 1, rank_of(entries[start])
-        while stop < len(entries) and rank_of(entries[np.uint64(stop)]) == rank:
+        while stop < len(entries) and rank_of(entries[uint64(stop)]) == rank:
             stop += 1
         clear(stats[n_buckets], n_sums)
         add_entries(stats[n_buckets], n_sums, entries[start:stop], instances)
@@ -84,7 +84,7 @@ def best_subset(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarra
     best = -np.inf
     if judge.n_sums <= 2:
         # Breiman's theorem: the best subset is a prefix of the levels in order of their mean.
-        _point_at(buckets.axis[0], judge.n_sums, np.int64(0))
+        _point_at(buckets.axis[0], judge.n_sums, int64(0))
         best = _best_along(judge, buckets, n_buckets, total, floor)
         if judge.min_rows == 1 or n_buckets > FEW_LEVELS:
             return best
@@ -118,12 +118,12 @@ def _project(stats: np.ndarray, axis: np.ndarray, n_sums: int) -> float:
 @subroutine
 def _best_along(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
     """Order the buckets by their means along ``axis[0]``, and take the best prefix if it beats ``floor``."""
-    order, low = buckets.order[:n_buckets], np.uint64(255)
+    order, low = buckets.order[:n_buckets], uint64(255)
     while low < n_buckets:
-        low = low << np.uint64(1) | np.uint64(1)
+        low = low << uint64(1) | uint64(1)
     for bucket in range(n_buckets):
         mean = _project(buckets.stats[bucket], buckets.axis[0], judge.n_sums)
-        order[bucket] = order_key(mean) & ~low | np.uint64(bucket)
+        order[bucket] = order_key(mean) & ~low | uint64(bucket)
     sort_keys(order)
     for i in range(n_buckets):
         order[i] &= low

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import kernel, subroutine
+from sapwood._jit import int64, kernel, subroutine, uint64
 from sapwood._threads import parallel_map, spans
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, clear
 from sapwood.learn.scan import Instances, weight_at
@@ -18,7 +18,7 @@ from sapwood.tree.routing import Cells, cell
 NEVER = 2**62
 MOST_CODES = 4095
 SLOT_BITS = 14  # a sparse hash table: each collision is a mispredicted branch
-GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
+GOLDEN = uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
 FEATURES_PER_TASK = 16
 LEAST_TABLE = 10_000  # rows
 LEAST_NODE = 256
@@ -109,14 +109,14 @@ def _number_values(
             for j in range(size):
                 tile[j] = order_key(cell(cells, first + j, feature))
             for j in range(size):
-                key, row = tile[j], np.uint64(first + j)
-                slot = (key ^ key >> HALF) * GOLDEN >> np.uint64(64 - SLOT_BITS)
+                key, row = tile[j], uint64(first + j)
+                slot = (key ^ key >> HALF) * GOLDEN >> uint64(64 - SLOT_BITS)
                 while found[table[slot]] != key:  # a gap's search ends at the first empty slot
                     if table[slot] == 0:
                         n_values[i] += 1
                         table[slot], found[n_values[i]] = n_values[i], key
                     else:
-                        slot = (slot + np.uint64(1)) & np.uint64(len(table) - 1)
+                        slot = (slot + uint64(1)) & uint64(len(table) - 1)
                 column[row] = table[slot]
 
 
@@ -145,20 +145,20 @@ def count_codes(
     counts_alone = len(labels) > 0 and len(weights) == 0
     if counts_alone:
         # Neighbouring rows often share a code, and would wait for each other's sums. Distant ones do not.
-        stride = np.uint64(len(rows) // STREAMS)
+        stride = uint64(len(rows) // STREAMS)
         for first in range(stride):
-            for stream in range(np.uint64(STREAMS)):
+            for stream in range(uint64(STREAMS)):
                 i = first + stream * stride
-                stats[codes[rows[i]], np.uint64(SUMS) + labels[i]] += 1.0
-        for i in range(stride * np.uint64(STREAMS), np.uint64(len(rows))):
-            stats[codes[rows[i]], np.uint64(SUMS) + labels[i]] += 1.0
+                stats[codes[rows[i]], uint64(SUMS) + labels[i]] += 1.0
+        for i in range(stride * uint64(STREAMS), uint64(len(rows))):
+            stats[codes[rows[i]], uint64(SUMS) + labels[i]] += 1.0
     else:
         for j in range(len(rows)):
-            code, w = codes[rows[j]], weight_at(weights, np.uint64(j))
+            code, w = codes[rows[j]], weight_at(weights, uint64(j))
             stats[code, ROWS] += 1.0
             stats[code, WEIGHT] += w
             if len(labels):
-                stats[code, np.uint64(SUMS) + labels[j]] += w
+                stats[code, uint64(SUMS) + labels[j]] += w
             else:
                 stats[code, SUMS] += amounts[j]
     n_buckets = n_known = starts[0] = 0
@@ -169,7 +169,7 @@ def count_codes(
                 bucket[ROWS] += bucket[k]
             bucket[WEIGHT] = bucket[ROWS]
         if bucket[ROWS]:
-            starts[n_buckets + 1] = starts[n_buckets] + np.int64(bucket[ROWS])
+            starts[n_buckets + 1] = starts[n_buckets] + int64(bucket[ROWS])
             for k in range(SUMS + n_sums):
                 stats[n_buckets, k] = bucket[k]
             n_buckets += 1
@@ -191,7 +191,5 @@ def sort_codes(
         cursor[code], before = before, before + cursor[code]
     for i in range(len(rows)):
         own = codes[rows[i]]
-        entries[np.uint64(cursor[own])] = (GAP if own == gap else np.uint64(own)) << HALF | np.uint64(
-            start + i
-        )
+        entries[uint64(cursor[own])] = (GAP if own == gap else uint64(own)) << HALF | uint64(start + i)
         cursor[own] += 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel
+from sapwood._jit import inlined, int64, kernel
 from sapwood.data.examples import Examples
 from sapwood.learn.pruning import along_path
 from sapwood.learn.tally import class_shares
@@ -22,7 +22,12 @@ class Losses(NamedTuple):
     rows: int
 
     def __add__(self, other: "Losses") -> "Losses":  # type: ignore[override]
-        return Losses(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[arg-type]
+        return Losses(
+            self.total + other.total,
+            self.squares + other.squares,
+            self.weight + other.weight,
+            self.rows + other.rows,
+        )
 
     def mean_and_error(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean loss per alpha, and its standard error."""
@@ -70,7 +75,7 @@ def loss_curve(tree: Tree, held_out: Examples, prune_risk: str, unit: float) -> 
     _add_losses(tree.parent, _answers(tree, prune_risk), rows, unit, changes, at_root)
     nodes = np.flatnonzero(changes.any(axis=0))
     return LossCurve(
-        at_root, tree.alpha[nodes], changes[:, nodes], unit, weight.sum(), np.count_nonzero(weight)
+        at_root, tree.alpha[nodes], changes[:, nodes], unit, weight.sum(), int(np.count_nonzero(weight))
     )
 
 
@@ -109,9 +114,9 @@ def _answers(tree: Tree, prune_risk: str) -> _Answers:
 @inlined
 def _loss(answers: _Answers, node: int, y: float) -> float:
     if len(answers.costs):
-        return answers.costs[np.int64(y), np.int64(answers.value[node, 0])]
+        return answers.costs[int64(y), int64(answers.value[node, 0])]
     if len(answers.norm):
-        return 1 - 2 * answers.value[node, np.int64(y)] + answers.norm[node]
+        return 1 - 2 * answers.value[node, int64(y)] + answers.norm[node]
     return (y - answers.value[node, 0]) ** 2
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel
+from sapwood._jit import inlined, int64, kernel
 from sapwood.tree.tables import starts
 from sapwood.tree.tree import TIE, Tree, split_weights
 
@@ -61,7 +61,7 @@ def _merge(bends: _Bends, one: int, other: int) -> int:
             bends.left[parent] = one
         if other < 0:
             break
-        parent, one = one, np.int64(bends.right[one])
+        parent, one = one, int64(bends.right[one])
         bends.right[parent] = bends.left[parent]
     return top
 
@@ -81,12 +81,12 @@ def _weakest_links(
             saved -= risk[child]
             if n_children[child]:  # its own bend is the top of its heap
                 below -= 1
-                heap = _merge(bends, heap, np.int64(below))
+                heap = _merge(bends, heap, int64(below))
         if saved <= TIE * risk[node]:
             saved = 0.0
         while heap >= 0 and bends.alpha[heap] * leaves >= saved:  # splits that outlast this one fall with it
             saved, leaves = saved + saving[heap], leaves + bends.leaves[heap]
-            heap = _merge(bends, np.int64(bends.left[heap]), np.int64(bends.right[heap]))
+            heap = _merge(bends, int64(bends.left[heap]), int64(bends.right[heap]))
         bend -= 1
         alpha[node] = bends.alpha[bend] = saved / max(leaves, 1)
         saving[bend], bends.leaves[bend], bends.left[bend], bends.right[bend] = saved, leaves, heap, -1

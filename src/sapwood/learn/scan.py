@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, subroutine
+from sapwood._jit import inlined, int64, subroutine, uint64
 from sapwood.learn.criteria import (
     ENTROPY,
     GINI,
@@ -66,7 +66,7 @@ def add_entries(stats: np.ndarray, n_sums: int, entries: np.ndarray, instances: 
         if len(instances.amount):
             last_sum += instances.amount[position]
         else:
-            stats[np.uint64(SUMS) + instances.label[position]] += w
+            stats[uint64(SUMS) + instances.label[position]] += w
     stats[ROWS] += len(entries)
     stats[WEIGHT] += weight
     stats[SUMS + n_sums - 1] += last_sum
@@ -99,25 +99,25 @@ def best_cut(
         if judge.n_sums <= 2:
             _run_one_sum(judge.n_sums, block, instances, left, buffer)
             if judge.criterion == GINI:
-                hopeful = _score_one_sum(np.int64(GINI), size, total, buffer, floor)
+                hopeful = _score_one_sum(int64(GINI), size, total, buffer, floor)
             elif judge.criterion == SQUARED_ERROR:
-                hopeful = _score_one_sum(np.int64(SQUARED_ERROR), size, total, buffer, floor)
+                hopeful = _score_one_sum(int64(SQUARED_ERROR), size, total, buffer, floor)
             elif judge.criterion == ENTROPY:
                 hopeful = size < WORTH_SCREENING or _score_one_sum(
-                    np.int64(GINI), size, total, buffer, _gini_floor(total, floor)
+                    int64(GINI), size, total, buffer, _gini_floor(total, floor)
                 )
-                hopeful = hopeful and _score_one_sum(np.int64(ENTROPY), size, total, buffer, floor)
+                hopeful = hopeful and _score_one_sum(int64(ENTROPY), size, total, buffer, floor)
             else:
-                hopeful = _score_one_sum(np.int64(POISSON), size, total, buffer, floor)
+                hopeful = _score_one_sum(int64(POISSON), size, total, buffer, floor)
         elif judge.criterion == GINI:
-            hopeful = _score_classes(np.int64(GINI), judge, block, instances, left, total, buffer, floor)
+            hopeful = _score_classes(int64(GINI), judge, block, instances, left, total, buffer, floor)
         else:
-            hopeful = _score_classes(np.int64(ENTROPY), judge, block, instances, left, total, buffer, floor)
+            hopeful = _score_classes(int64(ENTROPY), judge, block, instances, left, total, buffer, floor)
         if hopeful:
             scores, following = buffer[SCORE:], entries[start + 1 :]
-            for i in range(np.uint64(max(first - start, 0)), np.uint64(size)):
+            for i in range(uint64(max(first - start, 0)), uint64(size)):
                 if (scores[i] > floor) & (rank_of(block[i]) != rank_of(following[i])):
-                    best, place, floor = scores[i], start + np.int64(i), scores[i] + judge.tolerance
+                    best, place, floor = scores[i], start + int64(i), scores[i] + judge.tolerance
     return best, place
 
 

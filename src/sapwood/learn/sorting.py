@@ -6,15 +6,15 @@ ranks, and gaps come last. The position is at first the row's number; a grower m
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel, subroutine
+from sapwood._jit import inlined, int64, kernel, subroutine, uint64
 from sapwood._threads import parallel_map, spans
 from sapwood.tree.routing import Cells, cell
 
-HALF = np.uint64(32)
-POSITION = np.uint64(2**32 - 1)
-GAP = np.uint64(2**32 - 1)  # the rank of a missing value
-SIGN = np.uint64(2**63)
-LAST = np.uint64(2**64 - 1)
+HALF = uint64(32)
+POSITION = uint64(2**32 - 1)
+GAP = uint64(2**32 - 1)  # the rank of a missing value
+SIGN = uint64(2**63)
+LAST = uint64(2**64 - 1)
 
 CELLS_PER_TASK = 100_000
 TILE = 256  # rows whose cells stay in the nearest cache while each of their columns is read
@@ -34,7 +34,7 @@ def position_of(entry: np.uint64) -> np.uint64:
 def order_key(x: float) -> np.uint64:
     """An integer that sorts as ``x`` does, with NaN last. Its low bits are 0 where the float's are."""
     bits = np.float64(x).view(np.uint64)
-    key = SIGN + bits if bits < SIGN else np.uint64(0) - bits
+    key = SIGN + bits if bits < SIGN else uint64(0) - bits
     return LAST << HALF if np.isnan(x) else key
 
 
@@ -80,12 +80,12 @@ def _write_keys(
     entries: np.ndarray,
     lost: np.ndarray,
 ) -> None:
-    low = (np.uint64(1) << np.uint64(row_bits)) - np.uint64(1)
+    low = (uint64(1) << uint64(row_bits)) - uint64(1)
     for first in range(start, stop, TILE):
         for feature in features:
-            column, dropped = entries[feature], np.uint64(0)
-            for row in range(np.uint64(first), np.uint64(min(first + TILE, stop))):
-                key = order_key(cell(cells, np.int64(row), feature))
+            column, dropped = entries[feature], uint64(0)
+            for row in range(uint64(first), uint64(min(first + TILE, stop))):
+                key = order_key(cell(cells, int64(row), feature))
                 dropped |= key & low
                 column[row] = key & ~low | row
             lost[feature] |= dropped
@@ -95,7 +95,7 @@ def _write_keys(
 def _keys_to_ranks(
     cells: Cells, features: np.ndarray, row_bits: int, entries: np.ndarray, lost: np.ndarray
 ) -> None:
-    low = (np.uint64(1) << np.uint64(row_bits)) - np.uint64(1)
+    low = (uint64(1) << uint64(row_bits)) - uint64(1)
     for feature in features:
         column, exact = entries[feature], True
         for part in range(len(lost)):
@@ -104,33 +104,33 @@ def _keys_to_ranks(
         while known and column[known - 1] >= LAST << HALF:
             known -= 1
             column[known] = GAP << HALF | column[known] & low
-        rank, previous, i = np.uint64(0), LAST, 0
+        rank, previous, i = uint64(0), LAST, 0
         while i < known:
-            key = column[np.uint64(i)] & ~low
-            if not exact and i + 1 < known and column[np.uint64(i + 1)] & ~low == key:
+            key = column[uint64(i)] & ~low
+            if not exact and i + 1 < known and column[uint64(i + 1)] & ~low == key:
                 end = i + 2
                 while end < known and column[end] & ~low == key:
                     end += 1
                 rank, i = _rank_run(cells, feature, column[i:end], low, rank), end
                 continue
-            rank += np.uint64(key != previous)
-            column[np.uint64(i)] = rank << HALF | column[np.uint64(i)] & low
+            rank += uint64(key != previous)
+            column[uint64(i)] = rank << HALF | column[uint64(i)] & low
             previous, i = key, i + 1
 
 
 @subroutine
 def _rank_run(cells: Cells, feature: int, run: np.ndarray, low: np.uint64, rank: np.uint64) -> np.uint64:
     """Order entries with one truncated key by the bits that they lost, and rank them after ``rank``."""
-    differences = np.uint64(0)
+    differences = uint64(0)
     for i in range(len(run)):
         row = run[i] & low
-        run[i] = (order_key(cell(cells, np.int64(row), feature)) & low) << HALF | row
+        run[i] = (order_key(cell(cells, int64(row), feature)) & low) << HALF | row
         differences |= run[i] ^ run[0]
     if rank_of(differences):
         sort_keys(run)
     previous = LAST
     for i in range(len(run)):
-        rank += np.uint64(rank_of(run[i]) != previous)
+        rank += uint64(rank_of(run[i]) != previous)
         previous = rank_of(run[i])
         run[i] = rank << HALF | position_of(run[i])
     return rank
@@ -145,10 +145,10 @@ def sort_keys(keys: np.ndarray) -> None:
     while gap:
         for i in range(gap, len(keys)):
             key, place = keys[i], i
-            while place >= gap and keys[np.uint64(place - gap)] > key:
-                keys[np.uint64(place)] = keys[np.uint64(place - gap)]
+            while place >= gap and keys[uint64(place - gap)] > key:
+                keys[uint64(place)] = keys[uint64(place - gap)]
                 place -= gap
-            keys[np.uint64(place)] = key
+            keys[uint64(place)] = key
         gap = (gap * 4 - 5) // 9 if gap > 1 else 0
 
 
@@ -177,9 +177,9 @@ def select_rows(
 def _filter(entries: np.ndarray, features: np.ndarray, place: np.ndarray, selected: np.ndarray) -> None:
     for feature in features:
         column, kept = entries[feature], selected[feature]
-        i = n_kept = np.uint64(0)
+        i = n_kept = uint64(0)
         while n_kept < len(kept):
-            position = np.uint64(place[position_of(column[i])])
+            position = uint64(place[position_of(column[i])])
             kept[n_kept] = column[i] & ~POSITION | position
-            n_kept += np.uint64(position != POSITION)
-            i += np.uint64(1)
+            n_kept += uint64(position != POSITION)
+            i += uint64(1)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import kernel
+from sapwood._jit import int64, kernel, uint64
 from sapwood.data.examples import Examples
 from sapwood.learn.criteria import CRITERIA, pure, purity, term
 from sapwood.learn.scan import UNWEIGHTED, weight_at
@@ -40,9 +40,8 @@ def tally(
 ) -> Tally:
     """Count rows, each of which ends at the node ``reached``, into that node and all above it."""
     n_nodes = len(n_children)
-    counted = Tally(
-        *np.zeros((2, n_nodes)), np.zeros((n_nodes, n_classes or 1)), np.zeros(0 if n_classes else n_nodes)
-    )
+    errors = np.zeros(0 if n_classes else n_nodes)
+    counted = Tally(np.zeros(n_nodes), np.zeros(n_nodes), np.zeros((n_nodes, n_classes or 1)), errors)
     weight = UNWEIGHTED if weight is None else weight
     if n_classes:
         _count_classes(n_children, reached, y, weight, counted)
@@ -57,7 +56,7 @@ def _count_classes(
 ) -> None:
     for row in range(len(y)):
         nodes.rows[reached[row]] += 1
-        nodes.sums[reached[row], y[row]] += weight_at(weight, np.uint64(row))
+        nodes.sums[reached[row], y[row]] += weight_at(weight, uint64(row))
     child = len(n_children)
     for node in range(len(n_children) - 1, -1, -1):
         for _ in range(n_children[node]):
@@ -84,9 +83,9 @@ def _count_numbers(
     for item in range(len(y) + len(n_children) - 1):
         if item < len(y):
             into, rows, w, mean, error = (
-                np.int64(reached[item]),
+                int64(reached[item]),
                 1.0,
-                weight_at(weight, np.uint64(item)),
+                weight_at(weight, uint64(item)),
                 y[item],
                 0.0,
             )

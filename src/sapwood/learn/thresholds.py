@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood._jit import kernel
+from sapwood._jit import int64, kernel
 
 POWERS_OF_TEN = np.array([float(10**k) for k in range(23)])  # all that a float holds exactly
 
@@ -21,7 +21,7 @@ def midpoint(below: float, above: float) -> float:
     single = np.float32(below) == below and np.float32(above) == above
     if single and 2 * middle == np.floor(2 * middle):
         return middle
-    magnitude = np.int64(np.floor(np.log10(max(abs(below), abs(above)))))
+    magnitude = int64(np.floor(np.log10(max(abs(below), abs(above)))))
     for digits in range(7 if single else 14, 15, 7):  # values that came from float32 are noisy from digit 8
         decimals = digits - 1 - magnitude
         if 0 < decimals < len(POWERS_OF_TEN):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel
+from sapwood._jit import inlined, int64, kernel, uint64
 from sapwood.tree.routing import Cells, choose_branch
 from sapwood.tree.tables import Splits, starts
 from sapwood.tree.tree import Tree
@@ -95,7 +95,7 @@ def descend(
 ) -> None:
     """Write to ``reached`` where each row ends: a leaf, or a node that stops or blends it."""
     steps, offsets, nodes, rows, moved = road.steps, convoy[0], convoy[1], convoy[2], convoy[3]
-    values, column_step = cells.values, np.uint64(cells.column_step)
+    values, column_step = cells.values, uint64(cells.column_step)
     for first in range(start, stop, CONVOY):
         size = min(CONVOY, stop - first)
         bare = road.n_features <= NARROW and _is_complete(cells, road.n_features, first, first + size)
@@ -108,25 +108,23 @@ def descend(
                     for i in range(size):
                         step = steps[nodes[i]]
                         x = values[offsets[i] + step.feature * column_step]
-                        nodes[i] = np.uint64(step.first_child) + np.uint64(x > step.threshold)
+                        nodes[i] = uint64(step.first_child) + uint64(x > step.threshold)
                     continue
                 for i in range(size):
                     node = nodes[i]
                     step = steps[node]
-                    x = np.float64(values[offsets[i] + step.feature * column_step])
-                    way = x if np.isnan(step.threshold) else np.float64(x > step.threshold)
+                    x = values[offsets[i] + step.feature * column_step]
+                    way = x if np.isnan(step.threshold) else 1.0 * (x > step.threshold)
                     way = 0.0 if np.isnan(x) else way + 1
-                    exit_ = min(
-                        road.exit_start[node] + np.int64(way), road.exit_start[node + np.uint64(1)] - 1
-                    )
-                    child = np.uint64(road.exits[np.uint64(exit_)])
+                    exit_ = min(road.exit_start[node] + int64(way), road.exit_start[node + uint64(1)] - 1)
+                    child = uint64(road.exits[uint64(exit_)])
                     if child == ASK:
-                        branch = choose_branch(splits, missing, np.int64(node), cells, np.int64(rows[i]))[0]
-                        child = np.uint64(step.first_child + branch) if branch >= 0 else node
+                        branch = choose_branch(splits, missing, int64(node), cells, int64(rows[i]))[0]
+                        child = uint64(step.first_child + branch) if branch >= 0 else node
                     nodes[i], moved[i] = child, child != node
-            still = np.uint64(0)
+            still = uint64(0)
             for i in range(size):
                 row, offset, node = rows[i], offsets[i], nodes[i]
                 reached[row], rows[still], offsets[still], nodes[still] = node, row, offset, node
-                still += moved[i] & np.uint64(steps[node].first_child != node)
-            size = np.int64(still)
+                still += moved[i] & uint64(steps[node].first_child != node)
+            size = int64(still)

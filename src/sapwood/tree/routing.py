@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel, subroutine
+from sapwood._jit import inlined, int64, kernel, subroutine, uint64
 from sapwood.tree.tables import Equations, Splits
 from sapwood.tree.tree import BLEND, STOP
 
@@ -20,15 +20,13 @@ class Cells(NamedTuple):
     def of(cls, X: np.ndarray) -> "Cells":
         by_column = X.flags.fnc
         values = X.ravel("F" if by_column else "C")
-        values.setflags(False)  # read-only and writeable arrays would be two types
+        values.setflags(write=False)  # read-only and writeable arrays would be two types
         return cls(values, 1, len(X)) if by_column else cls(values, X.shape[1], 1)
 
 
 @inlined
 def cell(cells: Cells, row: int, feature: int) -> float:
-    return np.float64(
-        cells.values[np.uint64(np.int64(row) * cells.row_step + np.int64(feature) * cells.column_step)]
-    )
+    return np.float64(cells.values[uint64(int64(row) * cells.row_step + int64(feature) * cells.column_step)])
 
 
 @inlined
@@ -41,7 +39,7 @@ def find_level(levels: np.ndarray, start: int, stop: int, level: int) -> int:
         return start + length - 1
     while length > 1:
         half = length >> 1
-        start += half * (levels[np.uint64(start + half)] <= level)
+        start += half * (levels[uint64(start + half)] <= level)
         length -= half
     return start if levels[start] == level else -1
 
@@ -54,15 +52,11 @@ def choose_branch(splits: Splits, missing: np.ndarray, node: int, cells: Cells, 
         if np.isnan(x):
             continue
         if not np.isnan(splits.threshold[split]):
-            return np.int64((x > splits.threshold[split]) != splits.flipped[split]), split - splits.start[
-                node
-            ]
-        found = find_level(
-            splits.level, splits.level_start[split], splits.level_start[split + 1], np.int64(x)
-        )
+            return int64((x > splits.threshold[split]) != splits.flipped[split]), split - splits.start[node]
+        found = find_level(splits.level, splits.level_start[split], splits.level_start[split + 1], int64(x))
         if found >= 0:
-            return np.int64(splits.branch[found]), split - splits.start[node]
-    return np.int64(missing[node]), -1
+            return int64(splits.branch[found]), split - splits.start[node]
+    return int64(missing[node]), -1
 
 
 @kernel
@@ -93,7 +87,7 @@ def blend(
     reached: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Finish the rows that `descend` left at a blend: mix their values (row ``start`` first), and note their heaviest leaf."""
+    """Finish the rows that `descend` left at a blend: mix their values (``start`` first) and note their heaviest leaf."""
     for row in range(start, stop):
         if missing[reached[row]] != BLEND:
             continue
@@ -132,7 +126,7 @@ def _evaluate(equations: Equations, node: int, cells: Cells, row: int) -> float:
         first, stop = equations.level_start[term], equations.level_start[term + 1]
         if first == stop:
             total += equations.coefficient[term] * x
-        elif find_level(equations.level, first, stop, np.int64(x)) >= 0:
+        elif find_level(equations.level, first, stop, int64(x)) >= 0:
             total += equations.coefficient[term]
     return total
 

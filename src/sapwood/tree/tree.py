@@ -63,10 +63,10 @@ class Tree:
         for name, dtype in _PER_NODE.items():
             if (array := getattr(self, name)) is not None:
                 array = np.ascontiguousarray(array, dtype)
-                array.setflags(False)
+                array.setflags(write=False)
                 self.__dict__[name] = array
         for array in (*self.splits, *(self.equations or ())):
-            array.setflags(False)
+            array.setflags(write=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tree, tuple(getattr(self, field.name) for field in fields(self))
@@ -157,7 +157,7 @@ class Tree:
         risk.setflags(write=False)
         alpha.setflags(write=False)
         tree = object.__new__(Tree)
-        vars(tree).update(vars(self), risk=risk, alpha=alpha)
+        tree.__dict__.update(vars(self), risk=risk, alpha=alpha)
         return tree
 
     def pruned(self, alpha: float) -> "Tree":

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel, subroutine
+from sapwood._jit import boolean, inlined, int64, kernel, subroutine, uint64
 from sapwood.learn.buckets import Buckets
 from sapwood.learn.cart.opening import open_node
 from sapwood.learn.cart.record import UNDECIDED, log_level, log_split, mark, value_at
@@ -39,21 +39,21 @@ def divide(
         sort_codes(
             table.coded, node.feature, work.rows[node.start : node.end], node.start, scratch.starts, entries
         )
-    n_known = end_of_known(entries, np.int64(0), len(entries))
-    primary = log.splits[log.count[N_SPLITS]]
+    n_known = end_of_known(entries, int64(0), len(entries))
+    primary = log.splits[log.counters[N_SPLITS]]
     if buckets is not None and table.n_levels[node.feature]:
         _mark_by_levels(table, work, node, n_known, log)
     else:
         _mark_by_threshold(table, work, node, n_known, log)
     learned = plan.learn_gaps and n_known < len(entries)
-    mark(work.place, entries[n_known:], node.gap_branch if learned else np.int64(UNDECIDED))
+    mark(work.place, entries[n_known:], node.gap_branch if learned else int64(UNDECIDED))
     first, second = _weigh_branches(table, work, node)
     primary.primary, primary.missing_seen = True, n_known < len(entries)
     primary.missing = node.gap_branch if learned else second > first * (1 + TIE)
     if agreement is not None:
         add_surrogates(table, work, node, max(first, second), agreement, log)
-    primary.middle = middle = _renumber(work, node, np.int64(primary.missing), spill)
-    log.count[SPLITS_LEFT] -= 1
+    primary.middle = middle = _renumber(work, node, int64(primary.missing), spill)
+    log.counters[SPLITS_LEFT] -= 1
 
     for branch in range(2):
         child = family[branch]
@@ -61,7 +61,7 @@ def divide(
         child.depth, child.parent_size = node.depth + 1, len(entries)
         child.lower, child.upper = node.lower, node.upper
         open_node(plan, table, work, child, scratch.stats[branch], scratch.stats[LEFT])
-        child.open &= log.count[SPLITS_LEFT] > 0
+        child.open &= log.counters[SPLITS_LEFT] > 0
     direction = table.direction[node.feature]
     if direction:
         low, high = (family[0], family[1]) if direction > 0 else (family[1], family[0])
@@ -74,21 +74,21 @@ def _mark_by_threshold(table: Table, work: Work, node: Any, n_known: int, log: L
     if node.cut < n_known:
         below = value_at(table, work, entries[node.cut - 1], node.feature)
         threshold = midpoint(below, value_at(table, work, entries[node.cut], node.feature))
-    log_split(log, node, node.feature, threshold, np.bool_(False))
-    mark(work.place, entries[: node.cut], np.int64(0))
-    mark(work.place, entries[node.cut : n_known], np.int64(1))
+    log_split(log, node, node.feature, threshold, boolean(False))
+    mark(work.place, entries[: node.cut], int64(0))
+    mark(work.place, entries[node.cut : n_known], int64(1))
 
 
 @inlined
 def _mark_by_levels(table: Table, work: Work, node: Any, n_known: int, log: Log) -> None:
     """The first level takes the first branch."""
     entries, sides = work.entries[node.feature, node.start : node.end], work.sides[node.feature, node.start :]
-    log_split(log, node, node.feature, np.nan, np.bool_(False))
+    log_split(log, node, node.feature, np.nan, boolean(False))
     bucket = branch = -1
     for i in range(n_known):
         if i == 0 or rank_of(entries[i]) != rank_of(entries[i - 1]):
             bucket += 1
-            branch = np.int64(sides[bucket] != sides[0])
+            branch = int64(sides[bucket] != sides[0])
             log_level(log, value_at(table, work, entries[i], node.feature), branch)
         work.place[position_of(entries[i])] = branch
     node.gap_branch = sides[node.cut - 1] != sides[0]
@@ -99,7 +99,7 @@ def _weigh_branches(table: Table, work: Work, node: Any) -> tuple[float, float]:
     rows, marks = work.rows[node.start : node.end], work.place[node.start : node.end]
     first = second = 0.0
     for i in range(len(rows)):
-        w = weight_at(table.weight, np.uint64(rows[i]))
+        w = weight_at(table.weight, uint64(rows[i]))
         first, second = first + w * (marks[i] == 0), second + w * (marks[i] == 1)
     return first, second
 
@@ -119,10 +119,10 @@ def _renumber(work: Work, node: Any, fallback: int, spill: np.ndarray) -> int:
         moved[i] = rows[i]
     first, second = 0, len(rows) - n_second
     for i in range(len(rows)):
-        branch = np.int64(place[i])
+        branch = int64(place[i])
         offset = first + ((second - first) & -branch)
         first, second = first + 1 - branch, second + branch
-        rows[np.uint64(offset)], place[i] = moved[i], node.start + offset
+        rows[uint64(offset)], place[i] = moved[i], node.start + offset
     return node.end - n_second
 
 
@@ -139,12 +139,12 @@ def partition(
         entries = work.entries[feature, start:end]
         if len(entries) >= coded.least[feature] or rank_of(entries[0]) == rank_of(entries[end - start - 1]):
             continue  # it has no entries yet, or is constant and no node below will look further
-        n_first = n_second = np.uint64(0)
+        n_first = n_second = uint64(0)
         for i in range(len(entries)):
             position = place[position_of(entries[i])]
-            entries[n_first] = second[n_second] = entries[i] & ~POSITION | np.uint64(position)
-            goes_first = np.uint64(position < np.uint32(middle))
-            n_first, n_second = n_first + goes_first, n_second + np.uint64(1) - goes_first
+            entries[n_first] = second[n_second] = entries[i] & ~POSITION | uint64(position)
+            goes_first = uint64(position < np.uint32(middle))
+            n_first, n_second = n_first + goes_first, n_second + uint64(1) - goes_first
         tail = entries[middle - start :]
         for j in range(len(tail)):
             tail[j] = second[j]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel
+from sapwood._jit import inlined, int64, kernel
 from sapwood.learn.buckets import Buckets
 from sapwood.learn.cart.divide import divide, partition
 from sapwood.learn.cart.search import search_columns
@@ -39,8 +39,8 @@ def push(plan: Plan, log: Log, node: Any) -> None:
     """Let a node wait, if it has a split. One that gains nothing will do, as its children's may: XOR begins so."""
     if node.feature < 0 or node.gain + node.tolerance < plan.min_gain:
         return
-    heap, place = log.waiting, log.count[N_WAITING]
-    log.count[N_WAITING] += 1
+    heap, place = log.waiting, log.counters[N_WAITING]
+    log.counters[N_WAITING] += 1
     while place and _before(plan, node, heap[(place - 1) // 2]):
         heap[place], place = heap[(place - 1) // 2], (place - 1) // 2
     heap[place] = node
@@ -50,8 +50,8 @@ def push(plan: Plan, log: Log, node: Any) -> None:
 def pop(plan: Plan, log: Log, family: np.ndarray) -> None:
     """Move the first waiting node to ``family[2]``."""
     heap, place = log.waiting, 0
-    last = log.count[N_WAITING] - 1
-    log.count[N_WAITING] = last
+    last = log.counters[N_WAITING] - 1
+    log.counters[N_WAITING] = last
     family[2] = heap[0]
     while 2 * place + 1 < last:
         child = 2 * place + 1
@@ -109,19 +109,19 @@ def grow_waiting(
     """Split waiting nodes until none is left, the next is ``large``, the log is full, or ``budget`` entries have
     been moved."""
     n_features = len(work.entries)
-    while log.count[N_WAITING] and log.count[SPLITS_LEFT] and budget > 0:
+    while log.counters[N_WAITING] and log.counters[SPLITS_LEFT] and budget > 0:
         size = log.waiting[0].end - log.waiting[0].start
         full = (
-            log.count[N_WAITING] == len(log.waiting)
-            or log.count[N_SPLITS] + MAX_SURROGATES >= len(log.splits)
-            or log.count[N_LEVELS] > len(log.levels) // 2
+            log.counters[N_WAITING] == len(log.waiting)
+            or log.counters[N_SPLITS] + MAX_SURROGATES >= len(log.splits)
+            or log.counters[N_LEVELS] > len(log.levels) // 2
         )
         if full or size >= large:
             return
         pop(plan, log, family)
         divide(plan, table, work, scratch, buckets, agreement, spill, log, family)
         search_children(
-            plan, table, work, scratch, buckets, spill, family, scratch.stats, np.int64(0), n_features
+            plan, table, work, scratch, buckets, spill, family, scratch.stats, int64(0), n_features
         )
         for branch in range(2):
             push(plan, log, family[branch])

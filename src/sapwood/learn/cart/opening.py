@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel
+from sapwood._jit import inlined, int64, kernel, uint64
 from sapwood.learn.cart.workspace import Plan, Table, Work
 from sapwood.learn.criteria import POISSON, ROWS, SUMS, WEIGHT, Judge, clear, purity_of
 from sapwood.learn.judging import class_impurity_of, tie_tolerance
@@ -29,7 +29,7 @@ def open_node(plan: Plan, table: Table, work: Work, node: Any, total: np.ndarray
     total[ROWS] = size
     if not mixed or size < plan.min_split or node.depth >= plan.max_depth:
         return
-    judge = judge_at(plan, node, np.int64(0))
+    judge = judge_at(plan, node, int64(0))
     purity = purity_of(judge, total)
     node.impurity = class_impurity_of(judge, total, purity) if plan.n_classes else node.impurity - purity
     node.tolerance = tie_tolerance(judge, total, purity, node.impurity, len(work.instances.weight) > 0)
@@ -47,7 +47,7 @@ def _open_classes(
     first = last = 0.0
     for i in range(len(rows)):
         labels[i] = label = np.uint16(table.labels[rows[i]])
-        w = weight_at(table.weight, np.uint64(rows[i])) * weight_at(table.cost, np.uint64(label))
+        w = weight_at(table.weight, uint64(rows[i])) * weight_at(table.cost, uint64(label))
         if len(weights):
             weights[i] = w
         if plan.n_classes == 2:
@@ -78,7 +78,7 @@ def _open_numbers(plan: Plan, table: Table, work: Work, node: Any, total: np.nda
     anchor, mixed, weight, offset = table.targets[rows[0]], False, 0.0, 0.0
     for i in range(len(rows)):
         amounts[i] = y = table.targets[rows[i]]
-        w = weight_at(table.weight, np.uint64(rows[i]))
+        w = weight_at(table.weight, uint64(rows[i]))
         if len(weights):
             weights[i] = w
         mixed |= y != anchor
@@ -88,7 +88,7 @@ def _open_numbers(plan: Plan, table: Table, work: Work, node: Any, total: np.nda
     summed = purest = 0.0
     for i in range(len(rows)):
         y = amounts[i] - centre
-        amounts[i] = amount = weight_at(weights, np.uint64(i)) * y
+        amounts[i] = amount = weight_at(weights, uint64(i)) * y
         summed += amount
         purest += amount * (y if plan.criterion != POISSON else np.log(y) if y > 0 else 0.0)
     total[WEIGHT], total[SUMS], node.impurity = weight, summed, purest

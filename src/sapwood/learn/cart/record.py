@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._jit import inlined, subroutine
+from sapwood._jit import inlined, int64, subroutine
 from sapwood.learn.cart.workspace import N_LEVELS, N_SPLITS, Log, Table, Work
 from sapwood.learn.sorting import position_of
 from sapwood.tree.routing import cell
@@ -16,13 +16,13 @@ BY_SURROGATE = 4  # plus the branch
 
 @inlined
 def value_at(table: Table, work: Work, entry: np.uint64, feature: int) -> float:
-    return cell(table.cells, np.int64(work.rows[position_of(entry)]), feature)
+    return cell(table.cells, int64(work.rows[position_of(entry)]), feature)
 
 
 @subroutine
 def log_split(log: Log, node: Any, feature: int, threshold: float, flipped: bool) -> None:
-    split = log.splits[log.count[N_SPLITS]]
-    log.count[N_SPLITS] += 1
+    split = log.splits[log.counters[N_SPLITS]]
+    log.counters[N_SPLITS] += 1
     split.start, split.depth, split.feature, split.threshold = node.start, node.depth, feature, threshold
     split.n_levels, split.flipped, split.primary = 0, flipped, False
 
@@ -30,9 +30,9 @@ def log_split(log: Log, node: Any, feature: int, threshold: float, flipped: bool
 @inlined
 def log_level(log: Log, level: float, branch: int) -> None:
     """Add a level to the last split."""
-    log.levels[log.count[N_LEVELS], 0], log.levels[log.count[N_LEVELS], 1] = np.int32(level), branch
-    log.count[N_LEVELS] += 1
-    log.splits[log.count[N_SPLITS] - 1].n_levels += 1
+    log.levels[log.counters[N_LEVELS], 0], log.levels[log.counters[N_LEVELS], 1] = np.int32(level), branch
+    log.counters[N_LEVELS] += 1
+    log.splits[log.counters[N_SPLITS] - 1].n_levels += 1
 
 
 @subroutine

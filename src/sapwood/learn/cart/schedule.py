@@ -88,7 +88,7 @@ class Growth:
         push(self.plan, worker.log, node)
         if _size(node) > max(self.n_rows // (PIECES * self.threads), SHARED_ENTRIES // self.n_features):
             self._split(worker, UNLIMITED, 1)
-            return [self._take_waiting(worker) for _ in range(worker.log.count[ws.N_WAITING])]
+            return [self._take_waiting(worker) for _ in range(worker.log.counters[ws.N_WAITING])]
         while worker.busy:
             self._split(worker, UNLIMITED, ENTRIES_PER_CALL)
         return []
@@ -153,12 +153,12 @@ class _Worker:
         self.log = ws.Log(
             np.empty(64, ws.NODE), np.empty(LOG_SIZE, ws.SPLIT), levels, np.zeros(PADDING, np.int64)
         )
-        self.log.count[ws.SPLITS_LEFT] = limit(growth.settings.max_leaf_nodes) - 1
+        self.log.counters[ws.SPLITS_LEFT] = limit(growth.settings.max_leaf_nodes) - 1
 
     @property
     def busy(self) -> bool:
         checkpoint()
-        return bool(self.log.count[ws.N_WAITING] and self.log.count[ws.SPLITS_LEFT])
+        return bool(self.log.counters[ws.N_WAITING] and self.log.counters[ws.SPLITS_LEFT])
 
     @cached_property
     def spill(self) -> np.ndarray:
@@ -167,8 +167,8 @@ class _Worker:
     def take_log(self) -> tuple[np.ndarray, np.ndarray]:
         """Empty the log, and make sure that there is room for one more split's children."""
         log = self.log
-        made = log.splits[: log.count[ws.N_SPLITS]].copy(), log.levels[: log.count[ws.N_LEVELS]].copy()
-        log.count[ws.N_SPLITS] = log.count[ws.N_LEVELS] = 0
-        if log.count[ws.N_WAITING] + 1 >= len(log.waiting):
+        made = log.splits[: log.counters[ws.N_SPLITS]].copy(), log.levels[: log.counters[ws.N_LEVELS]].copy()
+        log.counters[ws.N_SPLITS] = log.counters[ws.N_LEVELS] = 0
+        if log.counters[ws.N_WAITING] + 1 >= len(log.waiting):
             self.log = log._replace(waiting=np.concatenate([log.waiting, log.waiting]))
         return made

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._jit import pasted
+from sapwood._jit import int64, pasted
 from sapwood.learn.buckets import Buckets, best_prefix, best_subset, fill_buckets
 from sapwood.learn.cart.opening import judge_at
 from sapwood.learn.cart.workspace import GAPS, KNOWN, LEFT, Plan, Scratch, Table, Work
@@ -32,7 +32,7 @@ def search_columns(
     ``buckets`` is None where no column needs a histogram, and that code is then not compiled.
     """
     size, gaps, known = node.end - node.start, scratch.stats[GAPS], scratch.stats[KNOWN]
-    node_purity = purity_of(judge_at(plan, node, np.int64(0)), total)
+    node_purity = purity_of(judge_at(plan, node, int64(0)), total)
     for feature in range(first, stop):
         if node.gain + node.tolerance >= node.impurity:
             return  # a perfect split: the rest could only tie
@@ -72,7 +72,7 @@ def _read_column(
             sort_codes(table.coded, feature, rows, node.start, scratch.starts, entries)
         if rank_of(entries[0]) == rank_of(entries[size - 1]):
             return 0, 0
-        n_known = end_of_known(entries, np.int64(0), size)
+        n_known = end_of_known(entries, int64(0), size)
         if buckets is not None and (table.n_levels[feature] or table.direction[feature]):
             n_buckets = fill_buckets(buckets.stats, scratch.starts, n_sums, entries, work.instances)
     if n_known < size:
@@ -102,7 +102,7 @@ def _try_thresholds(
     entries, left, n_rows = (
         work.entries[feature, node.start : node.end],
         scratch.stats[LEFT],
-        np.int64(total[ROWS]),
+        int64(total[ROWS]),
     )
     for gap_branch in range(1, -1 if n_rows > n_known else 0, -1):
         clear(left, node.n_sums)

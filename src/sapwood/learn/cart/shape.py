@@ -22,8 +22,11 @@ def shape_of(
     n_levels = logged["n_levels"][order]
     if len(levels):
         levels = levels[runs(starts(logged["n_levels"])[order], n_levels)]
-    fields = (logged[name][order] for name in ("feature", "threshold", "flipped"))
-    splits = Splits(np.empty(n_nodes + 1, np.int64), *fields, starts(n_levels), *levels.T.copy())
+    feature, threshold, flipped = (logged[name][order] for name in ("feature", "threshold", "flipped"))
+    level, branch = levels[:, 0].copy(), levels[:, 1].copy()
+    splits = Splits(
+        np.empty(n_nodes + 1, np.int64), feature, threshold, flipped, starts(n_levels), level, branch
+    )
     shape = Shape(
         np.empty(n_nodes, np.int32), splits, np.empty(n_nodes, np.int32), np.empty(n_nodes, np.bool_)
     )

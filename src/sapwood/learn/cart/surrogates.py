@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._jit import inlined, subroutine
+from sapwood._jit import boolean, inlined, int64, subroutine, uint64
 from sapwood.learn.cart.record import BY_SURROGATE, UNDECIDED, log_level, log_split, value_at
 from sapwood.learn.cart.workspace import MAX_SURROGATES, Log, Table, Work
 from sapwood.learn.scan import weight_at
@@ -28,7 +28,7 @@ def add_surrogates(
     for feature in range(len(agreement)):
         agreement[feature] = 0.0
         if feature != node.feature and table.direction[feature] == 0:  # a stand-in could break a constraint
-            agreement[feature] = _imitate(table, work, node, feature, tolerance, log, np.bool_(False))
+            agreement[feature] = _imitate(table, work, node, feature, tolerance, log, boolean(False))
     for _ in range(MAX_SURROGATES):
         best, floor = -1, majority + tolerance
         for feature in range(len(agreement)):
@@ -37,7 +37,7 @@ def add_surrogates(
         if best < 0:
             return
         agreement[best] = 0.0
-        _imitate(table, work, node, best, tolerance, log, np.bool_(True))
+        _imitate(table, work, node, best, tolerance, log, boolean(True))
 
 
 @subroutine
@@ -48,11 +48,11 @@ def _imitate(
     entries = work.entries[feature, node.start : node.end]
     if rank_of(entries[0]) == rank_of(entries[-1]):
         return 0.0
-    entries = entries[: end_of_known(entries, np.int64(0), len(entries))]
+    entries = entries[: end_of_known(entries, int64(0), len(entries))]
     n_rows, first, second = _weigh(table, work, entries)
     if table.n_levels[feature]:
         if adopt:
-            log_split(log, node, feature, np.nan, np.bool_(False))
+            log_split(log, node, feature, np.nan, boolean(False))
         return _imitate_by_levels(table, work, entries, feature, second >= first, tolerance, log, adopt)
     best, below, above, flipped = 0.0, -1, -1, False
     seen, previous, lead = 0, -1, 0.0  # lead: how much more of the weight so far took the first branch
@@ -64,7 +64,7 @@ def _imitate(
             straight, crossed = second + lead, first - lead
             if max(straight, crossed) > best + tolerance:
                 best, below, above, flipped = max(straight, crossed), previous, i, crossed > straight
-        lead += weight_at(table.weight, np.uint64(work.rows[position])) * (1.0 - 2.0 * work.place[position])
+        lead += weight_at(table.weight, uint64(work.rows[position])) * (1.0 - 2.0 * work.place[position])
         seen, previous = seen + 1, i
     if adopt:
         threshold = midpoint(
@@ -98,7 +98,7 @@ def _imitate_by_levels(
         n_rows, first, second = _weigh(table, work, entries[start:stop])
         agreement += max(first, second)
         if adopt and n_rows:
-            branch = np.int64(on_tie if abs(first - second) <= tolerance else second > first)
+            branch = int64(on_tie if abs(first - second) <= tolerance else second > first)
             log_level(log, value_at(table, work, entries[start], feature), branch)
             for i in range(start, stop):
                 if work.place[position_of(entries[i])] == UNDECIDED:
@@ -113,6 +113,6 @@ def _weigh(table: Table, work: Work, entries: np.ndarray) -> tuple[int, float, f
     n_rows, first, second = 0, 0.0, 0.0
     for i in range(len(entries)):
         position = position_of(entries[i])
-        branch, w = work.place[position], weight_at(table.weight, np.uint64(work.rows[position]))
+        branch, w = work.place[position], weight_at(table.weight, uint64(work.rows[position]))
         n_rows, first, second = n_rows + (branch <= 1), first + w * (branch == 0), second + w * (branch == 1)
     return n_rows, first, second

@@ -28,10 +28,7 @@ NODE = np.dtype(
         # The best split found:
         ("gain", np.float64),
         ("feature", np.int64),  # -1 if none
-        (
-            "cut",
-            np.int64,
-        ),  # how many buckets a category has; otherwise how many of the node's entries are at or below the threshold
+        ("cut", np.int64),  # the rows at or below the threshold; for a category, its number of buckets
         ("gap_branch", np.int64),
     ]
 )
@@ -106,4 +103,4 @@ class Log(NamedTuple):
     waiting: np.ndarray  # NODE, a heap
     splits: np.ndarray  # SPLIT: each node's primary, then its surrogates
     levels: np.ndarray  # (level, branch) pairs of the splits on categories
-    count: np.ndarray  # N_SPLITS, N_LEVELS, N_WAITING, SPLITS_LEFT
+    counters: np.ndarray  # N_SPLITS, N_LEVELS, N_WAITING, SPLITS_LEFT

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._jit import kernel
+from sapwood._jit import kernel, uint64
 from sapwood._threads import checkpoint, parallel_map, spans
 from sapwood.learn.depth_first.stack import (
     BLOCK,
@@ -248,7 +248,7 @@ def _queue_children(
     for i in range(len(queue)):
         start, child = length, last_child[queue[i]]
         while child >= 0:
-            queue[length] = np.uint64(nodes[child].key) << HALF | np.uint64(child)
+            queue[length] = uint64(nodes[child].key) << HALF | uint64(child)
             length, child = length + 1, earlier_sibling[child]
         n_children[i] = length - start
         if n_children[i]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel
+from sapwood._jit import inlined, int64, kernel, uint64
 from sapwood.learn.scan import weight_at
 from sapwood.learn.sorting import HALF, POSITION, position_of, rank_of
 
@@ -131,8 +131,8 @@ def halve(stack: Stack, weight: np.ndarray) -> int:
     last_low, first_high, low_weight, high_weight = under.low, under.high, 0.0, 0.0
     for i in range(size):
         key, w = (
-            np.int64(instances[i].key),
-            instances[i].part * weight_at(weight, np.uint64(instances[i].row)),
+            int64(instances[i].key),
+            instances[i].part * weight_at(weight, uint64(instances[i].row)),
         )
         is_low, is_high = (key != BLENDED) & (key <= middle), key > middle
         last_low = max(last_low, key * is_low)
@@ -149,7 +149,7 @@ def halve(stack: Stack, weight: np.ndarray) -> int:
         under.n_blended *= under.share > LEAST_SHARE
         over.n_blended *= over.share > LEAST_SHARE
 
-    n_under = n_over = np.uint64(0)
+    n_under = n_over = uint64(0)
     blends_under, blends_over = under.n_blended > 0, over.n_blended > 0
     for i in range(size):
         key = instances[i].key
@@ -159,8 +159,8 @@ def halve(stack: Stack, weight: np.ndarray) -> int:
         stack.place[i] = (n_over if moves else ABSENT) << HALF | (n_under if stays else ABSENT)
         moved[n_over] = instances[i]
         instances[n_under] = instances[i]
-        n_under, n_over = n_under + np.uint64(stays), n_over + np.uint64(moves)
-    under.size, over.size, over.start = n_under, n_over, start + np.int64(n_under)
+        n_under, n_over = n_under + uint64(stays), n_over + uint64(moves)
+    under.size, over.size, over.start = n_under, n_over, start + int64(n_under)
     for i in range(n_over):
         instances[n_under + i] = moved[i]
     return size
@@ -180,11 +180,11 @@ def partition(stack: Stack, size: int, spill: np.ndarray, first: int, stop: int)
             # No node below looks further than the same test.
             entries[under.size - 1] = tail[0] = tail[over.size - 1] = entries[0]
             continue
-        n_under = n_over = np.uint64(0)
+        n_under = n_over = uint64(0)
         for i in range(size):
             rank, both = entries[i] & ~POSITION, place[position_of(entries[i])]
             entries[n_under], spill[n_over] = rank | position_of(both), rank | both >> HALF
-            n_under += np.uint64(position_of(both) != ABSENT)
-            n_over += np.uint64(both >> HALF != ABSENT)
+            n_under += uint64(position_of(both) != ABSENT)
+            n_over += uint64(both >> HALF != ABSENT)
         for i in range(over.size):
             tail[i] = spill[i]

@@ -9,7 +9,7 @@ normal equations.
 
 import numpy as np
 
-from sapwood._jit import inlined, subroutine
+from sapwood._jit import inlined, subroutine, uint64
 from sapwood.learn.model.design import Design, term_value
 from sapwood.learn.scan import weight_at
 
@@ -27,7 +27,7 @@ def start_factor(factor: np.ndarray, n_columns: int, ridge: float) -> None:
 @inlined
 def add_row(factor: np.ndarray, n_columns: int, row: np.ndarray, weight: float) -> None:
     """``row`` is overwritten."""
-    last = np.uint64(n_columns)
+    last = uint64(n_columns)
     for i in range(last):
         x, line = row[i], factor[i]
         if x == 0:
@@ -35,7 +35,7 @@ def add_row(factor: np.ndarray, n_columns: int, row: np.ndarray, weight: float) 
         grown = line[i] + weight * x * x
         kept, taken = line[i] / grown, weight * x / grown
         line[i], weight = grown, weight * kept
-        for j in range(i + np.uint64(1), last + np.uint64(1)):
+        for j in range(i + uint64(1), last + uint64(1)):
             row[j], line[j] = row[j] - x * line[j], kept * line[j] + taken * row[j]
     factor[last, last] += weight * row[last] * row[last]
 
@@ -74,7 +74,7 @@ def measure_terms(
     for j in range(len(terms)):
         mean[j] = deviation[j] = 0.0
     for row in rows:
-        w = weight_at(design.weight, np.uint64(row))
+        w = weight_at(design.weight, uint64(row))
         weight += w
         for j in range(len(terms)):
             offset = term_value(design, row, terms[j]) - term_value(design, rows[0], terms[j]) - mean[j]

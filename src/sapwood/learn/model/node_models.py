@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel, subroutine
+from sapwood._jit import inlined, kernel, subroutine, uint64
 from sapwood._threads import checkpoint, parallel_map
 from sapwood.learn.model.design import Design, term_value
 from sapwood.learn.model.least_squares import add_row, drop_column, measure_terms, solve, start_factor
@@ -125,7 +125,7 @@ def _fit_nodes(
             for j in range(n_columns):
                 row[j] = (term_value(design, own, terms[j]) - mean[j]) / deviation[j]
             row[n_columns] = design.y[own] - stats[MEAN]
-            add_row(scratch.factor, n_columns, row, weight_at(design.weight, np.uint64(own)))
+            add_row(scratch.factor, n_columns, row, weight_at(design.weight, uint64(own)))
         coefficients = models.coefficient[models.start[node] : models.start[node] + n_columns]
         models.error[node] = _simplify(scratch, stats, m5, coefficients)
         for j in range(n_columns):

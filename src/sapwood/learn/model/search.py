@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel, subroutine
+from sapwood._jit import inlined, int64, kernel, subroutine, uint64
 from sapwood.learn.depth_first.grow import Learner
 from sapwood.learn.depth_first.stack import (
     Stack,
@@ -117,9 +117,9 @@ def run(
     while effort > 0 and has_small_step(stack, large):
         effort -= top(stack).size
         if top(stack).low < top(stack).high:
-            partition(stack, halve(stack, plan.weight), spill, np.int64(0), len(stack.entries))
+            partition(stack, halve(stack, plan.weight), spill, int64(0), len(stack.entries))
         elif open_node(plan, stack, node):
-            search(plan, stack, node, scratch, np.int64(0), len(stack.entries))
+            search(plan, stack, node, scratch, int64(0), len(stack.entries))
             settle(plan, stack, node)
 
 
@@ -131,7 +131,7 @@ def open_node(plan: Plan, stack: Stack, node: OpenNode) -> bool:
         rows[i] = stack.instances[block.start + i].row
     anchor, weight, offset, error = plan.design.y[rows[0]], 0.0, 0.0, 0.0
     for i in range(len(rows)):
-        node.y[i], node.weight[i] = plan.design.y[rows[i]], weight_at(plan.weight, np.uint64(rows[i]))
+        node.y[i], node.weight[i] = plan.design.y[rows[i]], weight_at(plan.weight, uint64(rows[i]))
         weight, offset = weight + node.weight[i], offset + node.weight[i] * (node.y[i] - anchor)
     mean = anchor + offset / weight
     for i in range(len(rows)):
@@ -203,9 +203,9 @@ def search(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, first: in
         ranked = plan.design.level_start[feature + 1] > plan.design.level_start[feature]
         margin = summary.tolerance * (1.0 if plan.linear or ranked else TIE / RIVALRY)
         floor, scores = -np.inf, scratch.left
-        for i in range(np.uint64(lowest), np.uint64(beyond)):
-            if (scores[i] > floor) & (rank_of(entries[i]) != rank_of(entries[i + np.uint64(1)])):
-                best.score, best.cut, floor = scores[i], np.int64(i) + 1, scores[i] + margin
+        for i in range(uint64(lowest), uint64(beyond)):
+            if (scores[i] > floor) & (rank_of(entries[i]) != rank_of(entries[i + uint64(1)])):
+                best.score, best.cut, floor = scores[i], int64(i) + 1, scores[i] + margin
 
 
 @inlined
@@ -239,15 +239,15 @@ def _score_by_spread(node: OpenNode, scratch: Scratch, entries: np.ndarray, lowe
         i, step, errors = (len(entries) - 1, -1, right) if backwards else (0, 1, left)
         anchor, weight, total, squares = node.y[position_of(entries[i])], 0.0, 0.0, 0.0
         for _ in range(len(entries) - 1 - lowest if backwards else beyond):
-            position = position_of(entries[np.uint64(i)])
+            position = position_of(entries[uint64(i)])
             w, y = node.weight[position], node.y[position] - anchor
             weight, total, squares = weight + w, total + w * y, squares + w * y * y
-            errors[np.uint64(i - backwards)] = squares - total * total / weight
+            errors[uint64(i - backwards)] = squares - total * total / weight
             if not backwards:
-                left_weight[np.uint64(i)] = weight
+                left_weight[uint64(i)] = weight
             i += step
     weight, whole = summary.weight, _fifth_root(summary.error / summary.weight)
-    for cut in range(np.uint64(lowest), np.uint64(beyond)):
+    for cut in range(uint64(lowest), uint64(beyond)):
         on_left, on_right = left_weight[cut], weight - left_weight[cut]
         after = on_left * _fifth_root(left[cut] / on_left) + on_right * _fifth_root(right[cut] / on_right)
         left[cut] = whole - after / weight
@@ -258,8 +258,8 @@ def _fifth_root(x: float) -> float:
     """Unlike ``x ** 0.2`` this vectorises. A float's bits are nearly its logarithm, which gives the inverse
     root to 4%, and each of Newton's steps doubles the digits."""
     x = max(x, 0.0)
-    exponent = np.uint32(np.float64(x).view(np.uint64) >> np.uint64(32))
-    inverse = np.uint64(np.uint64(0x4CB8A8C0 - exponent // np.uint32(5)) << np.uint64(32)).view(np.float64)
+    exponent = np.uint32(np.float64(x).view(np.uint64) >> uint64(32))
+    inverse = uint64(uint64(0x4CB8A8C0 - exponent // np.uint32(5)) << uint64(32)).view(np.float64)
     for _ in range(4):
         square = inverse * inverse
         inverse *= 1.2 - 0.2 * (x * inverse) * (square * square)
@@ -301,7 +301,7 @@ def settle(plan: Plan, stack: Stack, node: OpenNode) -> None:
         close_leaf(stack)
         return
     entries, rows = stack.entries[chosen, block.start : block.start + block.size], node.rows
-    cut, zero, one = node.candidates[chosen].cut, np.int64(0), np.int64(1)
+    cut, zero, one = node.candidates[chosen].cut, int64(0), int64(1)
     give_key(stack, entries[:cut], zero)
     give_key(stack, entries[cut:], one)
     split = close_split(stack, chosen, zero, one, zero)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel, subroutine
+from sapwood._jit import inlined, int64, kernel, subroutine, uint64
 from sapwood._threads import parallel_map, spans
 from sapwood.learn.criteria import ENTROPY, ROWS, SUMS, WEIGHT, purity, term
 from sapwood.learn.sorting import CELLS_PER_TASK, TILE, sort_columns
@@ -45,8 +45,8 @@ def _write_codes(
     for first in range(start, stop, TILE):
         for j in range(len(features)):
             feature, gap = features[j], np.float64(n_levels[features[j]])
-            for row in range(np.uint64(first), np.uint64(min(first + TILE, stop))):
-                x = cell(cells, np.int64(row), feature)
+            for row in range(uint64(first), uint64(min(first + TILE, stop))):
+                x = cell(cells, int64(row), feature)
                 codes[row, j] = np.int32(x if x < gap else gap)
 
 
@@ -88,7 +88,7 @@ def count_levels(
 
     In a small node the logarithms cost most, so they are taken here, for all columns in loops that vectorise.
     """
-    begin, end = np.uint64(columns.counted_before[first]), np.uint64(columns.counted_before[stop])
+    begin, end = uint64(columns.counted_before[first]), uint64(columns.counted_before[stop])
     if begin == end:
         return
     span = slice(columns.first_bucket[begin], columns.first_bucket[end])
@@ -105,9 +105,9 @@ def count_levels(
         sums = histogram.sums[label, span]
         for bucket in range(len(sums)):
             weight[bucket] += sums[bucket]
-            terms[bucket] += term(np.int64(ENTROPY), sums[bucket])
+            terms[bucket] += term(int64(ENTROPY), sums[bucket])
     for bucket in range(len(terms)):
-        terms[bucket] = purity(np.int64(ENTROPY), terms[bucket], weight[bucket])
+        terms[bucket] = purity(int64(ENTROPY), terms[bucket], weight[bucket])
 
 
 @inlined
@@ -125,11 +125,11 @@ def read_histogram(
     Its ``gaps`` are filled in too, though as to rows those stats say only whether there are any.
     """
     j = columns.counted_before[feature]
-    start, gap = columns.first_bucket[j], columns.first_bucket[j + 1] - np.uint64(1)
+    start, gap = columns.first_bucket[j], columns.first_bucket[j + 1] - uint64(1)
     n_present, summed = 0, 0.0
     for bucket in range(start, gap):
         n_present, summed = n_present + (histogram.weight[bucket] > 0), summed + histogram.purity[bucket]
     gaps[ROWS], gaps[WEIGHT] = histogram.weight[gap] > 0, histogram.weight[gap]
     for label in range(n_sums):
         gaps[SUMS + label] = histogram.sums[label, gap]
-    return np.int64(start), np.int64(gap), n_present, summed
+    return int64(start), int64(gap), n_present, summed

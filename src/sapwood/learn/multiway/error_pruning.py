@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel, subroutine
+from sapwood._jit import boolean, inlined, int64, kernel, subroutine, uint64
 from sapwood._threads import checkpoint
 from sapwood.data.examples import Examples
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, add, clear
@@ -232,8 +232,8 @@ def _arrive(draft: _Draft, walk: _Walk, visit: Any) -> None:
             add(stats, draft.stats[node], n_classes, 1.0)
         n_rows = 0.0
         for i in range(len(instances)):
-            part, row = instances[i].part, np.uint64(instances[i].row)
-            stats[np.uint64(SUMS + walk.labels[row])] += part * weight_at(walk.weight, row)
+            part, row = instances[i].part, uint64(instances[i].row)
+            stats[uint64(SUMS + walk.labels[row])] += part * weight_at(walk.weight, row)
             n_rows += part
         stats[ROWS], stats[WEIGHT] = n_rows, 0.0
         for k in range(n_classes):
@@ -250,15 +250,15 @@ def _arrive(draft: _Draft, walk: _Walk, visit: Any) -> None:
 @subroutine
 def _route(draft: _Draft, walk: _Walk, source: int, run: np.ndarray) -> None:
     """Set each instance's key to its branch, or for a gap to the number of branches."""
-    split, gap = draft.splits.start[source], np.int64(draft.n_children[source])
+    split, gap = draft.splits.start[source], int64(draft.n_children[source])
     feature, threshold = draft.splits.feature[split], draft.splits.threshold[split]
     if np.isnan(threshold):
         for i in range(len(run)):
-            branch = choose_branch(draft.splits, draft.missing, source, walk.cells, np.int64(run[i].row))[0]
+            branch = choose_branch(draft.splits, draft.missing, source, walk.cells, int64(run[i].row))[0]
             run[i].key = gap if branch == BLEND else branch
     else:  # with no branch to mispredict, the processor waits for many rows' cells at once
         for i in range(len(run)):
-            x = cell(walk.cells, np.int64(run[i].row), feature)
+            x = cell(walk.cells, int64(run[i].row), feature)
             run[i].key = (x > threshold) + gap * np.isnan(x)
 
 
@@ -274,7 +274,7 @@ def _group(draft: _Draft, walk: _Walk, source: int, run: np.ndarray) -> int:
     for i in range(len(run)):
         spill[i] = run[i]
         cursor[np.uint32(run[i].key)] += 1
-        weight[np.uint32(run[i].key)] += run[i].part * weight_at(walk.weight, np.uint64(run[i].row))
+        weight[np.uint32(run[i].key)] += run[i].part * weight_at(walk.weight, uint64(run[i].row))
     n_known, known_weight = 0, 0.0
     for key in range(n_branches):
         draft.n_known[first + key], cursor[key] = cursor[key], n_known
@@ -285,7 +285,7 @@ def _group(draft: _Draft, walk: _Walk, source: int, run: np.ndarray) -> int:
     for i in range(len(run)):
         place = cursor[np.uint32(spill[i].key)]
         cursor[np.uint32(spill[i].key)] = place + 1
-        run[np.uint64(place)] = spill[i]
+        run[uint64(place)] = spill[i]
     return len(run) - n_known
 
 
@@ -311,7 +311,7 @@ def _come_back(draft: _Draft, walk: _Walk, visit: Any, below: Any) -> None:
     visit.errors += below.errors
     if visit.n_gaps:
         source, run = draft.source[visit.node], walk.instances[below.start : visit.gaps_start + visit.n_gaps]
-        _to_front(draft, walk, source, run, np.int64(draft.n_children[source]), np.bool_(True))
+        _to_front(draft, walk, source, run, int64(draft.n_children[source]), boolean(True))
         if draft.share[below.node] > LEAST_SHARE:
             for i in range(visit.n_gaps):
                 run[i].part /= draft.share[below.node]
@@ -323,13 +323,13 @@ def _to_front(draft: _Draft, walk: _Walk, source: int, run: np.ndarray, key: int
     """Move to the front the instances that `_route` gives this key, or those that it does not, and count
     them."""
     _route(draft, walk, source, run)
-    n_front = np.uint64(0)
+    n_front = uint64(0)
     for i in range(len(run)):
         part, row, taken = run[i].part, run[i].row, run[i].key
         run[i].part, run[i].row = run[n_front].part, run[n_front].row
         run[n_front].part, run[n_front].row = part, row
-        n_front += np.uint64((taken == key) == taking)
-    return np.int64(n_front)
+        n_front += uint64((taken == key) == taking)
+    return int64(n_front)
 
 
 @inlined
@@ -355,4 +355,4 @@ def _start_trial(draft: _Draft, walk: _Walk, visit: Any, child: int, trial: Any)
     if walk.complete:
         source, run = draft.source[visit.node], walk.instances[visit.start : visit.stop]
         branch = child - draft.first_child[source]
-        trial.stop = visit.start + _to_front(draft, walk, source, run, branch, np.bool_(False))
+        trial.stop = visit.start + _to_front(draft, walk, source, run, branch, boolean(False))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._jit import inlined, kernel
+from sapwood._jit import inlined, int64, kernel
 from sapwood.learn.buckets import fill_buckets
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, Judge, clear, purity_of, x_log_x
 from sapwood.learn.depth_first.stack import (
@@ -87,7 +87,7 @@ def _try_sorted(
 ) -> float:
     if rank_of(entries[0]) == rank_of(entries[len(entries) - 1]):
         return -np.inf
-    n_known, gaps, weight = end_of_known(entries, np.int64(0), len(entries)), scratch.gaps, total[WEIGHT]
+    n_known, gaps, weight = end_of_known(entries, int64(0), len(entries)), scratch.gaps, total[WEIGHT]
     clear(gaps, judge.n_sums)
     if n_known < len(entries):
         add_entries(gaps, judge.n_sums, entries[n_known:], instances)
@@ -144,8 +144,8 @@ def _try_cuts(
     n_cuts = 0
     if plan.c45:
         side = least_side(known[WEIGHT], plan.n_classes, plan.min_leaf) - SMALL
-        first = _fewest_weighing(side, entries, instances.weight, np.int64(0), np.int64(1)) - 1
-        stop = len(entries) - _fewest_weighing(side, entries, instances.weight, stop, np.int64(-1))
+        first = _fewest_weighing(side, entries, instances.weight, int64(0), int64(1)) - 1
+        stop = len(entries) - _fewest_weighing(side, entries, instances.weight, stop, int64(-1))
         allowed = entries[first : max(first, stop + 1)]
         for i in range(len(allowed) - 1):
             n_cuts += rank_of(allowed[i]) != rank_of(allowed[i + 1])

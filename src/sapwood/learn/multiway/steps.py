@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood._jit import kernel
+from sapwood._jit import int64, kernel, uint64
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, clear, purity_of
 from sapwood.learn.depth_first.grow import Learner
 from sapwood.learn.depth_first.stack import (
@@ -62,9 +62,9 @@ def run(
     while effort > 0 and has_small_step(stack, large):
         effort -= top(stack).size
         if top(stack).low < top(stack).high:
-            partition(stack, halve(stack, plan.weight), spill, np.int64(0), len(stack.entries))
+            partition(stack, halve(stack, plan.weight), spill, int64(0), len(stack.entries))
         elif open_node(plan, stack, node):
-            search(plan, stack, node, scratch, np.int64(0), len(plan.n_levels))
+            search(plan, stack, node, scratch, int64(0), len(plan.n_levels))
             settle(plan, stack, node)
 
 
@@ -81,11 +81,11 @@ def open_node(plan: Plan, stack: Stack, node: OpenNode) -> bool:
     clear(total, plan.n_classes)
     n_rows, weighted = 0.0, False
     for i in range(block.size):
-        row, part = np.uint64(instances[i].row), instances[i].part
+        row, part = uint64(instances[i].row), instances[i].part
         labels[i] = label = np.uint16(plan.labels[row])
         weights[i] = w = part * weight_at(plan.weight, row)
-        total[np.uint64(SUMS) + label] += w
-        counted[np.uint64(SUMS) + label] += part * weight_at(plan.sample_weight, row)
+        total[uint64(SUMS) + label] += w
+        counted[uint64(SUMS) + label] += part * weight_at(plan.sample_weight, row)
         n_rows, weighted = n_rows + part, weighted | (w != 1)
     counted[ROWS], total[ROWS] = n_rows, block.size
     n_sums, majority = 0, 0.0
@@ -140,21 +140,21 @@ def settle(plan: Plan, stack: Stack, node: OpenNode) -> None:
     elif n_levels:
         gap_key = n_levels
         for i in range(len(instances)):
-            level = cell(plan.cells, np.int64(instances[i].row), feature)
-            instances[i].key = gap_key if np.isnan(level) else np.int64(level)
+            level = cell(plan.cells, int64(instances[i].row), feature)
+            instances[i].key = gap_key if np.isnan(level) else int64(level)
     else:
         entries = stack.entries[sorted_place(columns, feature), block.start : block.start + block.size]
-        n_known, cut = end_of_known(entries, np.int64(0), block.size), node.candidates[feature].cut
+        n_known, cut = end_of_known(entries, int64(0), block.size), node.candidates[feature].cut
         gap_key = 1 + (cut < n_known)
-        give_key(stack, entries[:cut], np.int64(0))
-        give_key(stack, entries[cut:n_known], np.int64(1))
+        give_key(stack, entries[:cut], int64(0))
+        give_key(stack, entries[cut:n_known], int64(1))
         give_key(stack, entries[n_known:], gap_key)
         if cut < n_known:
-            below = cell(plan.cells, np.int64(instances[position_of(entries[cut - 1])].row), feature)
-            above = cell(plan.cells, np.int64(instances[position_of(entries[cut])].row), feature)
-    low, high, n_gaps = gap_key, np.int64(0), 0
+            below = cell(plan.cells, int64(instances[position_of(entries[cut - 1])].row), feature)
+            above = cell(plan.cells, int64(instances[position_of(entries[cut])].row), feature)
+    low, high, n_gaps = gap_key, int64(0), 0
     for i in range(len(instances)):
-        key = np.int64(instances[i].key)
+        key = int64(instances[i].key)
         low, n_gaps = min(low, key), n_gaps + (key == gap_key)
         instances[i].key = BLENDED if plan.c45 & (key == gap_key) else key
         high = max(high, instances[i].key)
