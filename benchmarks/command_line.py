@@ -47,9 +47,7 @@ def main(n_rows=1_000_000):
     with tempfile.TemporaryDirectory() as folder:
 
         def python(*arguments):
-            return lambda: subprocess.run(
-                [sys.executable, *arguments], cwd=folder, check=True, capture_output=True
-            )
+            return lambda: subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
 
         def sapwood(line):
             return python("-m", "sapwood", *line.split())

@@ -62,9 +62,7 @@ def by_hand(tree, splits, node=0):
         return f"'{tree.label[node]}'"
     split = splits[node][0]
     column = tree.schema.columns[split.feature]
-    first = [
-        f"'{column.levels[k]}'" for k, branch in zip(split.levels, split.branches, strict=True) if not branch
-    ]
+    first = [f"'{column.levels[k]}'" for k, branch in zip(split.levels, split.branches, strict=True) if not branch]
     test = f"IN ({', '.join(first)})" if first else f"<= {split.threshold:.17e}"
     low, high = (by_hand(tree, splits, child) for child in tree.children(node))
     return f"CASE WHEN {column.name} {test} THEN {low} ELSE {high} END"

@@ -23,9 +23,7 @@ print((kilobytes("VmHWM") - before) * 1024 / X.nbytes)
 """
 IRIS = "from sklearn.datasets import load_iris; X, y = load_iris(return_X_y=True{frame})\n"
 OURS = IRIS + "import sapwood; sapwood.CARTClassifier().fit(X{text}, y).predict(X{text})"
-THEIRS = (
-    IRIS + "from sklearn.tree import DecisionTreeClassifier; DecisionTreeClassifier().fit(X, y).predict(X)"
-)
+THEIRS = IRIS + "from sklearn.tree import DecisionTreeClassifier; DecisionTreeClassifier().fit(X, y).predict(X)"
 
 
 def python(code, **environment):
@@ -37,10 +35,7 @@ def memory():
     header("peak memory on top of the table", "prune=False (at most 1.5x)", "cross-validated (at most 3.5x)")
     for rows, classes in ((200_000, 2), (200_000, 7), (200_000, 0), (1_000_000, 2)):
         kind = "Classifier" if classes else "Regressor"
-        peaks = (
-            float(python(MEMORY.format(rows=rows, classes=classes, kind=kind, prune=p)))
-            for p in (False, True)
-        )
+        peaks = (float(python(MEMORY.format(rows=rows, classes=classes, kind=kind, prune=p))) for p in (False, True))
         row(
             f"{rows:,} x 20, " + (f"{classes} classes" if classes else "regression"),
             *(f"{p:.2f}x" for p in peaks),
@@ -56,9 +51,7 @@ def start():
     ):
         with tempfile.TemporaryDirectory() as cache:
             code = OURS.format(frame=frame, text=text)
-            times = [
-                best_time(lambda code=code: python(code, NUMBA_CACHE_DIR=cache), budget) for budget in (0, 2)
-            ]
+            times = [best_time(lambda code=code: python(code, NUMBA_CACHE_DIR=cache), budget) for budget in (0, 2)]
         row(name, *map(seconds, (*times, theirs)))
 
 

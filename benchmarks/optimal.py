@@ -59,9 +59,7 @@ def fitted(model, X, y):
 
 def proof(tables):
     for depth, target in (2, None), (3, 3):
-        header(
-            f"depth {depth}", "errors", "ConTree's", "time", "one thread", "ConTree", "ratio", "one thread"
-        )
+        header(f"depth {depth}", "errors", "ConTree's", "time", "one thread", "ConTree", "ratio", "one thread")
         ratios = []
         for name, X, y in tables:
             errors, our_time = fitted(ours(depth), X, y)
@@ -103,9 +101,7 @@ def held_out(tables):
         for name, X, y in group:
             optimal, cart, (proved, taken) = np.mean(list(fold_results(X, y)), axis=0)
             gains.append(100 * (optimal[0] - cart[0]))
-            figures = (
-                f"{optimal[0]:.3f} {cart[0]:.3f} {gains[-1]:+.1f} {optimal[1]:.1f} {cart[1]:.1f}".split()
-            )
+            figures = f"{optimal[0]:.3f} {cart[0]:.3f} {gains[-1]:+.1f} {optimal[1]:.1f} {cart[1]:.1f}".split()
             row(name, *figures, seconds(taken), f"{proved:.0%}")
         row("mean", "", "", f"{np.mean(gains):+.2f}", "", "", "", "")
 

@@ -25,9 +25,7 @@ def beside_peers(folder, n_leaves, every_kind):
     names = {"feature_names": [f"x{j}" for j in range(X.shape[1])], "class_names": ["0", "1", "2"]}
 
     def by_dtreeviz(charts):
-        dtreeviz.model(theirs, X, y, target_name="y", **names).view(fancy=charts).save(
-            str(folder / "their.svg")
-        )
+        dtreeviz.model(theirs, X, y, target_name="y", **names).view(fancy=charts).save(str(folder / "their.svg"))
 
     def by_scikit_learn():
         plot_tree(theirs, filled=True, ax=plt.figure(figsize=(24, 12)).add_subplot())
@@ -55,9 +53,7 @@ def alone(folder):
         f"SVG folded to 500 of {size}": lambda: huge.draw(folder / "our.svg"),
         f"explain one row, {size}": lambda: huge.explain(X[0]),
         "worksheet, 20,000 x 20": lambda: small.worksheet(X, y),
-        f"report, {small.get_n_leaves()} leaves, 20,000 x 20": lambda: small.report(
-            folder / "our.html", X, y
-        ),
+        f"report, {small.get_n_leaves()} leaves, 20,000 x 20": lambda: small.report(folder / "our.html", X, y),
     }
     small.worksheet(X, y), small.explain(X[0])  # compile
     header("call", "time")

@@ -60,9 +60,7 @@ def scores(answers, y, fold):
 
 def main():
     results = {}
-    header(
-        "table", "rows", "accuracy", "rpart", "AUC", "rpart", "leaves", "rpart", "AUC with postcodes", "rpart"
-    )
+    header("table", "rows", "accuracy", "rpart", "AUC", "rpart", "leaves", "rpart", "AUC with postcodes", "rpart")
     for name, X, labels in business_tables():
         y, fold = pd.factorize(labels, sort=True)[0], np.zeros(len(X), int)
         for k, (_, test) in enumerate(StratifiedKFold(4, shuffle=True, random_state=0).split(X, y)):
@@ -72,9 +70,7 @@ def main():
         found = {
             "sapwood": in_python(CARTClassifier(), X, y, fold),
             "rpart": rpart(X, y, fold),
-            "scikit-learn, one-hot": in_python(
-                DecisionTreeClassifier(random_state=0), pd.get_dummies(X), y, fold
-            ),
+            "scikit-learn, one-hot": in_python(DecisionTreeClassifier(random_state=0), pd.get_dummies(X), y, fold),
             "sapwood, with postcodes": in_python(CARTClassifier(), noisy, y, fold),
         }
         if y.max() == 1:  # with more classes, rpart would try every subset of the postcodes

@@ -30,9 +30,7 @@ def fit(name, X, y, target=1, weight=None, **parameters):
 def with_encoder():
     encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
     text = make_column_selector(dtype_exclude="number")
-    return make_pipeline(
-        make_column_transformer((encoder, text), remainder="passthrough"), DecisionTreeClassifier()
-    )
+    return make_pipeline(make_column_transformer((encoder, text), remainder="passthrough"), DecisionTreeClassifier())
 
 
 def fit_text(name, X, y, target, convert=lambda X: X):
@@ -113,9 +111,7 @@ def in_onnxruntime(fitted):
         "classlabels_int64s": fitted.classes_,
     }
     attributes = {name: array.tolist() for name, array in arrays.items()}
-    node = helper.make_node(
-        "TreeEnsembleClassifier", ["X"], ["label", "p"], domain="ai.onnx.ml", **attributes
-    )
+    node = helper.make_node("TreeEnsembleClassifier", ["X"], ["label", "p"], domain="ai.onnx.ml", **attributes)
     table = helper.make_tensor_value_info("X", TensorProto.FLOAT, [None, fitted.n_features_in_])
     graph = helper.make_graph(
         [node], "tree", [table], [helper.make_tensor_value_info("label", TensorProto.INT64, [None])]
@@ -167,9 +163,7 @@ def learners():
     for model in (*models, sapwood.ID3Classifier(), sapwood.C45Classifier(), sapwood.ModelTreeRegressor()):
         target = y > 0 if hasattr(model, "predict_proba") else y
         model.fit(X[:20_000], target[:20_000])
-        times = [
-            best_time(lambda n=n, m=model, t=target: m.fit(X[:n], t[:n]), 0.3) for n in (150, 20_000, 200_000)
-        ]
+        times = [best_time(lambda n=n, m=model, t=target: m.fit(X[:n], t[:n]), 0.3) for n in (150, 20_000, 200_000)]
         row(repr(model), *map(seconds, times), f"{times[2] / times[1]:.1f}x")
 
 

@@ -41,11 +41,7 @@ def write_arff(path, frame):
     with path.open("w") as stream:
         print("@relation table", file=stream)
         for name, column in frame.items():
-            kind = (
-                "numeric"
-                if column.dtype.kind == "f"
-                else "{" + ",".join(sorted(column.dropna().unique())) + "}"
-            )
+            kind = "numeric" if column.dtype.kind == "f" else "{" + ",".join(sorted(column.dropna().unique())) + "}"
             print("@attribute", name, kind, file=stream)
         print("@data", file=stream)
         frame.to_csv(stream, header=False, index=False, na_rep="?")

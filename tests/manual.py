@@ -15,9 +15,7 @@ from pathlib import Path
 
 def run_examples(page):
     """Returns how many examples were run."""
-    blocks = re.findall(
-        r"^```(python|sh)\n(.*?)^```", Path(page).read_text("utf-8"), re.MULTILINE | re.DOTALL
-    )
+    blocks = re.findall(r"^```(python|sh)\n(.*?)^```", Path(page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
     environment = {
         **os.environ,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),

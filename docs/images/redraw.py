@@ -27,9 +27,7 @@ def draw_trees():
     model.draw(HERE / "iris-path.svg", row=X.iloc[70], direction="right")
 
     X, y = table("watermelon.csv")
-    sapwood.ID3Classifier().fit(X.drop(columns="编号"), y).draw(
-        HERE / "watermelon.svg", impurity=True, lang="zh"
-    )
+    sapwood.ID3Classifier().fit(X.drop(columns="编号"), y).draw(HERE / "watermelon.svg", impurity=True, lang="zh")
 
     X, y = table("reference/penguins-mass.train.csv")
     sapwood.CARTRegressor().fit(X, y).draw(HERE / "penguins.svg", X, y)

@@ -61,9 +61,7 @@ def test_a_tie_takes_the_lowest_threshold(weight):
 
 def test_no_pure_node_is_split():
     random = np.random.default_rng(0)
-    tree = classify(
-        random.normal(size=(2000, 4)), random.integers(0, 3, 2000), random.uniform(0.5, 2, 2000)
-    ).tree_
+    tree = classify(random.normal(size=(2000, 4)), random.integers(0, 3, 2000), random.uniform(0.5, 2, 2000)).tree_
     assert ((np.count_nonzero(tree.counts, axis=1) > 1) == (tree.n_children > 0)).all()
 
 
@@ -99,9 +97,7 @@ def test_surrogates_stand_in_for_gaps():
     x = np.arange(12.0)
     X = pd.DataFrame({"x": x, "falling": -x, "kind": np.where(x < 4, "low", "high")})
     model = classify(X, x < 4, missing="surrogate")
-    new = pd.DataFrame(
-        {"x": np.nan, "falling": [-1, -9, np.nan, np.nan], "kind": ["high", "low", "low", None]}
-    )
+    new = pd.DataFrame({"x": np.nan, "falling": [-1, -9, np.nan, np.nan], "kind": ["high", "low", "low", None]})
     assert model.predict(new).tolist() == [True, False, True, False]
 
 

@@ -56,9 +56,7 @@ def test_cross_validation_equals_refitting_without_each_fold(model, kind):
     expected = []
     for alpha in [*np.sqrt(table.alpha[:-1].to_numpy() * table.alpha[1:].to_numpy()), np.inf]:
         refit = clone(model).set_params(ccp_alpha=alpha)
-        losses = np.concatenate(
-            [row_losses(refit.fit(X.iloc[a], y[a], w[a]), X.iloc[b], y[b]) for a, b in folds]
-        )
+        losses = np.concatenate([row_losses(refit.fit(X.iloc[a], y[a], w[a]), X.iloc[b], y[b]) for a, b in folds])
         mean = np.average(losses, weights=counted)
         expected.append((mean, np.sqrt(np.average((losses - mean) ** 2, weights=counted) / 90)))
     np.testing.assert_allclose(table[["loss", "loss_se"]], expected)
@@ -72,9 +70,7 @@ def test_a_validation_set_chooses_the_size(model, kind):
     model = clone(model).fit(X[:150], y[:150], X_val=X[150:], y_val=y[150:])
     table = model.pruning_table_
     counted = [(getattr(model, "class_weight", None) or {}).get(label, 1) for label in y[150:]]
-    expected = [
-        np.average(row_losses(model.pruned(k), X[150:], y[150:]), weights=counted) for k in table.leaves
-    ]
+    expected = [np.average(row_losses(model.pruned(k), X[150:], y[150:]), weights=counted) for k in table.leaves]
     np.testing.assert_allclose(table.loss, expected)
     assert model.get_n_leaves() == table.leaves[table.loss <= table.loss.min() + 1e-12].min()
 
@@ -83,11 +79,7 @@ def test_the_one_standard_error_rule():
     X, y = random_table(2, 600)
     table = CARTRegressor(prune_rule="1se").fit(X, y).pruning_table_
     best = table.loc[table.loss.idxmin()]
-    assert (
-        table.leaves[table.chosen].item()
-        == table.leaves[table.loss <= best.loss + best.loss_se].min()
-        < best.leaves
-    )
+    assert table.leaves[table.chosen].item() == table.leaves[table.loss <= best.loss + best.loss_se].min() < best.leaves
 
 
 def test_pruned_gives_smaller_and_larger_trees_and_leaves_the_model_alone():

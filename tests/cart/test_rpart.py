@@ -59,11 +59,7 @@ def differences(tree, node, theirs):
     if ours.name != column:
         return [("column", node, ours.name, column)]
     if op == "in":
-        first = {
-            ours.levels[level]
-            for level, branch in zip(split.levels, split.branches, strict=True)
-            if branch == 0
-        }
+        first = {ours.levels[level] for level, branch in zip(split.levels, split.branches, strict=True) if branch == 0}
         same = set(value) in (first, {ours.levels[level] for level in split.levels} - first)
         swapped = set(value) != first
     else:
@@ -79,9 +75,7 @@ def is_prefix_split(model, name, node):
     X, y = reference.table(name)
     tree = model.tree_
     inside = oracle.members(tree, encode(X, tree.schema))
-    rows = pd.DataFrame({"share": y == model.classes_[0], "first": inside[tree.first_child[node]]})[
-        inside[node]
-    ]
+    rows = pd.DataFrame({"share": y == model.classes_[0], "first": inside[tree.first_child[node]]})[inside[node]]
     levels = rows.groupby(X.iloc[:, tree.feature[node]]).mean().sort_values("share")
     return np.count_nonzero(np.diff(levels["first"])) == 1
 
@@ -102,9 +96,7 @@ def test_trees_are_rparts_but_for_its_quirks(name, run):
     X = reference.table(name, "test")[0]
     encoded = encode(X, tree.schema)
     passes = oracle.members(tree, encoded)
-    on_threshold = (passes & (tree.threshold[:, None] == encoded[:, tree.feature].T)).any(
-        axis=0
-    )  # rpart: x < t
+    on_threshold = (passes & (tree.threshold[:, None] == encoded[:, tree.feature].T)).any(axis=0)  # rpart: x < t
     alike = ~on_threshold & ~passes[[node for _, node, *_ in found]].any(axis=0)
     assert alike.mean() > 0.5
     if theirs["probabilities"] is None:

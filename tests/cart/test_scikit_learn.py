@@ -30,9 +30,7 @@ def test_ensembles_beat_their_stump():
 
 def test_grid_search_on_a_frame_with_text_and_gaps():
     X, signal = random_table(0, 600)
-    search = GridSearchCV(CARTClassifier(), {"max_depth": [1, 4]}, scoring="roc_auc").fit(
-        X, target(signal, 2)
-    )
+    search = GridSearchCV(CARTClassifier(), {"max_depth": [1, 4]}, scoring="roc_auc").fit(X, target(signal, 2))
     assert search.best_params_ == {"max_depth": 4}
 
 

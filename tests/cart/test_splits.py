@@ -137,9 +137,7 @@ def test_histograms_and_sorted_columns_give_the_same_tree(criterion, kind, weigh
     assert len(code_columns(examples.X, 2, 1).codes) == 4
     settings, entries = Settings(criterion, min_samples_leaf=3), sort_columns(examples.X)
     for rows in (None, np.arange(0, 12_000, 2), np.arange(200)):
-        assert_same_tree(
-            grow_cart(examples, settings, 2, rows), grow_cart(examples, settings, 1, rows, entries)
-        )
+        assert_same_tree(grow_cart(examples, settings, 2, rows), grow_cart(examples, settings, 1, rows, entries))
 
 
 def test_thousands_of_levels_are_split_exactly():

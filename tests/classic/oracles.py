@@ -145,9 +145,7 @@ class C45:
         if errors + 0.5 >= n:
             return max(n - errors, 0)
         p, z = (errors + 0.5) / n, NormalDist().inv_cdf(1 - self.confidence)
-        return (
-            n * (p + z**2 / 2 / n + z * (p / n - p**2 / n + z**2 / 4 / n**2) ** 0.5) / (1 + z**2 / n) - errors
-        )
+        return n * (p + z**2 / 2 / n + z * (p / n - p**2 / n + z**2 / 4 / n**2) ** 0.5) / (1 + z**2 / n) - errors
 
     def estimate(self, counts):
         n = counts.sum()

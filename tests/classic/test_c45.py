@@ -33,9 +33,7 @@ def test_matches_the_oracle_with_other_settings(seed):
     X, y, weight = case(seed)
     least, confidence = 1 + seed % 3, 0.4 if seed % 3 else None
     oracle = oracles.C45(training_examples(X, y, weight, classify=True), least, confidence, raising=False)
-    model = C45Classifier(
-        min_samples_leaf=least, prune=bool(confidence), confidence=0.4, subtree_raising=False
-    )
+    model = C45Classifier(min_samples_leaf=least, prune=bool(confidence), confidence=0.4, subtree_raising=False)
     oracles.assert_matches(model.fit(X, y, weight).tree_, oracle.root)
 
 

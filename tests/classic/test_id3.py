@@ -84,17 +84,13 @@ def test_cross_validation_grows_each_fold_on_its_own_rows():
     y, train, test = target(signal, 2), np.arange(300), np.arange(300, 400)
     table = ID3Classifier(prune=True, cv=[(train, test)]).fit(X, y).pruning_table_
     alone = ID3Classifier().fit(X.iloc[train], y[train])
-    assert table.loss.iloc[0] == pytest.approx(
-        2 * ((alone.predict_proba(X.iloc[test])[:, 1] - y[test]) ** 2).mean()
-    )
+    assert table.loss.iloc[0] == pytest.approx(2 * ((alone.predict_proba(X.iloc[test])[:, 1] - y[test]) ** 2).mean())
 
 
 @pytest.mark.parametrize("columns", [slice(None), ["colour", "flag"]])
 def test_pruning_gives_a_subtree(columns):
     X, signal = random_table(0, 600)
-    grown, pruned = (
-        ID3Classifier(prune=prune).fit(X.loc[:, columns], target(signal, 2)) for prune in (False, True)
-    )
+    grown, pruned = (ID3Classifier(prune=prune).fit(X.loc[:, columns], target(signal, 2)) for prune in (False, True))
     assert 1 < pruned.get_n_leaves() < grown.get_n_leaves()
     assert_same_tree(pruned.tree_, grown.pruned(pruned.get_n_leaves()).tree_)
 

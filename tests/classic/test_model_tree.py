@@ -26,9 +26,7 @@ def test_the_linear_criterion_finds_a_kink(n_rows, noise):
     model = ModelTreeRegressor("linear").fit(X, y)
     assert (model.get_n_leaves(), model.tree_.feature[0]) == (2, 0)
     assert model.tree_.threshold[0] == pytest.approx(0.3, abs=0.05)
-    assert (
-        np.mean((model.predict(X) - y) ** 2) <= np.mean((truth - y) ** 2) + 1e-14
-    )  # the truth is a candidate
+    assert np.mean((model.predict(X) - y) ** 2) <= np.mean((truth - y) ** 2) + 1e-14  # the truth is a candidate
 
 
 @pytest.mark.parametrize("seed", range(6))

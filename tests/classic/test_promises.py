@@ -79,9 +79,7 @@ def test_a_tiny_scale_splits_and_the_first_of_equal_columns_is_used(model):
 
 
 @every_classifier
-@pytest.mark.parametrize(
-    "pair", [(1e308, 1.7e308), (-np.inf, 0), (0, np.inf), (-np.inf, np.inf), (1, 1 + 2**-52)]
-)
+@pytest.mark.parametrize("pair", [(1e308, 1.7e308), (-np.inf, 0), (0, np.inf), (-np.inf, np.inf), (1, 1 + 2**-52)])
 def test_extreme_neighbours_get_a_finite_threshold(model, pair):
     X, y = np.repeat(pair, 3)[:, None], list("aaabbb")
     fitted = clone(model).fit(X, y)
@@ -98,9 +96,7 @@ def test_identical_rows_are_one_leaf(model):
 @every_model
 def test_empty_and_set_aside_columns_are_harmless(model):
     X, y = table_for(model, 200)
-    wider = X.assign(
-        blank=np.nan, no_text=pd.Series([None] * 200, dtype="str"), name=[f"n{i}" for i in range(200)]
-    )
+    wider = X.assign(blank=np.nan, no_text=pd.Series([None] * 200, dtype="str"), name=[f"n{i}" for i in range(200)])
     with pytest.warns(UserWarning, match="identifier"):
         fitted = clone(model).fit(wider, y)
     assert_same_model(fitted, clone(model).fit(X, y), wider)
@@ -119,11 +115,7 @@ def test_a_tree_thousands_deep():
 @pytest.mark.parametrize("model", [*MODELS[:2], ModelTreeRegressor(prune=False), MODELS[3]], ids=repr)
 def test_the_worksheet_agrees_with_the_tree(model):
     X, y = table_for(model, 400)
-    fitted = (
-        clone(model).fit(X, y)
-        if not isinstance(model, C45Classifier)
-        else C45Classifier(prune=False).fit(X, y)
-    )
+    fitted = clone(model).fit(X, y) if not isinstance(model, C45Classifier) else C45Classifier(prune=False).fit(X, y)
     for node in np.flatnonzero(fitted.tree_.n_children)[:6]:
         sheet = fitted.worksheet(X, y, node)
         assert sheet.note[sheet.chosen].item() in ("chosen", "chosen: the first of equals")

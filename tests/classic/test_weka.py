@@ -37,9 +37,7 @@ def assert_same_tree(tree, listed):
         if op == "each":
             assert (column.name, tree.n_children[node]) == (name, len(column.levels))
         elif column.levels:  # one of M5P's indicators
-            second = {
-                column.levels[level] for level, b in zip(split.levels, split.branches, strict=True) if b
-            }
+            second = {column.levels[level] for level, b in zip(split.levels, split.branches, strict=True) if b}
             assert name.startswith(f"{column.name}=")
             named = {column.levels[level] for level in split.levels}  # only those that can come here
             assert second == named & set(name.split("=", 1)[1].split(","))

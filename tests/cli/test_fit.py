@@ -23,9 +23,7 @@ def test_the_tree_is_the_librarys_without_the_identifiers(run, loans):
     facts = run("fit loans.csv -t STATUS --json").json
     aside = {column["name"]: column["values"] for column in facts["columns"] if column["kind"] == "set aside"}
     assert aside == {"n": "row counter", "name": "identifier"}
-    assert (
-        facts["tree"] == sapwood.CARTClassifier().fit(loans[["income", "branch"]], loans["status"]).to_text()
-    )
+    assert facts["tree"] == sapwood.CARTClassifier().fit(loans[["income", "branch"]], loans["status"]).to_text()
     assert "n <=" in run("fit loans.csv -t status --numeric n --folds 0").out
 
 
@@ -103,9 +101,7 @@ def test_a_gbk_textbook_table(run):
 
 def test_a_class_of_one_row_with_costs(run):
     Path("t.csv").write_text("x,y\n" + "1,a\n5,b\n" * 20 + "9,rare\n")
-    assert run("fit t.csv -t y --cost rare:a=9 --cost rare:b=9 --json").json["score"][
-        "value"
-    ] == pytest.approx(9 / 41)
+    assert run("fit t.csv -t y --cost rare:a=9 --cost rare:b=9 --json").json["score"]["value"] == pytest.approx(9 / 41)
 
 
 def test_pictures_and_reports(run, loans):

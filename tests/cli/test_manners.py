@@ -68,9 +68,7 @@ def test_a_files_control_characters_do_not_reach_the_terminal(run):
 
 def test_help_imports_nothing_slow():
     code = "import atexit, sys, sapwood.cli; atexit.register(lambda: print(*sys.modules)); sapwood.cli.main()"
-    printed = subprocess.run(
-        [sys.executable, "-c", code, "fit", "--help"], capture_output=True, check=True
-    ).stdout
+    printed = subprocess.run([sys.executable, "-c", code, "fit", "--help"], capture_output=True, check=True).stdout
     assert b"--target" in printed
     assert not {b"numpy", b"pandas", b"pyarrow", b"sklearn"} & set(printed.split())
 

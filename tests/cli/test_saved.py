@@ -63,9 +63,7 @@ def test_columns_are_read_as_the_model_knows_them(run):
 
 
 def test_the_habits_of_the_training_file_are_remembered(run):
-    days = [
-        f"{day}/{month}/2024,1,{'early' if month < 6 else 'late'}" for month in (1, 3, 9) for day in (1, 20)
-    ]
+    days = [f"{day}/{month}/2024,1,{'early' if month < 6 else 'late'}" for month in (1, 3, 9) for day in (1, 20)]
     Path("t.csv").write_text("\n".join(["day,x,y", *days, "unset,1,early"]))
     run("fit t.csv -t y --missing unset -o days.json")
     Path("new.csv").write_text("day,x\n01/10/2024,1\n10/01/2024,unset\n")

@@ -64,16 +64,12 @@ def assert_same_tree(ours, local):
         np.testing.assert_array_equal(mine, theirs)
     for name in ("weight", "value", "impurity"):
         expected = getattr(local, name)
-        np.testing.assert_allclose(
-            getattr(ours, name), expected, 1e-9, 1e-12 * abs(expected).max(), err_msg=name
-        )
+        np.testing.assert_allclose(getattr(ours, name), expected, 1e-9, 1e-12 * abs(expected).max(), err_msg=name)
 
 
 def assert_fits_alike(model, X, y, weight=None, cuts=4):
     """Fit in memory and on the cluster. Returns the latter."""
     local = clone(model).fit(X, y, weight)
-    ours = clone(model).fit(
-        cut_up(X, cuts), cut_up(y, cuts), None if weight is None else cut_up(weight, cuts)
-    )
+    ours = clone(model).fit(cut_up(X, cuts), cut_up(y, cuts), None if weight is None else cut_up(weight, cuts))
     assert_same_tree(ours.tree_, local.tree_)
     return ours

@@ -31,8 +31,6 @@ def test_against_every_part_of_small_buckets(criterion):
         inside, left, total = slice(n_left, n_left + 5), rows[:n_left].sum(axis=0), rows.sum(axis=0)
         ceiling = ceiling_of(judge, left, rows[inside].sum(axis=0), (weight * y * y)[inside].sum(), total)
         sides = [side for side in left + parts @ rows[inside] if 0 < side[0] < total[0]]
-        assert (
-            max(purity_of(judge, side) + purity_of(judge, total - side) for side in sides) <= ceiling + 1e-9
-        )
+        assert max(purity_of(judge, side) + purity_of(judge, total - side) for side in sides) <= ceiling + 1e-9
         finite += np.isfinite(ceiling)
     assert finite > 100

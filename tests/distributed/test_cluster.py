@@ -17,9 +17,7 @@ from tests.distributed.tables import assert_fits_alike, cut_up, mixed_table
 
 def test_every_port_is_on_loopback(cluster):
     processes = map(psutil.Process, [os.getpid(), *cluster.run(os.getpid).values()])
-    ports = [
-        port.laddr for process in processes for port in process.net_connections() if port.status == "LISTEN"
-    ]
+    ports = [port.laddr for process in processes for port in process.net_connections() if port.status == "LISTEN"]
     assert len(ports) >= 3
     assert {port.ip for port in ports} == {"127.0.0.1"}
 

@@ -38,9 +38,7 @@ def test_pruning_on_a_validation_set(cluster, model, target):
     y, y_val = TARGETS[target], VALIDATION[target]
     local = clone(model).fit(X, y, X_val=X_VAL, y_val=y_val)
     for given in (X_VAL, y_val), (cut_up(X_VAL, [0, 150]), cut_up(y_val, [0, 150])):
-        assert_pruned_alike(
-            clone(model).fit(cut_up(X, 3), cut_up(y, 3), X_val=given[0], y_val=given[1]), local
-        )
+        assert_pruned_alike(clone(model).fit(cut_up(X, 3), cut_up(y, 3), X_val=given[0], y_val=given[1]), local)
 
 
 @pytest.mark.parametrize(("model", "target"), PRUNED)
@@ -57,10 +55,7 @@ def test_pruning_at_a_given_alpha(cluster):
 
 
 def test_a_table_too_small_to_prune_is_kept_whole(cluster):
-    assert (
-        assert_fits_alike(CARTRegressor(), X[["smooth"]][:12], TARGETS["number"][:12]).tree_.note
-        == "too_small"
-    )
+    assert assert_fits_alike(CARTRegressor(), X[["smooth"]][:12], TARGETS["number"][:12]).tree_.note == "too_small"
 
 
 def test_a_validation_set_of_other_classes(cluster):

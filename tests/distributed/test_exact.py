@@ -31,17 +31,13 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_by_histograms(by_histograms, case, weighted):
     model, target = CASES[case]
-    assert_fits_alike(
-        model.set_params(prune=False), X, TARGETS[target], TARGETS["weight"] if weighted else None
-    )
+    assert_fits_alike(model.set_params(prune=False), X, TARGETS[target], TARGETS["weight"] if weighted else None)
 
 
 @pytest.mark.parametrize("cuts", [1, 19, [0, 0, 1, 2900, 3000]])
 def test_any_partitioning(by_histograms, cuts):
     order = TARGETS["five"].argsort(kind="stable")  # so that most partitions lack most classes
-    assert_fits_alike(
-        CARTClassifier(max_depth=3, prune=False), X.iloc[order], TARGETS["five"].iloc[order], cuts=cuts
-    )
+    assert_fits_alike(CARTClassifier(max_depth=3, prune=False), X.iloc[order], TARGETS["five"].iloc[order], cuts=cuts)
 
 
 @pytest.mark.parametrize(

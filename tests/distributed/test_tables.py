@@ -79,9 +79,7 @@ def test_a_digest_of_many_values_stays_small():
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
 def test_files(cluster, tmp_path, suffix):
-    table = pd.DataFrame(
-        {"x": np.arange(12.0), "unused": 1, "more": 2, "colour": list("rgb") * 4, "label": Y}
-    )
+    table = pd.DataFrame({"x": np.arange(12.0), "unused": 1, "more": 2, "colour": list("rgb") * 4, "label": Y})
     for number in range(4):
         write = getattr(table.iloc[3 * number : 3 * number + 3], f"to_{suffix}")
         write(tmp_path / f"{number}.{suffix}", index=False)
@@ -117,9 +115,7 @@ def test_arrays(cluster):
 def test_bad_input_is_named(cluster):
     X = pd.DataFrame({"x": range(12)})
     lazy, labels = cut_up(X, 3), cut_up(Y, 3)
-    ordered = [
-        pd.DataFrame({"x": pd.Categorical(list("ab") * 3, order, True)}) for order in (["a", "b"], ["b", "a"])
-    ]
+    ordered = [pd.DataFrame({"x": pd.Categorical(list("ab") * 3, order, True)}) for order in (["a", "b"], ["b", "a"])]
     numbers_then_text = [pd.DataFrame({"x": [value] * 6}) for value in (1, "one")]
 
     def lazily(frames, meta):

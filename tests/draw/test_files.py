@@ -77,9 +77,7 @@ def test_svg_shows_names_literally(tmp_path):
 def test_svg_needs_no_matplotlib(tmp_path):
     fitted = "sapwood.CARTClassifier().fit([[0], [1]], [0, 1])"
     code = f"import sapwood, sys; {fitted}.draw('t.svg'); print(*sys.modules)"
-    run = subprocess.run(
-        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
-    )
+    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "matplotlib" not in run.stdout.split()
 
 

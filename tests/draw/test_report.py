@@ -47,11 +47,7 @@ def test_it_holds_no_row(written, estimator):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"a": rng.uniform(100, 900, 300), "b": rng.uniform(100, 900, 300)}).round(4)
     X["name"] = [f"person{k}" for k in range(300)]
-    y = (
-        (X.a + rng.normal(0, 100, 300)).round(4)
-        if estimator is CARTRegressor
-        else X.a + rng.normal(0, 100, 300) > 500
-    )
+    y = (X.a + rng.normal(0, 100, 300)).round(4) if estimator is CARTRegressor else X.a + rng.normal(0, 100, 300) > 500
     numbers = set(re.findall(r"\d+\.\d+|person", written(estimator().fit(X, y), X, y).read_text("utf-8")))
     cells = {"person", *(f"{x:.4f}" for x in [*X.a, *X.b, *y.astype(float)])}
     assert not numbers & cells
@@ -125,9 +121,7 @@ def test_pan_and_zoom(page, credit, written):
 def test_residuals(page, written):
     model, (X, y) = CARTRegressor().fit(*reference.table("cpu")), reference.table("cpu", "test")
     page.goto(written(model, X, y).as_uri())
-    assert float(page.locator("dd").last.inner_text()) == pytest.approx(
-        r2_score(y, model.predict(X)), abs=1e-3
-    )
+    assert float(page.locator("dd").last.inner_text()) == pytest.approx(r2_score(y, model.predict(X)), abs=1e-3)
     assert sum(int(bar.get_attribute("title")) for bar in page.locator(".histogram div").all()) == len(y)
 
 

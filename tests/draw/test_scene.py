@@ -56,9 +56,7 @@ def test_the_layout_is_tidy_and_tight(seed):
 def test_nothing_overlaps_and_text_stays_in_its_box(seed, direction):
     model, X, y = trees.random_case(seed, trees.ALL_ROUTES, classify=seed % 2 == 0)
     examples = examples_for(model.tree_.schema, X, y) if seed % 4 < 2 else None
-    scene = scene_of(
-        model, direction=direction, examples=examples, row=X.iloc[0], impurity=True, max_leaves=12
-    )
+    scene = scene_of(model, direction=direction, examples=examples, row=X.iloc[0], impurity=True, max_leaves=12)
     frames = []
     for group in (group for group in scene.groups if group.role != "edge"):
         written = [extent(group, shape) for shape in group.shapes if isinstance(shape, Text)]
@@ -93,9 +91,7 @@ def test_a_highlighted_path_is_never_folded():
     model = trees.chain(50)[0]
     scene = scene_of(model, max_leaves=4, row={"x": 40})
     outlined = [
-        g.node
-        for g in scene.groups
-        if g.role == "node" and any(getattr(s, "stroke", 0) == INK for s in g.shapes)
+        g.node for g in scene.groups if g.role == "node" and any(getattr(s, "stroke", 0) == INK for s in g.shapes)
     ]
     assert outlined == model.decision_path(pd.DataFrame({"x": [40]})).indices.tolist()
     assert "this row: 40" in texts(scene)
@@ -126,9 +122,7 @@ def test_charts_of_extreme_columns(x):
     X, y = np.array(x * 2)[:, None], [0, 1] * 2
     model = CARTClassifier().fit(X, y)
     scene = scene_of(model, examples=examples_for(model.tree_.schema, X, y), row=X[1])
-    assert "nan" not in str(
-        [shape for group in scene.groups for shape in group.shapes if not isinstance(shape, Text)]
-    )
+    assert "nan" not in str([shape for group in scene.groups for shape in group.shapes if not isinstance(shape, Text)])
 
 
 def test_wrapping():

@@ -20,9 +20,7 @@ def meets(clause, row):
         return (said or None) if pd.isna(row[name]) else _value(low) < row[name] <= _value(high)
     x, sign, rest = row[words[0]], words[1], " ".join(words[2:])
     if sign == "is":
-        return {"missing": pd.isna(x), "not missing": not pd.isna(x), "anything": True, "impossible": False}[
-            rest
-        ]
+        return {"missing": pd.isna(x), "not missing": not pd.isna(x), "anything": True, "impossible": False}[rest]
     if pd.isna(x):
         return said or None
     if sign == "=":

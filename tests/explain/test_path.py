@@ -53,9 +53,7 @@ def test_a_value_on_or_near_the_threshold(x, line):
 
 
 def test_a_fraction_in_a_column_of_whole_numbers_sees_the_exact_threshold():
-    assert "x0 is 2.25, so x0 <= 2.5" in CARTClassifier(prune=False).fit([[2], [3]], ["a", "b"]).explain(
-        [2.25]
-    )
+    assert "x0 is 2.25, so x0 <= 2.5" in CARTClassifier(prune=False).fit([[2], [3]], ["a", "b"]).explain([2.25])
 
 
 def test_every_form_of_row():

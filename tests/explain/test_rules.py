@@ -16,11 +16,7 @@ def test_each_row_meets_the_rule_of_its_leaf_and_no_other(seed):
     X = trees.table(np.random.default_rng(seed + 50), 100)
     rules = model.rules(X).set_index("leaf").rule
     for row, leaf in zip(X.to_dict("records"), model.apply(X), strict=True):
-        met = [
-            k
-            for k, rule in rules.items()
-            if rule == "every row" or all(meets(c, row) for c in rule.split(" and "))
-        ]
+        met = [k for k, rule in rules.items() if rule == "every row" or all(meets(c, row) for c in rule.split(" and "))]
         assert met == [leaf]
 
 
@@ -37,9 +33,7 @@ def test_takes_missing_names_the_gaps_that_can_reach_a_leaf(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_reason_is_true_of_its_row(seed):
     model, X = trees.random_case(seed, trees.ALL_ROUTES)[0], trees.new_rows(seed)
-    for row, reason in zip(
-        X.to_dict("records"), reasons(model.tree_, encode(X, model.tree_.schema)), strict=True
-    ):
+    for row, reason in zip(X.to_dict("records"), reasons(model.tree_, encode(X, model.tree_.schema)), strict=True):
         for clause in reason.split(" and "):
             if clause.endswith("is missing or new"):
                 assert model.tree_.schema.columns[list(row).index(clause.split()[0])].levels

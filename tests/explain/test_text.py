@@ -42,16 +42,12 @@ def test_following_the_words_gives_the_models_answer(seed):
     model, X, _ = trees.random_case(seed, ("branch", "own"))
     if model.get_n_leaves() > 1:
         rows = trees.table(np.random.default_rng(seed + 99), 120, gaps=0).astype(object)
-        rows = pd.concat(
-            [X.head(60).astype(object), rows.mask(np.random.default_rng(0).random(rows.shape) < 0.2)]
-        )
+        rows = pd.concat([X.head(60).astype(object), rows.mask(np.random.default_rng(0).random(rows.shape) < 0.2)])
         text = model.to_text()
         assert [follow(text, row) for row in rows.to_dict("records")] == model.predict(rows).tolist()
 
 
-@pytest.mark.parametrize(
-    "pair", [(2e-7, 4e-7), (0.1, 0.2), (1e308, 1.7e308), (1.0, 1 + 2e-16), (-np.inf, -3.5)]
-)
+@pytest.mark.parametrize("pair", [(2e-7, 4e-7), (0.1, 0.2), (1e308, 1.7e308), (1.0, 1 + 2e-16), (-np.inf, -3.5)])
 def test_a_printed_threshold_separates_the_rows(pair):
     model = whole_tree(pair, "ab")
     assert pair[0] <= float(re.search(r"x <= (\S+)", model.to_text())[1]) < pair[1]
@@ -90,9 +86,7 @@ def test_a_split_on_being_there():
 
 def test_only_levels_that_can_get_there_are_named():
     sizes = pd.Categorical(np.repeat(["S", "M", "L", "XL"], 3), ["S", "M", "L", "XL"], ordered=True)
-    text = (
-        CARTRegressor(prune=False).fit(pd.DataFrame({"size": sizes}), np.repeat([1, 2, 10, 100], 3)).to_text()
-    )
+    text = CARTRegressor(prune=False).fit(pd.DataFrame({"size": sizes}), np.repeat([1, 2, 10, 100], 3)).to_text()
     assert "size = XL → 100" in text
     assert "size = L → 10 " in text
 
@@ -143,9 +137,7 @@ def test_bad_calls():
         whole_tree([1, 2], "ab").to_text(max_depth=-1)
 
 
-@pytest.mark.parametrize(
-    ("share", "text"), [(1, "100%"), (0.996, "99.6%"), (0.99999, ">99.9%"), (1e-5, "<0.1%")]
-)
+@pytest.mark.parametrize(("share", "text"), [(1, "100%"), (0.996, "99.6%"), (0.99999, ">99.9%"), (1e-5, "<0.1%")])
 def test_a_share_is_all_or_nothing_only_if_it_is(share, text):
     assert spelling.percent(share) == text
 
@@ -169,6 +161,4 @@ def test_every_fixed_word_is_translated_and_every_translation_used():
     assert said - CHINESE.keys() == set()
     assert CHINESE.keys() - constants == set()
     for pair in CHINESE.items():
-        assert (
-            len({sum(field is not None for _, field, _, _ in Formatter().parse(text)) for text in pair}) == 1
-        )
+        assert len({sum(field is not None for _, field, _, _ in Formatter().parse(text)) for text in pair}) == 1

@@ -44,9 +44,7 @@ def test_gaps_scale_the_gain_and_count_as_a_branch():
 def test_regression_against_group_means():
     X, y = reference.table("penguins-mass")
     sheet = CARTRegressor().fit(X, y).worksheet(X, y)
-    assert sheet.error_reduction["species"] == pytest.approx(
-        y.groupby(X.species).transform("mean").var(ddof=0)
-    )
+    assert sheet.error_reduction["species"] == pytest.approx(y.groupby(X.species).transform("mean").var(ddof=0))
     gentoo = y.groupby(X.species == "Gentoo").transform("mean").var(ddof=0)
     assert sheet.error_reduction_two_way["species"] == pytest.approx(gentoo)
 

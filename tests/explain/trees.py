@@ -22,9 +22,7 @@ def table(rng, n_rows=400, gaps=0.15):
             "age": rng.integers(0, 30, n_rows),
             "colour": rng.choice(["red", "green", "blue", "grey"], n_rows),
             "town": rng.choice([f"t{k}" for k in range(24)], n_rows),
-            "grade": pd.Categorical.from_codes(
-                rng.integers(0, 4, n_rows), ["S", "M", "L", "XL"], ordered=True
-            ),
+            "grade": pd.Categorical.from_codes(rng.integers(0, 4, n_rows), ["S", "M", "L", "XL"], ordered=True),
             "day": [dt.date(2020, 1, 1) + dt.timedelta(int(days)) for days in rng.integers(0, 90, n_rows)],
         }
     )
@@ -45,11 +43,7 @@ def random_model(rng, X, y, routes=("branch",), n_splits=12, classify=True):
     for node, rows in enumerate(groups):
         reached[rows] = node
         route = rng.choice(routes)
-        split = (
-            _random_split(rng, examples, rows, route != "surrogate")
-            if n_splits and rng.random() < 0.9
-            else None
-        )
+        split = _random_split(rng, examples, rows, route != "surrogate") if n_splits and rng.random() < 0.9 else None
         if split is None:
             nodes.append((0, [], STOP, False))
             continue
@@ -62,9 +56,7 @@ def random_model(rng, X, y, routes=("branch",), n_splits=12, classify=True):
             branch[x == level] = taken
         branch[np.isnan(x)] = gap_branch
         others = [_random_split(rng, examples, rows, False) for _ in range(2 * (route == "surrogate"))]
-        surrogates = [
-            s._replace(flipped=not s.levels and rng.random() < 0.5) for s in others if s and s[0] != split[0]
-        ]
+        surrogates = [s._replace(flipped=not s.levels and rng.random() < 0.5) for s in others if s and s[0] != split[0]]
         missing = {"stop": STOP, "blend": BLEND}.get(route, gap_branch)
         nodes.append((n_branches, [split, *surrogates], missing, np.isnan(x).any()))
         groups += [rows[branch == b] for b in range(n_branches)]
@@ -96,9 +88,7 @@ def chain(depth):
     n_children = np.array([2] + [0, 2] * (depth - 1) + [0, 0], np.int32)
     splits = Splits.pack([[Split(0, node / 2 + 0.5)] if n else [] for node, n in enumerate(n_children)])
     shape = Shape(n_children, splits, np.where(n_children > 0, 1, STOP), np.zeros(len(n_children), bool))
-    counted = tally(
-        n_children, np.minimum(2 * np.arange(depth + 1) + 1, 2 * depth), examples.y, None, 2, "gini"
-    )
+    counted = tally(n_children, np.minimum(2 * np.arange(depth + 1) + 1, 2 * depth), examples.y, None, 2, "gini")
     return model_of(assemble(examples, shape, counted, "gini")), X, y
 
 

@@ -126,9 +126,7 @@ def test_date_spellings(column, cells):
 
 
 def test_day_and_month_are_never_guessed(column):
-    with pytest.raises(
-        ValueError, match=r"line 3: '01/02/2024' .* `dates='day-first'` or `dates='month-first'`"
-    ):
+    with pytest.raises(ValueError, match=r"line 3: '01/02/2024' .* `dates='day-first'` or `dates='month-first'`"):
         column("05/05/2024", "01/02/2024")
     assert column("01/02/2024", "01/03/2024", dates="month-first")[0] == datetime(2024, 1, 2)
     with pytest.raises(ValueError, match="line 4: '01/31/2024' is not a day-first date"):
@@ -144,10 +142,7 @@ def test_clocks_and_zones(column):
         datetime(2024, 1, 31, 0, 5),
         datetime(2024, 1, 31, 13, 5, 30),
     ]
-    assert (
-        column("2024-01-31T10:00:00Z", "2024-01-31T18:00:00+08:00")
-        == [datetime(2024, 1, 31, 10, tzinfo=UTC)] * 2
-    )
+    assert column("2024-01-31T10:00:00Z", "2024-01-31T18:00:00+08:00") == [datetime(2024, 1, 31, 10, tzinfo=UTC)] * 2
     assert column("9:30", "17:45:10") == [time(9, 30), time(17, 45, 10)]
 
 
@@ -156,9 +151,7 @@ def test_versions_and_ranges_are_not_dates(column):
         assert column(*cells) == cells
 
 
-@pytest.mark.parametrize(
-    "spelling", [" café au lait", "CAFÉ AU LAIT", "cafe\u0301 au  lait", "ｃａｆé au\u00a0lait."]
-)
+@pytest.mark.parametrize("spelling", [" café au lait", "CAFÉ AU LAIT", "cafe\u0301 au  lait", "ｃａｆé au\u00a0lait."])
 def test_a_level_stays_one(column, spelling):
     assert column(spelling, "café au lait", "tea", "café au lait")[0] == "café au lait"
 

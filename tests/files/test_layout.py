@@ -126,9 +126,7 @@ def test_a_broken_file_gets_its_cause(read, content, message):
 
 
 def test_options_overrule(read):
-    assert (
-        read("город:x\nМосква:1\n".encode("cp1251"), encoding="cp1251", separator=":").iloc[0, 0] == "Москва"
-    )
+    assert read("город:x\nМосква:1\n".encode("cp1251"), encoding="cp1251", separator=":").iloc[0, 0] == "Москва"
     with pytest.raises(ValueError, match="is not known"):
         read(CLEAN, encoding="klingon")
 

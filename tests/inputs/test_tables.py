@@ -109,9 +109,7 @@ def test_text_that_looks_like_numbers_is_found_again_in_an_array():
 
 
 def test_codes_named_as_categories_match_however_they_are_stored():
-    model = CARTClassifier(categorical_features=["code"]).fit(
-        pd.DataFrame({"code": [1, 2, 3, None]}), list("abac")
-    )
+    model = CARTClassifier(categorical_features=["code"]).fit(pd.DataFrame({"code": [1, 2, 3, None]}), list("abac"))
     assert model.tree_.schema.columns[0].levels == (1, 2, 3)
     for codes in ([2, 3], [2.0, 3.0], ["2", "3"]):
         assert model.predict(pd.DataFrame({"code": codes})).tolist() == ["b", "a"]

@@ -46,9 +46,7 @@ def test_held_out_rows_choose_the_true_size(estimator):
     X, y = checkerboard(800, noise=0.1)
     assert exact(estimator).fit(X[:300], y[:300]).get_n_leaves() > 6
     sizes = []
-    for seed in range(
-        5
-    ):  # the least held-out loss is itself noisy, and now and then allows a leaf or two more
+    for seed in range(5):  # the least held-out loss is itself noisy, and now and then allows a leaf or two more
         model = estimator(time_limit=None).fit(*checkerboard(800, 0.1, seed))
         table = model.size_table_
         sizes.append(model.get_n_leaves())
@@ -60,9 +58,7 @@ def test_held_out_rows_choose_the_true_size(estimator):
 @pytest.mark.parametrize("estimator", [OptimalTreeClassifier, OptimalTreeRegressor])
 def test_pure_noise_is_not_fitted(estimator):
     random = np.random.default_rng(0)
-    fits = [
-        estimator(time_limit=None).fit(random.random((300, 5)), random.integers(0, 2, 300)) for _ in range(5)
-    ]
+    fits = [estimator(time_limit=None).fit(random.random((300, 5)), random.integers(0, 2, 300)) for _ in range(5)]
     assert sum(model.get_n_leaves() == 1 for model in fits) >= 4
 
 
@@ -122,9 +118,7 @@ def test_ties_go_to_the_first_column_and_the_lowest_threshold():
     assert set(tree.feature) == {-1, 0} and tree.threshold[0] == 1.5
 
 
-@pytest.mark.parametrize(
-    "x", [[1e-9, 2e-9, 3e-9, 4e-9], [1e308, 1e308, 1.7e308, 1.7e308], [-np.inf, 0, 1, np.inf]]
-)
+@pytest.mark.parametrize("x", [[1e-9, 2e-9, 3e-9, 4e-9], [1e308, 1e308, 1.7e308, 1.7e308], [-np.inf, 0, 1, np.inf]])
 def test_extreme_values_are_parted(x):
     X = np.array(x)[:, None]
     model = OptimalTreeClassifier().fit(X, list("aabb"))
@@ -153,9 +147,7 @@ def test_many_levels_give_no_proof_and_no_worse_than_greedy(n_classes):
     X = pd.DataFrame({"town": random.integers(0, 25, 400).astype(str), "x": random.random(400)})
     X.loc[::17, "town"] = None
     y = random.integers(0, n_classes or 50, 400)
-    optimal, greedy = (
-        (OptimalTreeClassifier, CARTClassifier) if n_classes else (OptimalTreeRegressor, CARTRegressor)
-    )
+    optimal, greedy = (OptimalTreeClassifier, CARTClassifier) if n_classes else (OptimalTreeRegressor, CARTRegressor)
     model = exact(optimal).fit(X, y)
     assert not model.is_optimal_
     assert model.score(X, y) >= greedy(max_depth=3, prune=False).fit(X, y).score(X, y)

@@ -15,19 +15,14 @@ def random_problem(random, depth):
     """A small table with ties, and perhaps gaps, a category, weights and limits."""
     n_rows = int(random.integers(5, {1: 200, 2: 70, 3: 24, 4: 15}[depth]))
     n_features = int(random.integers(1, 4))
-    X = (
-        np.column_stack([random.integers(0, random.choice([2, 5, 1000]), n_rows) for _ in range(n_features)])
-        * 1.0
-    )
+    X = np.column_stack([random.integers(0, random.choice([2, 5, 1000]), n_rows) for _ in range(n_features)]) * 1.0
     categorical = []
     if random.random() < 0.4:
         categorical = [int(random.integers(n_features))]
         X[:, categorical[0]] = random.integers(0, random.integers(2, 8 if depth < 3 else 6), n_rows)
     if random.random() < 0.4:
         X[random.random(X.shape) < 0.2] = np.nan
-    weight = [np.ones(n_rows), random.integers(1, 4, n_rows), random.uniform(0.1, 2, n_rows)][
-        random.integers(3)
-    ]
+    weight = [np.ones(n_rows), random.integers(1, 4, n_rows), random.uniform(0.1, 2, n_rows)][random.integers(3)]
     leaves = int(random.integers(1, 2**depth + 1)) if random.random() < 0.5 else None
     min_rows = int(random.integers(2, 2 + n_rows // 5)) if random.random() < 0.4 else 1
     settings = {"max_leaf_nodes": leaves, "min_samples_leaf": min_rows, "categorical_features": categorical}

@@ -178,9 +178,7 @@ def invented(labels, routes, extras, rng):
     n_children, splits, missing, n_nodes = [], [], [], 1
     while len(splits) < n_nodes:
         asked = 1 + rng.integers(4) * ("surrogates" in extras)
-        features = rng.permutation(len(known))[
-            : asked * (n_nodes < 20 or n_nodes < 90 * rng.random())
-        ].tolist()
+        features = rng.permutation(len(known))[: asked * (n_nodes < 20 or n_nodes < 90 * rng.random())].tolist()
         n = int(rng.integers(2, 7 if schema.n_levels[features[0]] else 4)) if features else 0
         splits.append([random_split(j, n, k > 0) for k, j in enumerate(features)])
         missing.append(rng.choice([*routes, rng.integers(n)]) if n else STOP)
@@ -198,9 +196,7 @@ def invented(labels, routes, extras, rng):
             return Term(j, rng.normal() / np.abs(known[j]).max())
 
         terms = [list(map(random_term, rng.permutation(usable)[: rng.integers(6)].tolist())) for _ in splits]
-        fill = [
-            rng.choice(values) + (0 if n else 0.25) for values, n in zip(known, schema.n_levels, strict=True)
-        ]
+        fill = [rng.choice(values) + (0 if n else 0.25) for values, n in zip(known, schema.n_levels, strict=True)]
         others["equations"] = Equations.pack([Equation(rng.normal(), own) for own in terms], fill)
     tree = assembled(schema, n_children, splits, missing, rng, **others)
     return Case(wrapped(tree), probes(tree, X, rng))

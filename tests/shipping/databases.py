@@ -100,9 +100,7 @@ class SQLite(Database):
             return str(x) if isinstance(x, dt.date | dt.time) else x
 
         marks = ", ".join("?" * len(records[0]))
-        self.connection.executemany(
-            f"INSERT INTO t VALUES ({marks})", [list(map(stored, r)) for r in records]
-        )
+        self.connection.executemany(f"INSERT INTO t VALUES ({marks})", [list(map(stored, r)) for r in records])
 
 
 class PostgreSQL(Database):
@@ -110,13 +108,9 @@ class PostgreSQL(Database):
     types: ClassVar = {**Database.types, "text": "TEXT COLLATE caseless"}
 
     def __init__(self, socket_folder):
-        self.connection = psycopg.connect(
-            host=str(socket_folder), port=5432, user="postgres", autocommit=True
-        )
+        self.connection = psycopg.connect(host=str(socket_folder), port=5432, user="postgres", autocommit=True)
         self.execute("SET TIME ZONE 'Asia/Shanghai'")
-        self.execute(
-            "CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
-        )
+        self.execute("CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level1', deterministic = false)")
 
     def insert(self, records):
         with self.connection.cursor().copy("COPY t FROM STDIN") as copy:
@@ -129,9 +123,7 @@ def private_postgresql():
     """A throw-away cluster that listens only on a Unix socket in its own folder."""
     initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))
     if initdb is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
-            "PostgreSQL's initdb is not installed"
-        )
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PostgreSQL's initdb is not installed")
     owner = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
         if owner:
@@ -142,9 +134,7 @@ def private_postgresql():
             subprocess.run(command, user=owner, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
-        settings = (
-            f"-c listen_addresses='' -c port=5432 -c unix_socket_directories={folder} -c fsync=off -c jit=off"
-        )
+        settings = f"-c listen_addresses='' -c port=5432 -c unix_socket_directories={folder} -c fsync=off -c jit=off"
         run("pg_ctl", "start", "--timeout=600", "--log=log", "-o", settings)
         try:
             yield folder

@@ -13,9 +13,7 @@ CLASSES = np.array(["no", "yes"])
 
 def _case(columns, nodes, rows, classes=CLASSES, **others):
     """``nodes`` has (number of children, split, missing) for an inner node, and None for a leaf."""
-    n_children, splits, missing = zip(
-        *((n[0], [n[1]], n[2]) if n else (0, [], STOP) for n in nodes), strict=True
-    )
+    n_children, splits, missing = zip(*((n[0], [n[1]], n[2]) if n else (0, [], STOP) for n in nodes), strict=True)
     schema, rng = Schema(tuple(columns), classes=classes), np.random.default_rng(0)
     return Case(wrapped(assembled(schema, n_children, splits, missing, rng, **others)), pd.DataFrame(rows))
 

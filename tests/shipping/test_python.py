@@ -27,9 +27,7 @@ def test_the_module_runs_without_any_package(name, tmp_path):
     (tmp_path / "tree.py").write_text(model.to_python(), encoding="utf-8")
     row = dict.fromkeys(model.feature_names_in_)
     program = f"import tree; print(ascii(tree.predict({row!a})))"
-    ran = subprocess.run(
-        [sys.executable, "-S", "-E", "-c", program], cwd=tmp_path, capture_output=True, text=True
-    )
+    ran = subprocess.run([sys.executable, "-S", "-E", "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert ran.stdout.strip() == ascii(model.predict(pd.DataFrame([row])).tolist()[0]), ran.stderr
 
 
@@ -80,8 +78,5 @@ def test_a_wrong_cell_or_a_lacking_column_is_an_error(trained):
 def test_a_plain_tree_reads_as_plain_ifs():
     X = pd.DataFrame({"age": [20, 30, 40, 50, 60], "town": ["a", "a", "b", "a", "a"]})
     source = sapwood.CARTClassifier().fit(X, ["no", "no", "no", "yes", "yes"]).to_python()
-    assert (
-        "    if x['age'] > 45.0:\n        return 2, 'yes', (0.0, 1.0)\n    return 1, 'no', (1.0, 0.0)\n"
-        in source
-    )
+    assert "    if x['age'] > 45.0:\n        return 2, 'yes', (0.0, 1.0)\n    return 1, 'no', (1.0, 0.0)\n" in source
     assert "town" not in source

@@ -112,9 +112,7 @@ def test_the_grown_tree_is_saved_only_on_request(path):
     pd.testing.assert_frame_equal(loaded.pruning_table_, model.pruning_table_)
     assert loaded.pruned(10_000).get_n_leaves() == chosen
     for size in range(1, chosen + 1):
-        np.testing.assert_array_equal(
-            loaded.pruned(size).predict_proba(X), model.pruned(size).predict_proba(X)
-        )
+        np.testing.assert_array_equal(loaded.pruned(size).predict_proba(X), model.pruned(size).predict_proba(X))
 
     loaded = reloaded(model, path, full=True)
     assert loaded.get_n_leaves() == chosen

@@ -51,9 +51,7 @@ def test_hostile_text_is_one_value_in_the_other_dialects(dialect):
         return chr(int(part.expressions[0].name)) if isinstance(part, exp.Func) else part.name
 
     for level in [*HOSTILE_LEVELS, "a\\\nb", "\r\nGO\r\n", "\0"]:
-        [value] = sqlglot.parse_one(
-            f"SELECT {DIALECTS[dialect].text(level)}", read=NOT_RUN[dialect]
-        ).expressions
+        [value] = sqlglot.parse_one(f"SELECT {DIALECTS[dialect].text(level)}", read=NOT_RUN[dialect]).expressions
         assert read(value) == level
 
 

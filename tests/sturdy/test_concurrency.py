@@ -60,9 +60,7 @@ def test_a_fork_after_fitting(expected):
 
 
 def test_grid_search_workers_take_only_their_share_of_the_cores():
-    search = GridSearchCV(
-        MODELS[0], {"max_depth": [1, 2]}, scoring=lambda model, X, y: count_threads(model.n_jobs)
-    )
+    search = GridSearchCV(MODELS[0], {"max_depth": [1, 2]}, scoring=lambda model, X, y: count_threads(model.n_jobs))
     search.set_params(n_jobs=2, cv=2, refit=False).fit(X[:100], SIGNAL[:100] > 1)
     assert search.best_score_ == max(joblib.cpu_count() // 2, 1)
 

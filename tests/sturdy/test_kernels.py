@@ -16,9 +16,7 @@ MIDPOINT = "from sapwood.learn.thresholds import midpoint; print(midpoint(1.0, 2
 
 def start(code, cache, **options):
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache), "PYTHONDONTWRITEBYTECODE": "1"}
-    return subprocess.Popen(
-        [sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE, text=True, **options
-    )
+    return subprocess.Popen([sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE, text=True, **options)
 
 
 def test_two_cold_processes_share_one_cache_and_a_third_compiles_nothing(tmp_path):
@@ -38,9 +36,7 @@ def test_a_change_to_a_callee_in_another_file_is_noticed(tmp_path):
     (tmp_path / "outer.py").write_text(header + "from inner import g\n@kernel\ndef f(): return g()")
     for value in (1, 2):
         (tmp_path / "inner.py").write_text(header + f"@kernel\ndef g(): return {value}")
-        assert (
-            start("from outer import f; print(f())", tmp_path, cwd=tmp_path).communicate()[0] == f"{value}\n"
-        )
+        assert start("from outer import f; print(f())", tmp_path, cwd=tmp_path).communicate()[0] == f"{value}\n"
 
 
 def test_only_a_terminal_is_told_about_compiling(tmp_path):
@@ -65,8 +61,6 @@ def logarithms(x, out):
 
 def test_the_logarithm_is_as_exact_as_it_says():
     random = np.random.default_rng(0)
-    x = np.concatenate(
-        [10 ** random.uniform(-300, 300, 10_000), random.uniform(0.5, 2, 10_000), [1, 2, 1024]]
-    )
+    x = np.concatenate([10 ** random.uniform(-300, 300, 10_000), random.uniform(0.5, 2, 10_000), [1, 2, 1024]])
     logarithms(x, out := np.empty_like(x))
     np.testing.assert_array_max_ulp(out, np.log2(x), 3)

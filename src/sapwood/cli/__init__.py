@@ -44,9 +44,7 @@ def overview(
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command. A mistake ends it with one line on standard error."""
-    if (
-        arguments is None
-    ):  # the process is ours: looking for cycles among the imports takes a third of a second
+    if arguments is None:  # the process is ours: looking for cycles among the imports takes a third of a second
         gc.set_threshold(COLLECT_EVERY)
         atexit.register(gc.freeze)
     with plain_terminal():

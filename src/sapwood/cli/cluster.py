@@ -31,8 +31,7 @@ def fit_on_cluster(
     target = find_column(problem.target, names, pattern)
     weights = problem.weights and find_column(problem.weights, names, pattern)
     ignored, categorical, numeric = (
-        find_columns(given or (), names, pattern)
-        for given in (problem.ignore, problem.categorical, problem.numeric)
+        find_columns(given or (), names, pattern) for given in (problem.ignore, problem.categorical, problem.numeric)
     )
     frame = frame.drop(columns=list(set(ignored) - {target, weights}))
     with connect(address):
@@ -53,9 +52,7 @@ def fit_on_cluster(
         model = new_model(table).fit(*parts(train))
         doing("Scoring on held-out rows")
         score = None if test is None else assessment.score_partitions(model, *parts(test))
-    notes = (
-        [f"{score.rows:,} more rows are held out for the score; --folds 0 learns from all"] if score else []
-    )
+    notes = [f"{score.rows:,} more rows are held out for the score; --folds 0 learns from all"] if score else []
     return Fitted(model, table, pattern, names, notes, {}, score, sampled=True)
 
 

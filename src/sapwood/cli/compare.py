@@ -64,9 +64,7 @@ def compare(
         print(result.to_text(lang=lang))
 
 
-def _estimators(
-    chosen: list[str], given: dict[str, Any], table: "Training", seed: int
-) -> dict[str, Any] | None:
+def _estimators(chosen: list[str], given: dict[str, Any], table: "Training", seed: int) -> dict[str, Any] | None:
     """None leaves the choice to the library. Each estimator takes those of the parameters that it has."""
     from sapwood.estimators.comparison import OPTIMAL_SECONDS
 

@@ -29,9 +29,7 @@ def export(
     ] = "duckdb",
     probabilities: Annotated[bool, _sql("--probabilities", help="Select the probabilities too.")] = False,
     leaf: Annotated[bool, _sql("--leaf", help="Select the leaf's number too.")] = False,
-    keep: Annotated[
-        list[str] | None, _sql(metavar="COLUMN", help="Select this column too, such as an ID.")
-    ] = None,
+    keep: Annotated[list[str] | None, _sql(metavar="COLUMN", help="Select this column too, such as an ID.")] = None,
     missing_text: Annotated[
         str, Option(metavar="TEXT", help="What stands for a missing label.", rich_help_panel="ONNX")
     ] = "",
@@ -39,9 +37,7 @@ def export(
     """Write a saved tree as SQL, Python, ONNX or DOT."""
     check_outputs([model], (output, None))
     writers = {
-        "sql": lambda fitted: fitted.to_sql(
-            table, dialect, probabilities=probabilities, leaf=leaf, keep=keep or ()
-        ),
+        "sql": lambda fitted: fitted.to_sql(table, dialect, probabilities=probabilities, leaf=leaf, keep=keep or ()),
         "python": lambda fitted: fitted.to_python(),
         "onnx": lambda fitted: fitted.to_onnx(missing_text=missing_text).SerializeToString(),
         "dot": lambda fitted: fitted.to_dot(),

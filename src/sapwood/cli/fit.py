@@ -37,9 +37,7 @@ def fit(
     parameters: Parameters,
     held_out: HeldOut,
     reading: Reading,
-    algorithm: Annotated[
-        str, Option("--algorithm", "-a", metavar="NAME", help=f"{', '.join(ALGORITHMS)}.")
-    ] = "cart",
+    algorithm: Annotated[str, Option("--algorithm", "-a", metavar="NAME", help=f"{', '.join(ALGORITHMS)}.")] = "cart",
     output: Annotated[str | None, _result("--output", "-o", help="The model, as JSON.")] = None,
     picture: Annotated[str | None, _result(help="The tree, as .svg, .png or .pdf.")] = None,
     report: Annotated[str | None, _result(help="An interactive report, as .html.")] = None,
@@ -57,9 +55,7 @@ def fit(
     inputs = [data, held_out.validation, held_out.test]
     check_outputs(inputs, (output, None), (picture, PICTURES), (report, (".html", ".htm")))
     if held_out.test is not None and held_out.test in (data, held_out.validation):
-        raise ValueError(
-            f"the tree learns from {held_out.test}, so a score on it is not held out. Drop --test"
-        )
+        raise ValueError(f"the tree learns from {held_out.test}, so a score on it is not held out. Drop --test")
     if cluster is None and "*" in data and not Path(data).exists():
         raise ValueError(f"{data} is a pattern. To learn from several files, pass --cluster local")
     if cluster and (report or held_out.validation or held_out.test or reading != Reading()):

@@ -10,9 +10,7 @@ from typer import Argument, Option
 
 Data = Annotated[
     str,
-    Argument(
-        metavar="DATA", help="A CSV, TSV, Excel, Parquet or ARFF file; - for standard input; iris or wine."
-    ),
+    Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet or ARFF file; - for standard input; iris or wine."),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A file written by: sapwood fit -o MODEL.")]
 Language = Annotated[Literal["en", "zh"], Option(help="The language of the tree's fixed words.")]
@@ -29,16 +27,10 @@ class Reading:
     encoding: Annotated[str | None, _reading(metavar="NAME", help="Such as gbk or utf-16.")] = None
     separator: Annotated[str | None, _reading(metavar="CHAR", help="Such as ';' or tab.")] = None
     sheet: Annotated[str | None, _reading(metavar="NAME", help="Its name, or its number from 1.")] = None
-    header: Annotated[int | None, _reading(metavar="LINE", help="The line of column names; 0 if none.")] = (
-        None
-    )
+    header: Annotated[int | None, _reading(metavar="LINE", help="The line of column names; 0 if none.")] = None
     decimal: Annotated[str | None, _reading(metavar="MARK", help="'.' or ','.")] = None
-    dates: Annotated[str | None, _reading(metavar="ORDER", help="day-first, month-first or year-first.")] = (
-        None
-    )
-    case: Annotated[str | None, _reading(metavar="RULE", help="merge or keep labels such as Aa and AA.")] = (
-        None
-    )
+    dates: Annotated[str | None, _reading(metavar="ORDER", help="day-first, month-first or year-first.")] = None
+    case: Annotated[str | None, _reading(metavar="RULE", help="merge or keep labels such as Aa and AA.")] = None
     missing: Annotated[list[str] | None, _reading(metavar="TEXT", help="A cell that means no value.")] = None
 
 

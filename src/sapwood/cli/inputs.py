@@ -23,9 +23,7 @@ def is_example(data: str) -> bool:
     return data in EXAMPLES and not Path(data).is_file()
 
 
-def open_table(
-    data: Any, reading: Reading, problem: Problem | None = None, metadata: Any = None
-) -> TableFile:
+def open_table(data: Any, reading: Reading, problem: Problem | None = None, metadata: Any = None) -> TableFile:
     """``metadata`` is a model's: what `habits` gave for the file that it learned from."""
     options = {name: value for name, value in asdict(reading).items() if value is not None}
     if problem is not None:
@@ -80,9 +78,7 @@ def read_whole(file: TableFile, columns: Iterable[Column]) -> pd.DataFrame:
     return block.frame
 
 
-def read_labelled(
-    file: TableFile, schema: Schema, extra: Iterable[Column] = ()
-) -> tuple[pd.DataFrame, pd.Series]:
+def read_labelled(file: TableFile, schema: Schema, extra: Iterable[Column] = ()) -> tuple[pd.DataFrame, pd.Series]:
     """The rows that have a target, read as a fitted model knows its columns."""
     target = Column(schema.target)
     if schema.classes is not None:
@@ -105,7 +101,5 @@ def with_target(frame: pd.DataFrame, target: str, label: str) -> tuple[pd.DataFr
 
 
 def tell_notes(file: TableFile) -> None:
-    for text in file.notes + [
-        f"{name}: {text}" for name in file.reader.notes for text in file.column_notes(name)
-    ]:
+    for text in file.notes + [f"{name}: {text}" for name in file.reader.notes for text in file.column_notes(name)]:
         note(f"{file.label}: {text}")

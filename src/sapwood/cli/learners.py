@@ -36,9 +36,7 @@ class Parameters:
 
     max_depth: Annotated[int | None, _tree(metavar="N", help="The most questions for one row.")] = None
     max_leaf_nodes: Annotated[int | None, _tree("--max-leaves", metavar="N", help="The most leaves.")] = None
-    min_samples_leaf: Annotated[
-        int | None, _tree("--min-leaf", metavar="N", help="The fewest rows in a leaf.")
-    ] = None
+    min_samples_leaf: Annotated[int | None, _tree("--min-leaf", metavar="N", help="The fewest rows in a leaf.")] = None
     prune: Annotated[bool | None, _tree("--prune/--no-prune", help="All but ID3 prune by default.")] = None
     criterion: Annotated[str | None, _tree(metavar="NAME", help="gini, entropy, poisson, ...")] = None
     time_limit: Annotated[float | None, _tree(metavar="SECONDS", help="For each optimal tree.")] = None
@@ -54,9 +52,7 @@ class Parameters:
             if not equals:
                 raise ValueError(f"--set is NAME=VALUE, such as prune_rule=1se, not {setting!r}")
             try:
-                values[name.replace("-", "_")] = json.loads(
-                    text.lower() if text in ("True", "False") else text
-                )
+                values[name.replace("-", "_")] = json.loads(text.lower() if text in ("True", "False") else text)
             except ValueError:
                 values[name.replace("-", "_")] = text
         return {name: value for name, value in values.items() if value is not None}
@@ -82,9 +78,7 @@ def only_task(algorithm: str) -> str | None:
     return tasks[0] if len(tasks) == 1 else None
 
 
-def new_estimator(
-    algorithm: str, task: str, seed: int, parameters: dict[str, Any], strict: bool = True
-) -> Any:
+def new_estimator(algorithm: str, task: str, seed: int, parameters: dict[str, Any], strict: bool = True) -> Any:
     """An unfitted estimator. A parameter that it lacks is a mistake if ``strict``, and otherwise left out."""
     from sapwood.data.encode import suggestion
 

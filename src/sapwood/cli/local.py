@@ -59,9 +59,7 @@ def fit_locally(
         def progress(done: int, total: int) -> None:
             doing(f"Scoring on held-out rows: fold {done + 1} of {total}")
 
-        score = assessment.cross_validate(
-            model, *rows, held_out.folds, held_out.seed, progress, **fit_options
-        )
+        score = assessment.cross_validate(model, *rows, held_out.folds, held_out.seed, progress, **fit_options)
     notes = {name: file.column_notes(name) for name in file.names}
     return Fitted(model, table, file.label, file.names, file.notes, notes, score, held_out.test, rows)
 
@@ -69,9 +67,7 @@ def fit_locally(
 def _validation_rows(file: TableFile, model: Any, table: Training) -> dict[str, Any]:
     """The keywords that make the model choose its size on this file."""
     if "X_val" not in inspect.signature(model.fit).parameters:
-        raise ValueError(
-            "--validation is for the pruning of cart, id3 and optimal. To score on it, use --test"
-        )
+        raise ValueError("--validation is for the pruning of cart, id3 and optimal. To score on it, use --test")
     if not model.prune:
         raise ValueError("--validation chooses how far to prune, so pass --prune. To score on it, use --test")
     classify = table.task == "classification"

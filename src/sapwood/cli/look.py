@@ -24,12 +24,8 @@ if TYPE_CHECKING:
 
     from sapwood.data.files import TableFile
 
-TableOutput = Annotated[
-    str | None, Option("--output", "-o", metavar="FILE", help="Write it as .csv or .parquet.")
-]
-Leaves = Annotated[
-    int | None, Option("--max-leaves", metavar="N", min=1, help="First prune it to this size.")
-]
+TableOutput = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write it as .csv or .parquet.")]
+Leaves = Annotated[int | None, Option("--max-leaves", metavar="N", min=1, help="First prune it to this size.")]
 
 
 def load(path: str, max_leaves: int | None = None) -> Any:
@@ -71,9 +67,7 @@ def show(
 def rules(
     model: Model,
     reading: Reading,
-    data: Annotated[
-        str | None, Argument(metavar="[DATA]", help="Count these rows, not the training rows.")
-    ] = None,
+    data: Annotated[str | None, Argument(metavar="[DATA]", help="Count these rows, not the training rows.")] = None,
     output: TableOutput = None,
     max_leaves: Leaves = None,
     lang: Language = "en",
@@ -93,11 +87,7 @@ def rules(
             given = (read_whole(file, schema.columns),)  # type: ignore[assignment]
             tell_notes(file)
     table = fitted.rules(*given, lang=lang)
-    shown = [
-        name
-        for name in ("leaf", "prediction", "rows", "share", "rate", "rmse", "lift", "rule")
-        if name in table
-    ]
+    shown = [name for name in ("leaf", "prediction", "rows", "share", "rate", "rmse", "lift", "rule") if name in table]
     give_frame(table, output, as_json, shown)
 
 
@@ -163,9 +153,7 @@ def _one_row(fitted: Any, values: list[str], row: int | None, reading: Reading) 
         raise ValueError("give one table with --row N, or the row itself as NAME=VALUE NAME=VALUE ...")
     frame = read_whole(_open_for(fitted, values[0], reading), columns)
     if (row is None and len(frame) > 1) or (row or 1) > len(frame):
-        raise ValueError(
-            f"{values[0]} has {len(frame):,} rows of data. Choose one with --row 1 to {len(frame)}"
-        )
+        raise ValueError(f"{values[0]} has {len(frame):,} rows of data. Choose one with --row 1 to {len(frame)}")
     return frame.iloc[[(row or 1) - 1]]
 
 

@@ -72,15 +72,11 @@ def write_tables(path: str | None, blocks: Iterable[Any], separator: str = ",", 
         if suffix == ".parquet":
             write_parquet(stream, blocks)
         else:
-            separator = (
-                "\t" if suffix == ".tsv" else "," if (suffix, separator) == (".csv", "\t") else separator
-            )
+            separator = "\t" if suffix == ".tsv" else "," if (suffix, separator) == (".csv", "\t") else separator
             write_csv(stream, blocks, separator, **style)
 
 
-def give_frame(
-    frame: "pd.DataFrame", path: str | None, as_json: bool, shown: list[str] | None = None
-) -> None:
+def give_frame(frame: "pd.DataFrame", path: str | None, as_json: bool, shown: list[str] | None = None) -> None:
     """A result table to a file, as JSON, or for the eye with only the ``shown`` columns."""
     if path is not None:
         import pyarrow as pa
@@ -109,7 +105,5 @@ def records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
 def print_json(result: Any) -> None:
     import msgspec
 
-    plain = msgspec.json.encode(
-        result, enc_hook=lambda value: value.item() if hasattr(value, "item") else str(value)
-    )
+    plain = msgspec.json.encode(result, enc_hook=lambda value: value.item() if hasattr(value, "item") else str(value))
     print(msgspec.json.format(plain.decode()))

@@ -47,8 +47,7 @@ def facts(fitted: Fitted, algorithm: str, lang: str, written: dict[str, str]) ->
         "data": fitted.source,
         "rows": round(float(tree.rows[0])),
         "rows_without_target": table.n_without_target,
-        "notes": fitted.notes
-        + [f"{table.y.name}: {text}" for text in fitted.column_notes.get(table.y.name, ())],
+        "notes": fitted.notes + [f"{table.y.name}: {text}" for text in fitted.column_notes.get(table.y.name, ())],
         "target": table.y.name,
         "task": table.task,
         "classes": classes,
@@ -95,9 +94,7 @@ def _range(cells: pd.Series, column: Column) -> str:
     known = cells if column.kind is Kind.NUMBER else cells.dropna()
     if not len(known) or pd.isna(low := known.min()):
         return "empty"
-    spell = {Kind.NUMBER: lambda end: rounded(float(end)), Kind.DATE: lambda end: str(end)[:10]}.get(
-        column.kind, str
-    )
+    spell = {Kind.NUMBER: lambda end: rounded(float(end)), Kind.DATE: lambda end: str(end)[:10]}.get(column.kind, str)
     return f"{spell(low)} to {spell(known.max())}"
 
 
@@ -105,9 +102,7 @@ def _listed(items: Any, width: int = 50) -> str:
     texts = [str(item) for item in list(items)[:MOST_LISTED]]
     while len(texts) > 1 and len(", ".join(texts)) > width:
         texts.pop()
-    return ", ".join(texts)[: 2 * width] + (
-        f", ... ({len(items):,} in all)" if len(texts) < len(items) else ""
-    )
+    return ", ".join(texts)[: 2 * width] + (f", ... ({len(items):,} in all)" if len(texts) < len(items) else "")
 
 
 def as_text(facts: dict[str, Any]) -> str:
@@ -118,9 +113,7 @@ def as_text(facts: dict[str, Any]) -> str:
         _score(facts["score"]),
     ]
     if facts["written"]:
-        parts.append(
-            "\n".join(f"Wrote the {what} to {visible(path)}" for what, path in facts["written"].items())
-        )
+        parts.append("\n".join(f"Wrote the {what} to {visible(path)}" for what, path in facts["written"].items()))
     return "\n\n".join(parts)
 
 
@@ -159,9 +152,7 @@ def _size(facts: dict[str, Any]) -> str:
     title = ALGORITHMS[facts["algorithm"]][0]
     text = f"{title}: {leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {facts['depth']}"
     if pruning and pruning["method"] != "none":
-        cut = (
-            f"pruned from {pruning['grown_leaves']:,}" if pruning["grown_leaves"] > leaves else "size chosen"
-        )
+        cut = f"pruned from {pruning['grown_leaves']:,}" if pruning["grown_leaves"] > leaves else "size chosen"
         text += f", {cut} by {pruning['method']}"
     if facts["is_optimal"] is not None:
         text += ", proved the best" if facts["is_optimal"] else ", the best found but not proved the best"
@@ -179,12 +170,8 @@ def _score(score: dict[str, Any] | None) -> str:
     name = {"accuracy": "accuracy", "cost": "expected cost per row", "rmse": "error (RMSE)"}[metric]
     how = f"standard deviation over {score['folds']} folds, each with a tree of its own"
     if score["folds"] == 1:
-        how = f"standard error on {score['rows']:,} rows" + (
-            f" of {score['test_file']}" if score["test_file"] else ""
-        )
-    answer = (
-        f"the mean, {rounded(score['baseline_answer'])}" if metric == "rmse" else score["baseline_answer"]
-    )
+        how = f"standard error on {score['rows']:,} rows" + (f" of {score['test_file']}" if score["test_file"] else "")
+    answer = f"the mean, {rounded(score['baseline_answer'])}" if metric == "rmse" else score["baseline_answer"]
     rows = [[f"Held-out {name}", f"{value} ± {spread}", how], ["Baseline", baseline, f"always {answer}"]]
     gain = score["value"] - score["baseline"] if metric == "accuracy" else score["baseline"] - score["value"]
     return aligned(rows) + ("" if gain > 0 else "\nThe tree does no better than the baseline.")

@@ -21,9 +21,7 @@ OPTIONS = {
     "missing_text=": "--missing-text ",
     "sample_weight": "the weight",
 }
-_KEYWORD = re.compile(
-    r"`(encoding|separator|sheet|header|decimal|dates|case|missing|categorical|numeric)(?:=(.*?))?`"
-)
+_KEYWORD = re.compile(r"`(encoding|separator|sheet|header|decimal|dates|case|missing|categorical|numeric)(?:=(.*?))?`")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
@@ -46,9 +44,7 @@ def one_line(error: BaseException | str) -> str:
         return visible(f"{error.filename}: {error.strerror}")
     text = error.format_message() if hasattr(error, "format_message") else str(error)
     text = _KEYWORD.sub(lambda found: f"--{found[1]} {found[2] or ''}".strip(), text)
-    text = re.sub(
-        r"^(\w+) of \w+ must be (None or )?", lambda found: f"{option_for(found[1])} must be ", text
-    )
+    text = re.sub(r"^(\w+) of \w+ must be (None or )?", lambda found: f"{option_for(found[1])} must be ", text)
     for parameter, option in OPTIONS.items():
         text = text.replace(parameter, option)
     return visible(re.sub(r"\s*\n\s*", " ", text))
@@ -84,8 +80,5 @@ def aligned(rows: Iterable[Sequence[Any]], indent: str = "") -> str:
 
     cells = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    padded = (
-        [cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-        for row in cells
-    )
+    padded = ([cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)] for row in cells)
     return "\n".join((indent + "  ".join(row)).rstrip() for row in padded)

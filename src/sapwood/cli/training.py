@@ -33,15 +33,11 @@ class Training:
     n_without_target: int = 0
 
 
-def read_training(
-    data: str, reading: Reading, problem: Problem, task: str | None = None
-) -> tuple[TableFile, Training]:
+def read_training(data: str, reading: Reading, problem: Problem, task: str | None = None) -> tuple[TableFile, Training]:
     """``task`` is the one that the algorithm can do, if it cannot do both."""
     file = open_table(data, reading, problem)
     if len(file.names) == 1:
-        raise ValueError(
-            f"{file.label} has one column, {file.names[0][:60]!r}. If it has more, pass --separator"
-        )
+        raise ValueError(f"{file.label} has one column, {file.names[0][:60]!r}. If it has more, pass --separator")
     if problem.target is None and not is_example(data) and not file.grid.nominal:
         raise ValueError(f"name the column to predict, for example: --target {file.names[-1]!r}")
     target = file.find(problem.target or (EXAMPLES[data] if is_example(data) else file.names[-1]))
@@ -79,15 +75,9 @@ def split_table(
     if len(counters) == frame.shape[1] == 1 and not is_id_name(frame.columns[0]):
         counters = {}  # as in x = 1, 2, 3, ...: the only column can only be meant as a feature
     if len(counters) == frame.shape[1]:
-        aside = "".join(
-            f". To use the {why} {name!r}, pass --numeric" for name, why in list(counters.items())[:1]
-        )
+        aside = "".join(f". To use the {why} {name!r}, pass --numeric" for name, why in list(counters.items())[:1])
         raise ValueError(f"no column is left to predict {target!r} from{aside}")
-    costs = (
-        dict(_cost(text, y.unique().tolist()) for text in problem.cost or ())
-        if task == "classification"
-        else {}
-    )
+    costs = dict(_cost(text, y.unique().tolist()) for text in problem.cost or ()) if task == "classification" else {}
     if problem.cost and not costs:
         raise ValueError("--cost is for classification. Drop it, or drop --task regression")
     categorical = [name for name in categorical if name in frame]
@@ -135,9 +125,7 @@ def _cost(text: str, classes: list[Any]) -> tuple[tuple[Any, Any], float]:
     named = {folded(str(label)): label for label in classes} | {str(label): label for label in classes}
     try:
         cost = float(amount)
-        readings = [
-            (pair[:at], pair[at + 1 :]) for at in (pair.index(":"), *range(len(pair))) if pair[at] == ":"
-        ]
+        readings = [(pair[:at], pair[at + 1 :]) for at in (pair.index(":"), *range(len(pair))) if pair[at] == ":"]
     except ValueError:
         raise ValueError(
             f"--cost is ACTUAL:PREDICTED=COST, such as '{classes[0]}:{classes[-1]}=5', not {text!r}"
@@ -147,7 +135,5 @@ def _cost(text: str, classes: list[Any]) -> tuple[tuple[Any, Any], float]:
         if actual is not None and predicted is not None:
             return (actual, predicted), cost
     unknown = next(name for name in readings[0] if folded(name) not in named)
-    hint = (
-        suggestion(unknown, list(map(str, classes))) or f". The classes are {sorted(map(str, classes))[:12]}"
-    )
+    hint = suggestion(unknown, list(map(str, classes))) or f". The classes are {sorted(map(str, classes))[:12]}"
     raise ValueError(f"--cost names {unknown!r}, which is not a class{hint}")

@@ -70,11 +70,7 @@ def is_identifier(n_distinct: int, n_known: int) -> bool:
 def _present(raw: Coded) -> list[Any]:
     seen = np.zeros(len(raw.values) + 1, bool)
     seen[raw.codes] = True
-    return [
-        value
-        for value, used in zip(raw.values, seen.tolist(), strict=False)
-        if used and not is_missing(value)
-    ]
+    return [value for value, used in zip(raw.values, seen.tolist(), strict=False) if used and not is_missing(value)]
 
 
 def _describe_objects(name: str, raw: Coded) -> Column:

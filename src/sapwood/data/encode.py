@@ -53,9 +53,7 @@ def _number_column(name: str, whole: bool) -> Column:
     return Column(name, whole=whole)
 
 
-def encode(
-    X: Any, schema: Schema, owner: str = "the model", threads: int = 1, narrow: bool = False
-) -> np.ndarray:
+def encode(X: Any, schema: Schema, owner: str = "the model", threads: int = 1, narrow: bool = False) -> np.ndarray:
     """Encode a table for a fitted tree. Named columns are matched by name, others by position.
 
     With ``narrow``, a float32 array is not widened here: routing does that cell by cell.
@@ -68,11 +66,7 @@ def encode(
     ):
         return X
     source = open_source(X)
-    laid_out = (
-        schema.only_numbers
-        and source.n_columns == len(schema.columns)
-        and source.names in (None, schema.names)
-    )
+    laid_out = schema.only_numbers and source.n_columns == len(schema.columns) and source.names in (None, schema.names)
     if laid_out and (numbers := source.numbers()) is not None:
         return numbers
     places = _match(source, schema, owner)
@@ -148,9 +142,7 @@ def _match(source: Source, schema: Schema, owner: str) -> list[int | None]:
     if lacking := [name for name in needed if name not in place]:
         listed = ", ".join(map(repr, lacking[:10])) + (", ..." if len(lacking) > 10 else "")
         hint = suggestion(lacking[0], sorted(set(names) - set(needed)))
-        raise ValueError(
-            f"the table lacks the column{'s' * (len(lacking) > 1)} {listed} that {owner} needs{hint}"
-        )
+        raise ValueError(f"the table lacks the column{'s' * (len(lacking) > 1)} {listed} that {owner} needs{hint}")
     return [None if column.kind is Kind.IGNORED else place[column.name] for column in schema.columns]
 
 
@@ -170,9 +162,7 @@ def select_columns(selection: Any, names: list[str], parameter: str) -> set[int]
         elif item in names:
             positions.add(names.index(str(item)))
         else:
-            raise ValueError(
-                f"{parameter} names {item!r}, which is not a column{suggestion(str(item), names)}"
-            )
+            raise ValueError(f"{parameter} names {item!r}, which is not a column{suggestion(str(item), names)}")
     return positions
 
 

@@ -53,13 +53,9 @@ def training_examples(
     target, name = open_target(y, source.n_rows)
     weight, kept = _positive(check_weights(sample_weight, source.n_rows))
     target = take_rows(target, kept)
-    classes, encoded = (
-        encode_labels(target, name, regressor) if classify else (None, encode_numbers(target, name))
-    )
+    classes, encoded = encode_labels(target, name, regressor) if classify else (None, encode_numbers(target, name))
     columns, matrix = encode_training(source, categorical_features, kept, threads)
-    return Examples(
-        Schema(columns, source.names is not None, name, classes), matrix, encoded, weight, kept=kept
-    )
+    return Examples(Schema(columns, source.names is not None, name, classes), matrix, encoded, weight, kept=kept)
 
 
 def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None) -> Examples:
@@ -80,7 +76,9 @@ def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None) -> E
                 f"{schema.classes[:20].tolist()}"
             )
     weight, kept = _positive(check_weights(sample_weight, len(matrix)))
-    return Examples(schema, take_rows(matrix, kept), take_rows(encoded, kept), weight, kept=kept)
+    if kept is not None:
+        matrix, encoded = matrix[kept], encoded[kept]
+    return Examples(schema, matrix, encoded, weight, kept=kept)
 
 
 def _positive(weight: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray | None]:

@@ -118,10 +118,7 @@ class Digest:
 def _witnesses(raw: np.ndarray | pd.DatetimeIndex) -> list[Any]:
     """A known value: if there is one with a time of day, that."""
     chosen = ~pd.isna(raw)
-    if (
-        isinstance(raw, pd.DatetimeIndex)
-        and (timed := microseconds(raw.values) % MICROSECONDS_PER_DAY > 0).any()
-    ):
+    if isinstance(raw, pd.DatetimeIndex) and (timed := microseconds(raw.values) % MICROSECONDS_PER_DAY > 0).any():
         chosen = timed
     return [raw[chosen.argmax()]] if chosen.any() else []
 

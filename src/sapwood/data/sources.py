@@ -72,9 +72,7 @@ def open_source(X: Any) -> Source:
     if isinstance(X, pd.DataFrame):
         counted = X.columns.dtype.kind == "i" and X.columns.equals(pd.RangeIndex(X.shape[1]))
         names = None if counted else _unique([str(name) for name in X.columns.tolist()])
-        return Source(
-            len(X), X.shape[1], names, lambda j: raw_column(X.iloc[:, j]), X, lambda: X.to_numpy(object)
-        )
+        return Source(len(X), X.shape[1], names, lambda j: raw_column(X.iloc[:, j]), X, lambda: X.to_numpy(object))
     if _is_polars(X):
         return Source(len(X), X.width, X.columns, lambda j: raw_column(X.to_series(j)), X, X.rows)
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):

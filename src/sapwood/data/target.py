@@ -12,9 +12,7 @@ from sapwood.data.sources import Coded, raw_column
 from sapwood.data.values import NUMBERS, is_missing
 
 MAX_CLASSES = 10_000
-LARGEST_TARGET = (
-    1e140  # squared errors of values beyond this, or of a spread below its inverse, do not fit a float
-)
+LARGEST_TARGET = 1e140  # squared errors of values beyond this, or of a spread below its inverse, do not fit a float
 
 
 def open_target(y: Any, n_rows: int) -> tuple[np.ndarray | Coded, str]:
@@ -23,9 +21,7 @@ def open_target(y: Any, n_rows: int) -> tuple[np.ndarray | Coded, str]:
         raise ValueError("fit requires y to be passed, but the target y is None")
     if hasattr(y, "toarray"):
         raise TypeError("a sparse target is not supported: pass one dense column")
-    if isinstance(y, pd.Series | pd.Categorical) or type(y).__module__.startswith(
-        ("polars.series", "pyarrow")
-    ):
+    if isinstance(y, pd.Series | pd.Categorical) or type(y).__module__.startswith(("polars.series", "pyarrow")):
         column = y
     else:
         column = np.asarray(y)
@@ -54,9 +50,7 @@ def _only_column(y: Any, shape: tuple[int, ...]) -> Any:
     from sklearn.exceptions import DataConversionWarning
 
     if len(shape) != 2 or shape[1] != 1:
-        raise ValueError(
-            f"y must be one column, but has shape {shape}: multi-output targets are not supported"
-        )
+        raise ValueError(f"y must be one column, but has shape {shape}: multi-output targets are not supported")
     warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 5)
     names = getattr(y, "column_names", None) or getattr(y, "columns", None)
     return np.asarray(y)[:, 0] if names is None else y[names[0]]
@@ -134,9 +128,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
         raise ValueError(f"sample_weight has shape {weight.shape}, but X has {n_rows} rows")
     for problem, rows in (("negative", weight < 0), ("missing or infinite", ~np.isfinite(weight))):
         if rows.any():
-            raise ValueError(
-                f"sample_weight is {problem} at position {rows.argmax()}: {weight[rows.argmax()]}"
-            )
+            raise ValueError(f"sample_weight is {problem} at position {rows.argmax()}: {weight[rows.argmax()]}")
     if not weight.any():
         raise ValueError("every sample_weight is zero, so there is nothing to learn from")
     return weight
@@ -180,9 +172,7 @@ def _positions(classes: np.ndarray) -> dict[Any, int]:
 def _require_classes(labels: Any, position: dict[Any, int], parameter: str) -> None:
     for label in labels:
         if label not in position:
-            raise ValueError(
-                f"{parameter} names the class {label!r}, but the classes are {list(position)[:20]}"
-            )
+            raise ValueError(f"{parameter} names the class {label!r}, but the classes are {list(position)[:20]}")
 
 
 def _amount(value: Any, parameter: str) -> float:

@@ -177,9 +177,7 @@ class Cards:
         return [Box(-width / 2, top + 2, width, BAR - 4, TRACK, None, 1.5), marker]
 
 
-def class_bar(
-    counts: list[tuple[str, float]], x: float, y: float, width: float, height: float
-) -> list[Shape]:
+def class_bar(counts: list[tuple[str, float]], x: float, y: float, width: float, height: float) -> list[Shape]:
     scale = width / sum(count for _, count in counts)
     boxes: list[Shape] = []
     for shade, count in counts:

@@ -45,9 +45,7 @@ def _node(wording: Wording, palette: Palette, node: int, opened: bool, impurity:
             wording.support(node),
         ]
     if tree.counts is not None and 0 < len(present := np.flatnonzero(tree.counts[node])) <= MOST_COUNTS:
-        lines.append(
-            ", ".join(f"{wording.classes[k]}: {spelling.count(tree.counts[node, k])}" for k in present)
-        )
+        lines.append(", ".join(f"{wording.classes[k]}: {spelling.count(tree.counts[node, k])}" for k in present))
     if impurity:
         lines.append(impurity_text(wording, node))
     if not opened and tree.n_children[node]:
@@ -59,7 +57,5 @@ def _quoted(texts: list[str]) -> str:
     """Lines as one label. Graphviz reads backslash escapes and HTML entities in it."""
     lines = [line for text in texts for line in Pen(estimate, 12).wrap(text, WIDEST_LINE, 12)]
     return (
-        '"'
-        + "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
-        + '"'
+        '"' + "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines) + '"'
     )

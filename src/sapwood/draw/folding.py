@@ -28,9 +28,7 @@ def fold(
         node = heapq.heappop(waiting)[-1]
         children = list(tree.children(node))
         if len(children) > limit:
-            children = sorted(
-                sorted(children, key=lambda child: (child not in path, -tree.rows[child]))[: limit // 2]
-            )
+            children = sorted(sorted(children, key=lambda child: (child not in path, -tree.rows[child]))[: limit // 2])
         added = len(children) - (len(children) == tree.n_children[node])
         if ends + added > limit and not (is_line and node in path):
             continue

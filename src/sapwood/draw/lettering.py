@@ -80,9 +80,7 @@ class Pen(NamedTuple):
     def write(self, line: str, x: float, top: float, align: float = 0) -> Text:
         """A line whose left end (``align`` 0), middle (0.5) or right end (1) is at ``x``."""
         width = self.width(line)
-        return Text(
-            x - align * width, top + self.size, line, width, self.size, self.colour, self.bold, align == 0.5
-        )
+        return Text(x - align * width, top + self.size, line, width, self.size, self.colour, self.bold, align == 0.5)
 
     def wrap(self, text: str, width: float, most: int = 4, is_list: bool = False) -> list[str]:
         """At most so many lines of at most that width, ending in an ellipsis if some text is left out."""
@@ -106,8 +104,6 @@ class Pen(NamedTuple):
     def _pieces(self, paragraph: str, width: float, is_list: bool) -> list[str]:
         pieces = [paragraph]
         for breaks in _BREAKS if is_list else _BREAKS[1:]:
-            parted = [
-                [piece] if self.width(piece.rstrip()) <= width else breaks.findall(piece) for piece in pieces
-            ]
+            parted = [[piece] if self.width(piece.rstrip()) <= width else breaks.findall(piece) for piece in pieces]
             pieces = list(chain.from_iterable(parted))
         return pieces

@@ -86,9 +86,7 @@ class Picture:
                 else:
                     hidden.append(self.tree.rows.item(branch.node))
             if hidden:
-                items.append(
-                    Item(None, sum(hidden), item.level + 1, self.cards.rest(len(hidden), sum(hidden)))
-                )
+                items.append(Item(None, sum(hidden), item.level + 1, self.cards.rest(len(hidden), sum(hidden))))
             item.children = list(range(first, len(items)))
         return items
 

@@ -28,9 +28,7 @@ def plot_pruning(table: PruningTable, ax: Axes | None, lang: str) -> Axes:
     leaves, loss, error = table.leaves, table.loss, table.loss_se
     label = say("held-out rows, ± 1 standard error")
     if len(leaves) <= MOST_BARS:
-        ax.errorbar(
-            leaves, loss, error, fmt="o-", color=CLASSES[0], ms=4, elinewidth=1, capsize=2, label=label
-        )
+        ax.errorbar(leaves, loss, error, fmt="o-", color=CLASSES[0], ms=4, elinewidth=1, capsize=2, label=label)
     else:
         ax.plot(leaves, loss, color=CLASSES[0], label=label)
         ax.fill_between(leaves, loss - error, loss + error, color=CLASSES[0], alpha=0.2, lw=0)

@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 Point = tuple[float, float]
-Measure = Callable[
-    [str, float, bool], float
-]  # the width of one line of text, given its size and if it is bold
+Measure = Callable[[str, float, bool], float]  # the width of one line of text, given its size and if it is bold
 
 
 class Box(NamedTuple):

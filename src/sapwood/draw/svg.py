@@ -8,9 +8,7 @@ from sapwood.draw.picture import Options, Picture
 from sapwood.draw.scene import Box, Dots, Group, Line, Scene, Shape, Text
 from sapwood.tree.tree import Tree
 
-FONTS = (
-    "Helvetica, Arial, 'Liberation Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
-)
+FONTS = "Helvetica, Arial, 'Liberation Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
 
 
 def to_svg(tree: Tree, options: Options) -> str:
@@ -41,9 +39,7 @@ def _group(group: Group) -> str:
     node = "" if group.node is None else f' data-node="{group.node}"'
     tip = f"<title>{_escaped(group.tip)}</title>" if group.tip else ""
     shapes = "".join(map(_shape, group.shapes))
-    return (
-        f'<g class="{group.role}"{node} transform="translate({group.x:.1f} {group.y:.1f})">{tip}{shapes}</g>'
-    )
+    return f'<g class="{group.role}"{node} transform="translate({group.x:.1f} {group.y:.1f})">{tip}{shapes}</g>'
 
 
 def _shape(shape: Shape) -> str:

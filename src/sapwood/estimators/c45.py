@@ -89,6 +89,4 @@ class C45Classifier(TreeClassifier):
             Verdict.MANY_LEVELS: candidates.MANY_LEVELS,
         }
         tests = weigh_tests(examples, here, self._settings(examples))
-        return [
-            candidates.Candidate(split, ratio, objections.get(verdict, "")) for split, ratio, verdict in tests
-        ]
+        return [candidates.Candidate(split, ratio, objections.get(verdict, "")) for split, ratio, verdict in tests]

@@ -62,9 +62,7 @@ def _directions(constraints: Any, schema: Schema) -> np.ndarray | None:
     if not isinstance(constraints, Mapping):
         constraints = dict(enumerate(constraints))
         if len(constraints) != len(schema.columns):
-            raise ValueError(
-                f"monotonic_cst has {len(constraints)} entries, but X has {len(schema.columns)} columns"
-            )
+            raise ValueError(f"monotonic_cst has {len(constraints)} entries, but X has {len(schema.columns)} columns")
     directions = np.zeros(len(schema.columns), np.int64)
     for key, direction in constraints.items():
         (feature,) = select_columns([key], schema.names, "monotonic_cst")
@@ -72,14 +70,10 @@ def _directions(constraints: Any, schema: Schema) -> np.ndarray | None:
         if direction not in (-1, 0, 1):
             raise ValueError(f"monotonic_cst must be -1, 0 or 1, but is {direction!r} for column {name!r}")
         if direction and schema.n_levels[feature]:
-            raise ValueError(
-                f"column {name!r} has no order, so it cannot be monotonic: make it an ordered categorical"
-            )
+            raise ValueError(f"column {name!r} has no order, so it cannot be monotonic: make it an ordered categorical")
         directions[feature] = direction
     if directions.any() and schema.classes is not None and len(schema.classes) > 2:
-        raise ValueError(
-            f"monotonic_cst needs two classes or a numeric target, but there are {len(schema.classes)}"
-        )
+        raise ValueError(f"monotonic_cst needs two classes or a numeric target, but there are {len(schema.classes)}")
     return directions if directions.any() else None
 
 

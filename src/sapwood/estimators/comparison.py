@@ -125,9 +125,7 @@ def compare(
     folds = _folds(targets, cv, repeats, random_state, X, y)
     contest = _Contest(X, targets, _measure(scoring, classes, targets.costs), costs)
     with _each_warning_once():
-        results = contest.hold(
-            models or _default_models(classify, X, y, categorical_features), folds, progress
-        )
+        results = contest.hold(models or _default_models(classify, X, y, categorical_features), folds, progress)
     test_share = float(np.mean([len(test) / len(train) for train, test in folds]))
     measure = contest.measure
     return Comparison(results, measure.name, measure.greater_is_better, test_share, significance)
@@ -150,17 +148,13 @@ def _named(estimators: Any) -> dict[str, Any]:
     return {str(name): clone(model) for name, model in estimators.items()}
 
 
-def _is_classification(
-    task: str | None, models: dict[str, Any] | None, y: Any, n_rows: int, costs: Any
-) -> bool:
+def _is_classification(task: str | None, models: dict[str, Any] | None, y: Any, n_rows: int, costs: Any) -> bool:
     kinds = {"classification": is_classifier, "regression": is_regressor}
     wishes = {kind: name for name, model in (models or {}).items() for kind in kinds if kinds[kind](model)}
     if task is not None:
         wishes[task] = "task"
     if len(wishes) > 1:
-        raise ValueError(
-            f"{wishes['classification']!r} means classes, but {wishes['regression']!r} means regression"
-        )
+        raise ValueError(f"{wishes['classification']!r} means classes, but {wishes['regression']!r} means regression")
     if wishes:
         return "classification" in wishes
     target = open_target(y, n_rows)[0]
@@ -182,9 +176,7 @@ def _default_models(classify: bool, X: Any, y: Any, categorical_features: Any) -
         models["optimal"] = OptimalTreeClassifier(time_limit=OPTIMAL_SECONDS)
     else:
         models = {"CART": CARTRegressor(), "optimal": OptimalTreeRegressor(time_limit=OPTIMAL_SECONDS)}
-        if not np.isinf(
-            training_examples(X, y, classify=False, **shared).X
-        ).any():  # equations refuse infinity
+        if not np.isinf(training_examples(X, y, classify=False, **shared).X).any():  # equations refuse infinity
             models |= {"M5": ModelTreeRegressor(), "linear": ModelTreeRegressor("linear")}
     return {name: model.set_params(**shared) for name, model in models.items()}
 
@@ -224,9 +216,7 @@ def _measure(scoring: Any, classes: np.ndarray | None, costs: np.ndarray | None)
     classify, own = classes is not None, {"accuracy": accuracy, "cost": cost, "rmse": rmse}
     names = [*own, *get_scorer_names()]
     if scoring not in names:
-        raise ValueError(
-            f"scoring is {scoring!r}, which is not the name of a score{suggestion(str(scoring), names)}"
-        )
+        raise ValueError(f"scoring is {scoring!r}, which is not the name of a score{suggestion(str(scoring), names)}")
     if scoring not in own:
         return _Measure(scoring, True, get_scorer(scoring))
     if (scoring == "rmse") == classify:

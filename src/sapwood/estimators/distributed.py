@@ -21,7 +21,7 @@ try:
     from distributed import Client
     from fsspec import url_to_fs
 except ImportError as error:
-    raise ImportError("fitting on a cluster needs Dask: pip install 'sapwood[dask]'") from error
+    raise ImportError("fitting on a cluster needs Dask: pip install 'dask[dataframe,distributed]'") from error
 
 from sapwood.data.encode import IdentifierWarning, encode, select_columns
 from sapwood.data.examples import Examples, examples_for
@@ -90,9 +90,7 @@ def fit(estimator: Pruned, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val
             return estimator._keep(grown, selection.untested(grown, risk, estimator.ccp_alpha))
         if isinstance(validation, Examples):
             return estimator._keep(grown, selection.validate(grown, validation, risk, estimator.prune_rule))
-        return estimator._keep(
-            grown, validate_blocks(cluster, grown, validation or held, risk, estimator.prune_rule)
-        )
+        return estimator._keep(grown, validate_blocks(cluster, grown, validation or held, risk, estimator.prune_rule))
 
 
 def _refuse_undistributed(estimator: PrunedEstimator, holds_out: bool) -> None:
@@ -127,9 +125,7 @@ def _describe(cluster: Cluster, estimator: Any, source: Partitioned) -> tuple[Su
             warnings.warn(message, IdentifierWarning, 4)
     schema = Schema(columns, given_names is not None, found.target, found.values if classify else None)
     weight = np.empty(0) if len(source.columns) > 1 else None
-    header = Examples(
-        schema, np.empty((0, len(columns))), np.empty(0, np.int32 if classify else float), weight
-    )
+    header = Examples(schema, np.empty((0, len(columns))), np.empty(0, np.int32 if classify else float), weight)
     if not classify:
         return found, header
     weights = class_weights(estimator.class_weight, found.values, found.totals)
@@ -140,9 +136,7 @@ def _hold_out(estimator: PrunedEstimator, n_rows: int) -> HoldOut | None:
     """None if the table is too small."""
     if n_rows < selection.LEAST_ROWS:
         return None
-    return HoldOut(
-        min(int(estimator.cv), n_rows), check_random_state(estimator.random_state).randint(2**31 - 1)
-    )
+    return HoldOut(min(int(estimator.cv), n_rows), check_random_state(estimator.random_state).randint(2**31 - 1))
 
 
 def _rules(estimator: Any, header: Examples, found: Survey, n_rows: int, held_out: bool) -> Rules:

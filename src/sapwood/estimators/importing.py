@@ -143,9 +143,7 @@ def _for_float64(threshold: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         below = threshold.astype(np.float32)
         below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
-        halfway = (
-            below.astype(np.float64) / 2 + np.nextafter(below, np.float32(np.inf)).astype(np.float64) / 2
-        )
+        halfway = below.astype(np.float64) / 2 + np.nextafter(below, np.float32(np.inf)).astype(np.float64) / 2
         return np.where(halfway.astype(np.float32) == below, halfway, np.nextafter(halfway, -np.inf))
 
 

@@ -17,9 +17,7 @@ class Allowed(NamedTuple):
 
 def whole(least: int) -> Allowed:
     return Allowed(
-        lambda value: (
-            isinstance(value, (int, Integral)) and not isinstance(value, bool) and int(value) >= least
-        ),
+        lambda value: isinstance(value, (int, Integral)) and not isinstance(value, bool) and int(value) >= least,
         f"a whole number from {least}",
     )
 
@@ -43,8 +41,7 @@ RANDOM_STATE = Allowed(lambda value: isinstance(value, np.random.RandomState), "
 
 COMMON = {
     "max_depth": NONE | whole(1),
-    "n_jobs": NONE
-    | Allowed(lambda value: isinstance(value, (int, Integral)) and value != 0, "a count of threads"),
+    "n_jobs": NONE | Allowed(lambda value: isinstance(value, (int, Integral)) and value != 0, "a count of threads"),
     "max_leaf_nodes": NONE | whole(1),
     "min_samples_split": whole(2) | SHARE,
     "min_samples_leaf": whole(1) | SHARE,

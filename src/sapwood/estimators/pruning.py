@@ -61,9 +61,7 @@ class PrunedEstimator(TreeEstimator):
         too_small = validates and folds is None
         grow = self._grower(examples, held_out=held_out and not too_small)
         # The folds come first, so that two grown trees are never in memory together.
-        curves = (
-            selection.measure_folds(grow, examples, folds, self.prune_risk, self._threads) if folds else None
-        )
+        curves = selection.measure_folds(grow, examples, folds, self.prune_risk, self._threads) if folds else None
         grown = with_alphas(grow(None, self._threads), self.prune_risk)
         del grow
         table = None
@@ -113,9 +111,7 @@ class PrunedEstimator(TreeEstimator):
         return Bunch(ccp_alphas=table.alpha, impurities=table.risk, leaves=table.leaves)
 
 
-def folds_for(
-    cv: Any, random_state: Any, examples: Examples, X: Any, y: Any
-) -> Sequence[selection.Fold] | None:
+def folds_for(cv: Any, random_state: Any, examples: Examples, X: Any, y: Any) -> Sequence[selection.Fold] | None:
     """The folds that ``cv`` stands for, or None if the table is too small. Given folds are used at any size."""
     if isinstance(cv, Integral):
         if examples.n_rows < selection.LEAST_ROWS:
@@ -136,7 +132,5 @@ def folds_for(
         if member.any(axis=1).all():
             folds.append((np.flatnonzero(member[0]), np.flatnonzero(member[1])))
     if not folds:
-        raise ValueError(
-            "cv gave no split with rows to grow on and rows to test on. A generator works only once"
-        )
+        raise ValueError("cv gave no split with rows to grow on and rows to test on. A generator works only once")
     return folds

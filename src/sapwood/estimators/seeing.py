@@ -43,9 +43,7 @@ class Seeing:
 
         return to_text(self._tree, max_depth, lang)
 
-    def rules(
-        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, lang: str = "en"
-    ) -> "pd.DataFrame":
+    def rules(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, lang: str = "en") -> "pd.DataFrame":
         """A table with one rule for each leaf.
 
         Parameters
@@ -225,12 +223,8 @@ class Seeing:
         from sapwood.draw.picture import Options
 
         if ax is not None and not hasattr(ax, "add_collection"):
-            raise TypeError(
-                f"ax must be matplotlib axes, not {type(ax).__name__}. Give rows as plot(X=X, y=y)"
-            )
-        return plot(
-            self._tree, Options(self._given(X, y), row, direction, impurity, max_depth, max_leaves, lang), ax
-        )
+            raise TypeError(f"ax must be matplotlib axes, not {type(ax).__name__}. Give rows as plot(X=X, y=y)")
+        return plot(self._tree, Options(self._given(X, y), row, direction, impurity, max_depth, max_leaves, lang), ax)
 
     def to_dot(
         self,
@@ -270,6 +264,4 @@ class Seeing:
         from sapwood.draw.picture import Options
         from sapwood.draw.svg import to_svg
 
-        return (
-            f'<div style="overflow:auto">{to_svg(self._tree, Options(max_leaves=MOST_LEAVES_INLINE))}</div>'
-        )
+        return f'<div style="overflow:auto">{to_svg(self._tree, Options(max_leaves=MOST_LEAVES_INLINE))}</div>'

@@ -112,7 +112,7 @@ class Shipping:
         """An ONNX model, whose outputs are the prediction and, for a classifier, the probabilities.
 
         Each column is an input of the same name: a vector of doubles with NaN for a missing value, or of
-        strings if its levels are text. This needs the extra ``sapwood[onnx]``.
+        strings if its levels are text. This needs the extra ``onnx``.
 
         Parameters
         ----------
@@ -121,7 +121,7 @@ class Shipping:
         """
         tree = self._tree
         if find_spec("onnx") is None:
-            raise ImportError("to_onnx needs the package onnx: pip install 'sapwood[onnx]'")
+            raise ImportError("to_onnx needs the package onnx: pip install onnx")
         from sapwood.export.onnx.model import to_onnx
 
         return to_onnx(tree, missing_text)

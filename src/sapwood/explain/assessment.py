@@ -42,9 +42,7 @@ def confusion(tree: Tree, examples: Examples, most_classes: int) -> Confusion:
     accuracy, baseline = (float(np.average(actual == k, weights=weight)) for k in answers)
     if costs is None:
         return Confusion(counts, classes, accuracy, None, baseline)
-    cost, baseline = (
-        float(np.average(np.where(actual < 0, 1, costs[actual, k]), weights=weight)) for k in answers
-    )
+    cost, baseline = (float(np.average(np.where(actual < 0, 1, costs[actual, k]), weights=weight)) for k in answers)
     return Confusion(counts, classes, accuracy, cost, baseline)
 
 
@@ -57,9 +55,7 @@ def residuals(tree: Tree, examples: Examples) -> Residuals:
     reach = float(f"{reach:.2g}") if 0 < reach < np.inf else 1.0
     counts = np.histogram(np.clip(errors, -reach, reach), RESIDUAL_BINS, (-reach, reach), weights=weight)[0]
     mae = np.average(np.abs(errors), weights=weight)
-    return Residuals(
-        counts, reach, float(np.sqrt(squared)), float(mae), 1 - squared / variance if variance else np.nan
-    )
+    return Residuals(counts, reach, float(np.sqrt(squared)), float(mae), 1 - squared / variance if variance else np.nan)
 
 
 def is_training_table(tree: Tree, examples: Examples) -> bool:
@@ -68,9 +64,7 @@ def is_training_table(tree: Tree, examples: Examples) -> bool:
         return False
     if not (tree.blends and tree.missing_seen.any()):  # `apply` does not share rows out as training did
         leaves = tree.n_children == 0
-        if not np.array_equal(
-            counted_figures(tree, examples.X, None, None)["rows"][leaves], tree.rows[leaves]
-        ):
+        if not np.array_equal(counted_figures(tree, examples.X, None, None)["rows"][leaves], tree.rows[leaves]):
             return False
     if not np.allclose(tree.weight, tree.rows):  # the target was counted with weights that may not be given
         return True

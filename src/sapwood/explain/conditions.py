@@ -75,9 +75,7 @@ def split_conditions(split: Split, n_branches: int, gaps: Sequence[Gaps] = ()) -
     if not isnan(threshold):
         bounds = [(None, None if threshold == inf else threshold), (threshold, None)]
         bounds = (bounds[::-1] if split.flipped else bounds) + [(inf, None)] * (n_branches - 2)
-        return [
-            Condition(feature, *pair, None, frozenset(), own) for pair, own in zip(bounds, gaps, strict=True)
-        ]
+        return [Condition(feature, *pair, None, frozenset(), own) for pair, own in zip(bounds, gaps, strict=True)]
     levels: list[list[int]] = [[] for _ in range(n_branches)]
     for level, branch in zip(split.levels, split.branches, strict=True):
         levels[branch].append(level)

@@ -152,9 +152,7 @@ class Journey:
     def conclusion(self) -> str:
         wording = self.wording
         if wording.classes:
-            likeliest = np.argsort(-self.values, kind="stable")[: np.count_nonzero(self.values)][
-                :MOST_CLASSES
-            ]
+            likeliest = np.argsort(-self.values, kind="stable")[: np.count_nonzero(self.values)][:MOST_CLASSES]
             shares = ", ".join(f"{wording.classes[k]} {spelling.percent(self.values[k])}" for k in likeliest)
             answer = f"{spelling.literal(self.prediction)} ({shares})"
         else:

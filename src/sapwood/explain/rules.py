@@ -129,9 +129,7 @@ def counted_figures(
     }
 
 
-def _class_figures(
-    tree: Tree, counts: np.ndarray, total: np.ndarray, overall: np.ndarray
-) -> dict[str, np.ndarray]:
+def _class_figures(tree: Tree, counts: np.ndarray, total: np.ndarray, overall: np.ndarray) -> dict[str, np.ndarray]:
     assert tree.schema.classes is not None
     rates = _ratio(counts, total[:, None])
     rate = rates[np.arange(tree.n_nodes), tree.decision]

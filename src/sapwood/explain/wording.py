@@ -125,9 +125,7 @@ class Wording(Paths):
             codes = condition.only
         elif _by_exclusion(column, condition):
             others = self._listed(column, excluded)
-            return (
-                self.say("all but {}", others) if name is None else self.say("{} not in {{{}}}", name, others)
-            )
+            return self.say("all but {}", others) if name is None else self.say("{} not in {{{}}}", name, others)
         else:
             codes = frozenset(range(n_levels)) - excluded
         if len(codes) in (0, n_levels) and (len(codes) != 1 or condition.gaps is Gaps.ALL):

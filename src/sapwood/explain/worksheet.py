@@ -107,22 +107,14 @@ class Worksheets:
             if feature == chosen and not best[feature]:
                 return say("chosen, though not the best single split of these rows")
             if feature == chosen:
-                return (
-                    say("chosen: the first of equals")
-                    if tied.any() and best.argmax() == feature
-                    else say("chosen")
-                )
+                return say("chosen: the first of equals") if tied.any() and best.argmax() == feature else say("chosen")
             if objections[feature]:
                 return say("ruled out: {}", say(objections[feature]))
             if not best[feature]:
                 return ""
             if chosen < 0:
                 return say("the best, but the tree ends here")
-            return (
-                say("ties with {}", self.wording.names[chosen])
-                if best[chosen]
-                else say("the best on these rows")
-            )
+            return say("ties with {}", self.wording.names[chosen]) if best[chosen] else say("the best on these rows")
 
         return [(tie, note(feature)) for feature, tie in enumerate(tied.tolist())]
 

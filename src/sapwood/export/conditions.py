@@ -72,15 +72,12 @@ class Questions:
         in_equations = set(tree.equations.feature.tolist() if tree.equations else ())
         self.used = sorted(in_equations.union(tree.splits.feature.tolist()))
         self.by_level = [
-            column.kind is Kind.CATEGORY
-            or (0 < len(column.levels) <= NAMED_ORDERED_LEVELS and j not in in_equations)
+            column.kind is Kind.CATEGORY or (0 < len(column.levels) <= NAMED_ORDERED_LEVELS and j not in in_equations)
             for j, column in enumerate(self.columns)
         ]
         self.forks = {
             node: Fork([pair for split in splits for pair in self._tests(split)], missing, len(splits) > 1)
-            for node, (splits, missing) in enumerate(
-                zip(tree.splits.unpack(), tree.missing.tolist(), strict=True)
-            )
+            for node, (splits, missing) in enumerate(zip(tree.splits.unpack(), tree.missing.tolist(), strict=True))
             if splits
         }
 

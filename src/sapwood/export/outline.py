@@ -54,9 +54,7 @@ class Outline:
                 depth, conditions = depth + 1, ()
             *arms, (last, _) = self._ordered(target, depth)
             waiting.append((depth, conditions, last, True))
-            waiting += [
-                (depth, (*conditions, condition), child, False) for child, condition in reversed(arms)
-            ]
+            waiting += [(depth, (*conditions, condition), child, False) for child, condition in reversed(arms)]
 
     def _ordered(self, node: int, depth: int) -> list[tuple[int, Condition]]:
         arms = self.arms[node]

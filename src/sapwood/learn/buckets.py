@@ -37,9 +37,7 @@ class Buckets(NamedTuple):
 
 
 @subroutine
-def fill_buckets(
-    stats: np.ndarray, starts: np.ndarray, n_sums: int, entries: np.ndarray, instances: Instances
-) -> int:
+def fill_buckets(stats: np.ndarray, starts: np.ndarray, n_sums: int, entries: np.ndarray, instances: Instances) -> int:
     """Make a bucket of each run of equal ranks, note where each starts and the last ends, and count them."""
     n_buckets = start = 0
     while start < len(entries):
@@ -91,10 +89,7 @@ def best_subset(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarra
         free = Judge(judge.criterion, judge.n_sums, 1, judge.tolerance, 0, -np.inf, np.inf)
         floor = max(floor, best + judge.tolerance)
         clear(buckets.left, judge.n_sums)
-        if (
-            best_prefix(free, buckets.stats, buckets.order[: n_buckets - 1], buckets.left, total, floor)[1]
-            < 0
-        ):
+        if best_prefix(free, buckets.stats, buckets.order[: n_buckets - 1], buckets.left, total, floor)[1] < 0:
             return best
     if n_buckets <= FEW_LEVELS:
         return max(best, _best_of_all(judge, buckets, n_buckets, total, floor))
@@ -157,18 +152,14 @@ def _best_of_all(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarr
 
 
 @inlined
-def _best_by_projection(
-    judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float
-) -> float:
+def _best_by_projection(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
     """The heuristic for many levels and many classes.
 
     Levels are ordered along the first principal component of their class shares (Coppersmith, Hong and Hosking
     1999) and, for few classes, along each class. Each order's best prefix is improved by moving single levels.
     """
     best = -np.inf
-    for attempt in range(
-        1 + (judge.n_sums if judge.n_sums <= FEW_CLASSES and n_buckets <= MANY_LEVELS else 0)
-    ):
+    for attempt in range(1 + (judge.n_sums if judge.n_sums <= FEW_CLASSES and n_buckets <= MANY_LEVELS else 0)):
         if attempt == 0:
             _principal_axis(buckets, n_buckets, judge.n_sums, total)
         else:

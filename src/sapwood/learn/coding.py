@@ -45,9 +45,7 @@ def code_columns(X: np.ndarray, n_sums: int, threads: int) -> Coded:
         return Coded.nothing(n_features)
     rows_per_value = ROWS_PER_STAT * (SUMS + n_sums)
     limit = min(MOST_CODES, n_rows // (2 * rows_per_value))
-    n_values = _code(X, np.arange(n_features), limit + TILE, limit, threads)[
-        1
-    ]  # rules out continuous columns
+    n_values = _code(X, np.arange(n_features), limit + TILE, limit, threads)[1]  # rules out continuous columns
     features, place = np.flatnonzero(n_values <= limit), np.zeros(n_features, np.int64)
     if not len(features):
         return Coded.nothing(n_features)
@@ -57,9 +55,7 @@ def code_columns(X: np.ndarray, n_sums: int, threads: int) -> Coded:
     return Coded(codes, place, np.minimum(n_values, limit), least)
 
 
-def _code(
-    X: np.ndarray, features: np.ndarray, n_rows: int, limit: int, threads: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _code(X: np.ndarray, features: np.ndarray, n_rows: int, limit: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """The codes of the first rows of some features, and their numbers of values. Counting stops past ``limit``."""
     codes, n_values = np.empty((len(features), n_rows), np.uint16), np.zeros(len(features), np.int64)
 

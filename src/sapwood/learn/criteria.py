@@ -36,9 +36,7 @@ class Judge(NamedTuple):
     min_rows: int  # on each side
     tolerance: float  # a candidate must beat the best by more than this
     direction: int = 0  # 1 if the second side's mean may not be the lower, -1 if it may not be the higher
-    lower: float = (
-        -np.inf
-    )  # with a direction, bounds on both sides' means (for classes, the last class's share)
+    lower: float = -np.inf  # with a direction, bounds on both sides' means (for classes, the last class's share)
     upper: float = np.inf
 
 
@@ -84,9 +82,7 @@ def score(
         return -np.inf  # a leaf that predicts 0 has infinite deviance on any later count
     right_weight = max(weight - left_weight, NEGLIGIBLE * weight)
     if criterion == GINI:
-        right_terms = min(
-            right_terms, right_weight**2
-        )  # true of exact sums; caps the rounding on a light side
+        right_terms = min(right_terms, right_weight**2)  # true of exact sums; caps the rounding on a light side
     if (criterion == GINI) | (criterion == SQUARED_ERROR):  # the same as below, with one division
         return (left_terms * right_weight + right_terms * left_weight) / (left_weight * right_weight)
     return purity(criterion, left_terms, left_weight) + purity(criterion, right_terms, right_weight)

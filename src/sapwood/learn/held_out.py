@@ -67,21 +67,15 @@ def loss_curve(tree: Tree, held_out: Examples, prune_risk: str, unit: float) -> 
     weight = np.ones(len(y)) if held_out.weight is None else held_out.weight
     if tree.counts is not None:
         costs = tree.costs if prune_risk == "impurity" else None
-        weight = np.where(
-            y >= 0, weight * split_weights(tree.counts.shape[1], tree.class_weight, costs)[y], 0.0
-        )
+        weight = np.where(y >= 0, weight * split_weights(tree.counts.shape[1], tree.class_weight, costs)[y], 0.0)
     changes, at_root = np.zeros((2, tree.n_nodes)), np.zeros(2)
     rows = _Rows(reached, y.astype(np.float64), weight)
     _add_losses(tree.parent, _answers(tree, prune_risk), rows, unit, changes, at_root)
     nodes = np.flatnonzero(changes.any(axis=0))
-    return LossCurve(
-        at_root, tree.alpha[nodes], changes[:, nodes], unit, weight.sum(), int(np.count_nonzero(weight))
-    )
+    return LossCurve(at_root, tree.alpha[nodes], changes[:, nodes], unit, weight.sum(), int(np.count_nonzero(weight)))
 
 
-def held_out_losses(
-    tree: Tree, held_out: Examples, alphas: np.ndarray, prune_risk: str, unit: float
-) -> Losses:
+def held_out_losses(tree: Tree, held_out: Examples, alphas: np.ndarray, prune_risk: str, unit: float) -> Losses:
     """The losses of ``tree.pruned(alpha)`` for each of the ascending alphas, as multiples of ``unit``."""
     return loss_curve(tree, held_out, prune_risk, unit).at(alphas, unit)
 

@@ -122,9 +122,7 @@ def best_cut(
 
 
 @inlined
-def _run_one_sum(
-    n_sums: int, block: np.ndarray, instances: Instances, left: np.ndarray, buffer: np.ndarray
-) -> None:
+def _run_one_sum(n_sums: int, block: np.ndarray, instances: Instances, left: np.ndarray, buffer: np.ndarray) -> None:
     """For regression and for two classes, the weight and the last sum say it all."""
     running = left[SUMS + n_sums - 1]
     for i in range(len(block)):

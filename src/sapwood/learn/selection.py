@@ -81,9 +81,7 @@ def choose(tree: Tree, path: Path, losses: Losses, prune_risk: str, rule: str, m
     loss, error = (figure * loss_unit(tree) for figure in losses.mean_and_error())
     tied = loss.min() + TIE * loss[-1]
     bar = tied + (error[np.flatnonzero(loss <= tied)[-1]] if rule == "1se" else 0)
-    return PruningTable(
-        *path, loss, error, int(np.flatnonzero(loss <= bar)[-1]), loss_name(tree, prune_risk), method
-    )
+    return PruningTable(*path, loss, error, int(np.flatnonzero(loss <= bar)[-1]), loss_name(tree, prune_risk), method)
 
 
 def untested(tree: Tree, prune_risk: str, alpha: float | None = None) -> PruningTable:

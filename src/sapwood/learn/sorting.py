@@ -92,9 +92,7 @@ def _write_keys(
 
 
 @kernel
-def _keys_to_ranks(
-    cells: Cells, features: np.ndarray, row_bits: int, entries: np.ndarray, lost: np.ndarray
-) -> None:
+def _keys_to_ranks(cells: Cells, features: np.ndarray, row_bits: int, entries: np.ndarray, lost: np.ndarray) -> None:
     low = (uint64(1) << uint64(row_bits)) - uint64(1)
     for feature in features:
         column, exact = entries[feature], True

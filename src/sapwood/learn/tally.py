@@ -151,9 +151,7 @@ def class_shares(counts: np.ndarray, factors: np.ndarray | None) -> np.ndarray:
     weighted = counts
     if factors is not None:  # a node of weightless classes alone still has shares
         weighted = (
-            counts * factors
-            if factors.all()
-            else np.where((counts @ factors > 0)[:, None], counts * factors, counts)
+            counts * factors if factors.all() else np.where((counts @ factors > 0)[:, None], counts * factors, counts)
         )
     total = weighted @ np.ones(counts.shape[1])
     return weighted / np.maximum(total, np.finfo(float).tiny)[:, None]

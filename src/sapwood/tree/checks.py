@@ -52,9 +52,7 @@ def _check_routes(tree: Tree) -> None:
     _refuse(leaf & (tree.missing != STOP), "is a leaf, but passes missing values on")
     _refuse(tree.missing >= tree.n_children, "sends missing values down a branch that it does not have")
     below = np.bincount(tree.parent[1:], tree.weight[1:], tree.n_nodes)
-    _refuse(
-        (tree.missing == BLEND) & ~((below > 0) & (below < np.inf)), "blends children that have no weight"
-    )
+    _refuse((tree.missing == BLEND) & ~((below > 0) & (below < np.inf)), "blends children that have no weight")
 
 
 def _check_splits(tree: Tree) -> None:
@@ -95,9 +93,7 @@ def _check_values(tree: Tree) -> None:
     if classes is not None:
         unlikely = (np.abs(tree.value - 0.5) > 0.5 + PROBABILITY_SLACK).any(axis=1)
         _refuse(unlikely, "has a probability that is not between 0 and 1")
-        _refuse(
-            np.abs(tree.value.sum(axis=1) - 1) > PROBABILITY_SLACK, "has probabilities that do not sum to 1"
-        )
+        _refuse(np.abs(tree.value.sum(axis=1) - 1) > PROBABILITY_SLACK, "has probabilities that do not sum to 1")
     if tree.counts is not None:
         _refuse(tree.counts.min(axis=1) < -PROBABILITY_SLACK * tree.weight[0], "has a negative count")
 

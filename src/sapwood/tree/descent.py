@@ -9,9 +9,7 @@ from sapwood.tree.routing import Cells, choose_branch
 from sapwood.tree.tables import Splits, starts
 from sapwood.tree.tree import Tree
 
-CONVOY = (
-    256  # rows that descend together. Their steps do not depend on each other, so the processor overlaps them
-)
+CONVOY = 256  # rows that descend together. Their steps do not depend on each other, so the processor overlaps them
 STRIDE = 4  # steps between two looks at which rows have arrived
 NARROW = 64  # features; of a wider table, a row's path reads too little for it to pay to fetch the rest
 MOST_LEVEL_EXITS = 2_000_000  # nodes further down search their own list of levels instead
@@ -25,9 +23,7 @@ class Road(NamedTuple):
 
     steps: np.ndarray  # STEP, per node. A leaf leads to itself; a category has a NaN threshold
     exit_start: np.ndarray  # per node and one more
-    exits: (
-        np.ndarray
-    )  # the next node for a missing value, and then for a low and a high one, or for each level
+    exits: np.ndarray  # the next node for a missing value, and then for a low and a high one, or for each level
     n_features: int
     thresholds_alone: bool
 
@@ -42,9 +38,7 @@ class Road(NamedTuple):
 
 
 @kernel
-def _lay_out(
-    road: Road, n_children: np.ndarray, splits: Splits, missing: np.ndarray, n_levels: np.ndarray
-) -> None:
+def _lay_out(road: Road, n_children: np.ndarray, splits: Splits, missing: np.ndarray, n_levels: np.ndarray) -> None:
     first_child = 1
     for node in range(len(n_children)):
         step, exits = road.steps[node], road.exits[road.exit_start[node] : road.exit_start[node + 1]]

@@ -37,9 +37,7 @@ def predict(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
     return _route(tree, X, threads, tree.label)[1]
 
 
-def _route(
-    tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _route(tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that the rows reach, and their entries of ``per_node``."""
     road = _roads.get(tree) or _roads.setdefault(tree, Road.of(tree))
     n_rows, cells = len(X), Cells.of(X)

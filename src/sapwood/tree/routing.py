@@ -108,9 +108,7 @@ def blend(
                 if part > heaviest * (1 + 1e-10):
                     heaviest, reached[row] = part, node
                 continue
-            for child in range(
-                tree.first_child[node] + tree.n_children[node] - 1, tree.first_child[node] - 1, -1
-            ):
+            for child in range(tree.first_child[node] + tree.n_children[node] - 1, tree.first_child[node] - 1, -1):
                 if tree.share[child] > 0:
                     tree.waiting_node[waiting], tree.waiting_part[waiting] = child, part * tree.share[child]
                     waiting += 1

@@ -128,9 +128,7 @@ def runs(first: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(first - start[:-1], lengths) + np.arange(start[-1])
 
 
-def _select(
-    start: np.ndarray, items: np.ndarray, wanted: np.ndarray | bool = True
-) -> tuple[np.ndarray, np.ndarray]:
+def _select(start: np.ndarray, items: np.ndarray, wanted: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
     lengths = (start[items + 1] - start[items]) * wanted
     return starts(lengths), runs(start[items], lengths)
 

@@ -34,14 +34,10 @@ def open_arff(path: Path, options: Options) -> Grid:
 
 def _cells(number: int, line: str, width: int) -> list[str]:
     if line.startswith("{"):
-        raise ValueError(
-            f"line {number} is sparse ARFF, which is not supported. Apply Weka's SparseToNonSparse"
-        )
+        raise ValueError(f"line {number} is sparse ARFF, which is not supported. Apply Weka's SparseToNonSparse")
     quote = found[0] if (found := re.search("['\"]", line)) else "'"
     separator = "\t" if "," not in line else ","
-    cells = next(
-        csv.reader([line], delimiter=separator, quotechar=quote, escapechar="\\", skipinitialspace=True)
-    )
+    cells = next(csv.reader([line], delimiter=separator, quotechar=quote, escapechar="\\", skipinitialspace=True))
     if len(cells) != width:
         raise ValueError(f"line {number} has {len(cells)} cells, but the file declares {width} attributes")
     return cells

@@ -15,9 +15,7 @@ ROUNDING = 1e-6  # a total may differ from the sum of its column by this share
 
 _SUBTOTAL = r"(?i:sub-? ?totals?|grand total|小\s*计|合\s*计|总\s*计)[:：]?"
 _TOTAL = rf"{_SUBTOTAL}|(?i:totals?|totale?s|totaal|sum|summe|gesamt|总和|汇总|合計|總計)[:：]?"
-_SUMMARY = (
-    rf"{_TOTAL}|(?i:total .*|.* total|.*(?:小计|合计|汇总)|average|avg|mean|median|count|平均值?|均值)[:：]?"
-)
+_SUMMARY = rf"{_TOTAL}|(?i:total .*|.* total|.*(?:小计|合计|汇总)|average|avg|mean|median|count|平均值?|均值)[:：]?"
 
 
 def is_remark(cell: str) -> bool:
@@ -75,9 +73,7 @@ def _take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
 def _labelled_totals(block: pa.Table, j: int, data: np.ndarray, edges: list[int]) -> list[int]:
     """The rows that column ``j`` labels as totals. The word is not enough: "average" can be a level."""
     column = block.column(j)
-    labelled = data & flags(
-        pc.or_(pc.greater(column, ":"), pc.starts_with(column, " "))
-    )  # digits sort before ":"
+    labelled = data & flags(pc.or_(pc.greater(column, ":"), pc.starts_with(column, " ")))  # digits sort before ":"
     labelled[labelled] = matching(column.filter(labelled), rf"\s*(?:{_SUMMARY})\s*")
     if not labelled.any():
         return []
@@ -87,9 +83,7 @@ def _labelled_totals(block: pa.Table, j: int, data: np.ndarray, edges: list[int]
     worded = np.zeros(len(rows), bool)
     for k, other in enumerate(block.columns):
         cells = trimmed(_take(other, rows))
-        if (empty := matching(cells, "-?")).any() and not matching(other, r"\s*-?\s*")[
-            data & ~labelled
-        ].any():
+        if (empty := matching(cells, "-?")).any() and not matching(other, r"\s*-?\s*")[data & ~labelled].any():
             holed |= empty
         if k != j:
             worded |= ~matching(cells, r"[^\pL]*")
@@ -110,8 +104,6 @@ def _sums_the_rest(block: pa.Table, rows: np.ndarray) -> bool:
         if cell:
             amounts = parse_amounts(trimmed(_take(column, rows)).combine_chunks())
             numbers = amounts.comma if amounts.usual_mark() == "," else amounts.point
-            if np.count_nonzero(numbers) < 3 or not np.isclose(
-                np.nansum(numbers[:-1]), numbers[-1], ROUNDING, 0
-            ):
+            if np.count_nonzero(numbers) < 3 or not np.isclose(np.nansum(numbers[:-1]), numbers[-1], ROUNDING, 0):
                 return False
     return True

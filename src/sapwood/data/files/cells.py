@@ -90,14 +90,10 @@ class Cells:
     ``codes`` gives each row's position among them, or -1; ``counts`` gives each one's number of rows.
     """
 
-    def __init__(
-        self, name: str, column: pa.ChunkedArray, missing: Sequence[str], place: Callable[[int], str]
-    ) -> None:
+    def __init__(self, name: str, column: pa.ChunkedArray, missing: Sequence[str], place: Callable[[int], str]) -> None:
         self.name, self.place = name, place
         written = column.fill_null("").dictionary_encode().combine_chunks()
-        text = trimmed(
-            pc.replace_substring_regex(written.dictionary.cast(pa.string()), _QUOTED_AFTER_SPACE, r"\1")
-        )
+        text = trimmed(pc.replace_substring_regex(written.dictionary.cast(pa.string()), _QUOTED_AFTER_SPACE, r"\1"))
         tidied = pc.if_else(among(text, [*GAPS, *missing]), None, text).dictionary_encode()
         self.values: pa.Array = tidied.dictionary
         self.codes = tidied.indices.fill_null(-1).to_numpy()[written.indices.to_numpy()]

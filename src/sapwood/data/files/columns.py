@@ -28,17 +28,12 @@ class ColumnReader:
         self.date_orders: dict[str, str] = {}
         self.notes: dict[str, dict[str, None]] = defaultdict(dict)  # per column, an ordered set
 
-    def read(
-        self, name: str, column: pa.ChunkedArray, place: Callable[[int], str], known: Column | None
-    ) -> Any:
+    def read(self, name: str, column: pa.ChunkedArray, place: Callable[[int], str], known: Column | None) -> Any:
         """One column as pandas holds it. If its kind is ``known``, it is read as that kind or refused."""
         if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
             return column.to_pandas(date_as_object=False).array
         kind, missing = None if known is None else known.kind, tuple(self.options.missing)
-        if (
-            kind in (None, Kind.NUMBER)
-            and (numbers := plain_numbers(column, self.decimal, missing)) is not None
-        ):
+        if kind in (None, Kind.NUMBER) and (numbers := plain_numbers(column, self.decimal, missing)) is not None:
             return self._finished(numbers)
         cells = Cells(name, column, missing, place)
         if known is not None and known.levels:
@@ -60,9 +55,7 @@ class ColumnReader:
                 return pa.array(numbers)
         if kind in (None, Kind.DATE, Kind.DATETIME):
             order = self.options.dates or self.date_orders.get(cells.name)
-            if (
-                dates := read_dates(cells, order, self.usual_dates, notes, required=kind is not None)
-            ) is not None:
+            if (dates := read_dates(cells, order, self.usual_dates, notes, required=kind is not None)) is not None:
                 moments, order = dates
                 if order is not None:
                     self.date_orders[cells.name] = order
@@ -76,9 +69,7 @@ class ColumnReader:
     def _finished(self, numbers: np.ndarray) -> np.ndarray:
         """Whole numbers without gaps become integers, so that the class 1 is not shown as 1.0."""
         if self.options.missing:  # -999 stands for -999.0 too
-            numbers = np.where(
-                np.isin(numbers, parse_amounts(sample_of(self.options.missing)).point), np.nan, numbers
-            )
+            numbers = np.where(np.isin(numbers, parse_amounts(sample_of(self.options.missing)).point), np.nan, numbers)
         if is_whole(numbers) and (np.abs(numbers) < EXACT_BELOW).all():
             return numbers.astype(np.int64)
         return numbers

@@ -121,9 +121,7 @@ def read_dates(
         differ = np.any([_days(parts, other) != days for other in orders], axis=0) & ~np.isnat(days)
         if differ.any():
             options = " or ".join(f"`dates={order!r}`" for order in orders)
-            cells.refuse(
-                differ, f"can be read as more than one day, like the rest of the column. Pass {options}"
-            )
+            cells.refuse(differ, f"can be read as more than one day, like the rest of the column. Pass {options}")
         order = None
     elif orders:
         notes.append(f"{order}".replace("-", " "))
@@ -147,9 +145,7 @@ def _zoned(cells: Cells, moments: np.ndarray, zone: pa.Array) -> pa.Array:
         cells.refuse(lacking, "has no time zone, but others in the column have one. Give all a zone, or none")
     zones = pc.replace_substring_regex(zone, "^(z|utc|gmt|)$", "+00").dictionary_encode()
     offsets = [pd.Timestamp(f"2000-01-01T00:00{name}").utcoffset() for name in zones.dictionary.to_pylist()]
-    return pa.array(
-        moments - np.array(offsets, "m8[us]")[zones.indices.to_numpy()], pa.timestamp("us", "UTC")
-    )
+    return pa.array(moments - np.array(offsets, "m8[us]")[zones.indices.to_numpy()], pa.timestamp("us", "UTC"))
 
 
 def read_times(cells: Cells, *, required: bool) -> pa.Array | None:

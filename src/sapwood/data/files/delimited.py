@@ -34,13 +34,9 @@ def detect_encoding(path: Path) -> str:
         sample = bytearray(stream.read(ENCODING_SAMPLE))
         while sample[-1:] >= b"0" and (more := stream.read(2)):  # do not cut a character in two
             sample += more
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False
-    )
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
     if not matches:
-        raise ValueError(
-            "the file is not text in UTF-8, UTF-16, GBK or Windows-1252. If it is text, pass `encoding`"
-        )
+        raise ValueError("the file is not text in UTF-8, UTF-16, GBK or Windows-1252. If it is text, pass `encoding`")
     return max(matches, key=lambda match: match.encoding == "utf_8").encoding
 
 
@@ -52,9 +48,7 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
     except LookupError:
         raise ValueError(f"`encoding={encoding!r}` is not known. Try 'utf-8', 'gbk' or 'cp1252'") from None
     except UnicodeError as error:
-        raise ValueError(
-            f"the file is not all {encoding} ({error}). Pass `encoding`, such as 'gbk'"
-        ) from None
+        raise ValueError(f"the file is not all {encoding} ({error}). Pass `encoding`, such as 'gbk'") from None
 
 
 def open_delimited(path: Path, options: Options) -> Grid:
@@ -62,9 +56,7 @@ def open_delimited(path: Path, options: Options) -> Grid:
     with open_text(path, encoding) as text:
         wanted = HEAD_ROWS + (options.header or 0)
         lines = [*islice(text, 3), *text.readlines(HEAD_CHARACTERS // 64)]
-        lines += islice(
-            text, max(min(wanted - len(lines), HEAD_CHARACTERS // max(map(len, [" ", *lines]))), 0)
-        )
+        lines += islice(text, max(min(wanted - len(lines), HEAD_CHARACTERS // max(map(len, [" ", *lines]))), 0))
     lines = lines[:wanted]
     marked = "".join(lines[:1]).startswith("\ufeff")
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
@@ -186,11 +178,7 @@ class _Body:
                 self._refuse_width(line, len(row))
 
     def _refuse_width(self, line: int, found: int) -> NoReturn:
-        cure = (
-            f"Put quotes round any cell that holds {self.separator!r}"
-            if found > self.width
-            else "Complete it"
-        )
+        cure = f"Put quotes round any cell that holds {self.separator!r}" if found > self.width else "Complete it"
         raise ValueError(
             f"line {line} has {found} cell{'s' * (found > 1)}, but the table has {self.width}. "
             f"{cure}, or pass `separator` if it is not {self.separator!r}"

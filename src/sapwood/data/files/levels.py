@@ -40,9 +40,7 @@ def read_levels(cells: Cells, case: str | None, notes: list[str]) -> pa.Array:
     if len(cells.values) > 1000 and is_identifier(len(cells.values), int(cells.counts.sum())):
         return cells.values
     if len(cells.values) > MAX_LEVELS:
-        raise ValueError(
-            f"column {cells.name!r} has {len(cells.values):,} levels, and the limit is {MAX_LEVELS:,}"
-        )
+        raise ValueError(f"column {cells.name!r} has {len(cells.values):,} levels, and the limit is {MAX_LEVELS:,}")
     levels = [unicodedata.normalize("NFC", value) for value in cells.values.to_pylist()]
     spellings = defaultdict(list)
     for k, level in enumerate(levels):
@@ -54,9 +52,7 @@ def read_levels(cells: Cells, case: str | None, notes: list[str]) -> pa.Array:
             cased = folded(levels[other], True) != folded(levels[usual], True)
             common = cells.counts[other] > max(1, SLIP_SHARE * cells.counts[usual])
             if case is None and cased and common and len(key) <= SHORT_CODE and key not in ANSWERS:
-                problem = (
-                    f"may or may not be the same as {levels[usual]!r}. Pass `case='merge'` or `case='keep'`"
-                )
+                problem = f"may or may not be the same as {levels[usual]!r}. Pass `case='merge'` or `case='keep'`"
                 cells.refuse(np.arange(len(levels)) == other, problem)
             if levels[other] != levels[usual]:
                 merged.append(f"{levels[other]!r} is read as {levels[usual]!r}")

@@ -30,9 +30,7 @@ _PADDED = r"0\d+"
 
 def _digits_pattern(mark: str) -> str:
     gap = "[,'’ ]" if mark == "." else "[.'’ ]"
-    grouped = rf"[1-9]\d{{0,2}}(?:{gap}\d{{3}})+" + (
-        r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
-    )  # lakhs
+    grouped = rf"[1-9]\d{{0,2}}(?:{gap}\d{{3}})+" + (r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else "")  # lakhs
     return rf"(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity)|∞"
 
 
@@ -111,9 +109,7 @@ def _cast(column: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
     if mark != "." and pc.any(pc.match_substring(column, ".")).as_py():
         return None
     try:
-        return (
-            (pc.replace_substring(column, ",", ".") if mark == "," else column).cast(pa.float64()).to_numpy()
-        )
+        return (pc.replace_substring(column, ",", ".") if mark == "," else column).cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
 
@@ -164,9 +160,7 @@ def _units_agree(amounts: Amounts) -> np.ndarray:
     return same if same.sum() > (bare & amounts.valid).sum() else bare
 
 
-def _are_labels(
-    cells: Cells, amounts: Amounts, valid: np.ndarray, strays: np.ndarray, notes: list[str]
-) -> bool:
+def _are_labels(cells: Cells, amounts: Amounts, valid: np.ndarray, strays: np.ndarray, notes: list[str]) -> bool:
     """Whether a column with some numbers is a column of labels, and not a spoilt column of numbers."""
     numbers = np.where(np.isnan(amounts.point), amounts.comma, amounts.point)
     n_numbers, n_strays, whole = int(valid.sum()), int(strays.sum()), is_whole(numbers[valid])
@@ -218,9 +212,7 @@ def _settle_percent(cells: Cells, numbers: np.ndarray, percent: np.ndarray, note
         notes.append("12% is read as 12, like the numbers without a sign")
         return numbers
     if (bare > 1).any() or (bare.any() and typical <= 1):
-        cells.refuse(
-            percent, "stands among numbers that may or may not be percentages. Give all a % sign, or none"
-        )
+        cells.refuse(percent, "stands among numbers that may or may not be percentages. Give all a % sign, or none")
     notes.append("12% is read as 0.12")
     # Dividing would put 5.6% one step from 0.056, and perhaps on the other side of a threshold.
     shifted = [float(Decimal(repr(number)).scaleb(-2)) for number in numbers[percent].tolist()]

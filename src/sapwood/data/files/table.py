@@ -138,9 +138,7 @@ class TableFile:
         unused = [
             name
             for name, (j, _) in columns.items()
-            if not tidy(self.grid.header[j])
-            and not self.grid.typed
-            and matching(block.cells[j], r"\s*").all()
+            if not tidy(self.grid.header[j]) and not self.grid.typed and matching(block.cells[j], r"\s*").all()
         ]
         return frame.drop(columns=unused) if unused else frame
 

@@ -22,9 +22,7 @@ def open_workbook(path: Path, options: Options) -> Grid:
         margin = sheet.start[1] if sheet.start else 0
         cells = [row[margin:] for row in sheet.to_python(skip_empty_area=False)]
     except CalamineError as error:
-        raise ValueError(
-            f"the file cannot be read as a workbook ({error}). Save it again as .xlsx or CSV"
-        ) from None
+        raise ValueError(f"the file cannot be read as a workbook ({error}). Save it again as .xlsx or CSV") from None
     rows = [list(map(_as_text, row)) for row in cells]
     width = len(rows[0]) if rows else 0
     names, start, notes = find_header(rows[: HEAD_ROWS + (options.header or 0)], width, options.header)
@@ -35,9 +33,7 @@ def open_workbook(path: Path, options: Options) -> Grid:
     decimal = options.decimal or decimal_mark(typed) or "."
     if decimal == ",":  # numbers were typed as text with a decimal comma: write the true numbers likewise
         for row, values in zip(rows, cells, strict=True):
-            row[:] = [
-                t.replace(".", ",") if isinstance(v, float) else t for t, v in zip(row, values, strict=True)
-            ]
+            row[:] = [t.replace(".", ",") if isinstance(v, float) else t for t, v in zip(row, values, strict=True)]
     table = text_table(rows[start:], width)
     return Grid(
         names,
@@ -65,9 +61,7 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> tuple[str, Any]:
     elif wanted not in names and str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         wanted = names[int(wanted) - 1]
     if wanted not in names:
-        raise ValueError(
-            f"there is no sheet {wanted!r}{suggestion(str(wanted), names)}. The sheets are {names}"
-        )
+        raise ValueError(f"there is no sheet {wanted!r}{suggestion(str(wanted), names)}. The sheets are {names}")
     return str(wanted), book.get_sheet_by_name(wanted, load_merged_cells=True)
 
 

@@ -25,9 +25,7 @@ def write_csv(
 
     def lines(block: pa.Table) -> bytes:
         *cells, last = (_as_cells(column.combine_chunks(), separator, decimal) for column in block.columns)
-        return joined(
-            pc.binary_join_element_wise(*cells, pc.binary_join_element_wise(last, "", "\n"), separator)
-        )
+        return joined(pc.binary_join_element_wise(*cells, pc.binary_join_element_wise(last, "", "\n"), separator))
 
     for number, block in enumerate(blocks):
         if number == 0:

@@ -39,9 +39,7 @@ def report(tree: Tree, examples: Examples, learner: Learner, held_out: bool | No
         picture = Picture(subtree, Options(max_leaves=MOST_LEAVES, lang=lang), estimate)
         shown[nodes[picture.shown]] = True
         scene, size = picture.scene(), picture.wording.leaves()
-        groups = [
-            group if group.node is None else group._replace(node=nodes[group.node]) for group in scene.groups
-        ]
+        groups = [group if group.node is None else group._replace(node=nodes[group.node]) for group in scene.groups]
         parts = {  # by the id of the element that each fills
             "size": escape(size if steps else say("{} (the model)", size)),
             "picture": paint(scene._replace(groups=groups)),

@@ -32,9 +32,7 @@ def _tag(name: str, *content: str, **attributes: object) -> Html:
 
 
 def _table(head: Iterable[Html], rows: Iterable[Html], kind: str) -> Html:
-    return _tag(
-        "div", _tag("table", _tag("thead", *head), _tag("tbody", *rows), class_=kind), class_="scroll"
-    )
+    return _tag("div", _tag("table", _tag("thead", *head), _tag("tbody", *rows), class_=kind), class_="scroll")
 
 
 def _cells(name: str, texts: Iterable[str], figures: Iterable[str] = ()) -> list[Html]:
@@ -67,9 +65,7 @@ def rules(wording: Wording, nodes: np.ndarray, examples: Examples, source: str, 
         _tag(
             "tr",
             *_cells("td", [str(nodes[rule["leaf"]]), rule["rule"], wording.answer(rule["leaf"])]),
-            *_cells(
-                "td", [wording.support(rule["leaf"])], [_figure(column, rule[column]) for column in titles]
-            ),
+            *_cells("td", [wording.support(rule["leaf"])], [_figure(column, rule[column]) for column in titles]),
             data_node=nodes[rule["leaf"]],
             tabindex=0,
         )
@@ -118,9 +114,7 @@ def _rate(share: float) -> str:
 def _confusion(wording: Wording, examples: Examples) -> str:
     say, found = wording.say, confusion(wording.tree, examples, MOST_CLASSES)
     names = [wording.classes[k] for k in found.classes] + [say("other classes")]
-    n_actual, n_predicted = (
-        len(names) - (not last.any()) for last in (found.counts[-1], found.counts[:, -1])
-    )
+    n_actual, n_predicted = (len(names) - (not last.any()) for last in (found.counts[-1], found.counts[:, -1]))
     lines = []
     for actual, counts in enumerate(found.counts[:n_actual]):
         cells = [
@@ -150,19 +144,14 @@ def _residuals(wording: Wording, examples: Examples) -> str:
     say, found = wording.say, residuals(wording.tree, examples)
     scores = {say("RMSE"): found.rmse, say("mean absolute error"): found.mae, "R²": found.r2}
     tallest = found.counts.max() or 1
-    bars = [
-        _tag("div", style=f"height:{count / tallest:.1%}", title=spelling.count(count))
-        for count in found.counts
-    ]
+    bars = [_tag("div", style=f"height:{count / tallest:.1%}", title=spelling.count(count)) for count in found.counts]
     reach = spelling.rounded(found.reach)
     ticks = [_tag("span", text) for text in (f"≤ −{reach}", say("actual − predicted"), f"≥ {reach}")]
     chart = _tag("div", *bars, class_="histogram") + _tag("div", *ticks, class_="ticks")
     return _scores({name: _figure(name, score) for name, score in scores.items()}) + chart
 
 
-def panel(
-    wording: Wording, node: int, rule: str, sheet: pd.DataFrame | None, n_used: int, n_rows: int
-) -> str:
+def panel(wording: Wording, node: int, rule: str, sheet: pd.DataFrame | None, n_used: int, n_rows: int) -> str:
     """What a click on a node shows. Its worksheet used ``n_used`` of the ``n_rows`` that reach it."""
     say = wording.say
     parts = [
@@ -173,9 +162,7 @@ def panel(
     ]
     if sheet is None:
         why = (
-            say("Too few of the rows reach this node.")
-            if n_rows < 2
-            else say("Only the largest nodes have one here.")
+            say("Too few of the rows reach this node.") if n_rows < 2 else say("Only the largest nodes have one here.")
         )
         return "".join([*parts, _aside(why)])
     on = wording.rows(n_rows) if n_used == n_rows else say("a sample of {}", wording.rows(n_used))
@@ -202,9 +189,7 @@ def _worksheet(wording: Wording, sheet: pd.DataFrame, with_splits: bool) -> Html
         figures = [columns[column][j] for column in titles]
         written = [f"{x:.3f}" if wording.classes and not np.isnan(x) else _figure("", x) for x in figures]
         chosen = "chosen" * bool(columns["chosen"][j])
-        details = _tag(
-            "td", _tag("i", columns["note"][j]), columns["split"][j] * with_splits, colspan=len(titles) + 1
-        )
+        details = _tag("td", _tag("i", columns["note"][j]), columns["split"][j] * with_splits, colspan=len(titles) + 1)
         lines.append(_tag("tr", *_cells("td", [wording.names[j]], written), class_=chosen))
         lines.append(_tag("tr", details, class_=f"details {chosen}"))
     return _table([_tag("tr", *_cells("th", [say("feature")], titles.values()))], lines, "worksheet")

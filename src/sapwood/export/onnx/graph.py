@@ -31,17 +31,13 @@ class Graph:
 
     def __getattr__(self, operator: str) -> Callable[..., str]:
         def call(*inputs: str, **attributes: Any) -> str:
-            self.nodes.append(
-                helper.make_node(operator, inputs, [output := self.name(operator)], **attributes)
-            )
+            self.nodes.append(helper.make_node(operator, inputs, [output := self.name(operator)], **attributes))
             return output
 
         return call
 
     def constant(self, value: Any, dtype: Any = None) -> str:
-        self.constants.append(
-            numpy_helper.from_array(np.asarray(value, dtype), name := self.name("constant"))
-        )
+        self.constants.append(numpy_helper.from_array(np.asarray(value, dtype), name := self.name("constant")))
         return name
 
     def take(self, table: np.ndarray | str, places: str) -> str:
@@ -98,7 +94,5 @@ class Graph:
         return finals
 
     def finished(self, inputs: list[ValueInfoProto], outputs: dict[str, ValueInfoProto]) -> GraphProto:
-        self.nodes += [
-            helper.make_node("Identity", [value], [output.name]) for value, output in outputs.items()
-        ]
+        self.nodes += [helper.make_node("Identity", [value], [output.name]) for value, output in outputs.items()]
         return helper.make_graph(self.nodes, "tree", inputs, list(outputs.values()), self.constants)

@@ -23,9 +23,7 @@ def to_onnx(tree: Tree, missing_text: str = "") -> ModelProto:
     inputs = [_input(column, missing_text) for column in columns.values()]
     graph = Graph({column.name.casefold() for column in columns.values()})
     names = graph.name("prediction"), graph.name("probabilities")
-    used = (
-        np.union1d(tree.splits.feature, tree.equations.feature if tree.equations else []).astype(int).tolist()
-    )
+    used = np.union1d(tree.splits.feature, tree.equations.feature if tree.equations else []).astype(int).tolist()
     encoded = {j: _encoded(graph, columns[j]) for j in used or [min(columns)]}
     routing = Routing(graph, tree, encoded, graph.positions(next(iter(encoded.values()))))
     metadata = {"target": tree.schema.target, "missing_text": missing_text}
@@ -79,9 +77,7 @@ def _encoded(graph: Graph, column: Column) -> str:
     codes = {key: code for key, code in column.codes.items() if isinstance(key, str) == is_text}
     keys = np.array(list(codes), object if is_text else np.float64)
     code = graph.look_up(keys, np.array(list(codes.values())), -1, column.name)
-    return graph.Where(
-        graph.Less(code, graph.constant(0)), graph.constant(np.nan), graph.Cast(code, to=DOUBLE)
-    )
+    return graph.Where(graph.Less(code, graph.constant(0)), graph.constant(np.nan), graph.Cast(code, to=DOUBLE))
 
 
 def _labels(classes: np.ndarray) -> np.ndarray:
@@ -89,10 +85,7 @@ def _labels(classes: np.ndarray) -> np.ndarray:
     labels = plain_labels(classes)
     if all(isinstance(label, int | float) for label in labels):
         return np.array(labels)
-    texts = [
-        label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label)
-        for label in labels
-    ]
+    texts = [label.decode(errors="backslashreplace") if isinstance(label, bytes) else str(label) for label in labels]
     return np.array(texts, object)
 
 

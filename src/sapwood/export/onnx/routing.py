@@ -37,9 +37,7 @@ class Routing:
         g, width = self.graph, self.most_levels
         is_level = g.And(g.GreaterOrEqual(x, g.constant(0.0)), g.Less(x, g.constant(float(width))))
         code = g.Cast(g.Where(is_level, x, g.constant(width - 1.0)), to=INT)
-        return g.look_up(
-            owners(start) * width + level, found, -1, g.Add(g.Mul(item, g.constant(width)), code)
-        )
+        return g.look_up(owners(start) * width + level, found, -1, g.Add(g.Mul(item, g.constant(width)), code))
 
     def _advance(self, step: str, row: str) -> str:
         g, tree, splits = self.graph, self.tree, self.tree.splits

@@ -70,9 +70,7 @@ class _Module:
             public.insert(1, _PREDICT_PROBA)
         nodes = self._function_per_node() if self.blends else self._one_function()
         functions = [*public, *nodes, self._answer()]
-        helpers = [
-            inspect.getsource(helper) for name, helper in vars(runtime).items() if name in self.helpers
-        ]
+        helpers = [inspect.getsource(helper) for name, helper in vars(runtime).items() if name in self.helpers]
         leaves = f"{self.tree.n_leaves} {'leaf' if self.tree.n_leaves == 1 else 'leaves'}"
         top = [
             _HEADER.format(leaves=leaves),
@@ -183,9 +181,7 @@ class _Module:
         if isinstance(condition, Choice):
             fork = condition.fork
             tests = (f"({self._condition(test)}, {branch})" for branch, test in fork.tests)
-            return (
-                f"{self._call(runtime._first, *tests, f'otherwise={fork.otherwise}')} == {condition.outcome}"
-            )
+            return f"{self._call(runtime._first, *tests, f'otherwise={fork.otherwise}')} == {condition.outcome}"
         j, operator, operand, or_missing = condition
         x = self.cells[j]
         if operator in ("in", "not in"):

@@ -125,16 +125,13 @@ class SQLite(Dialect):
     greatest_of = "max({})"
     double = "REAL"
     infinity = "{}9e999"
-    read_number = (
-        "CASE WHEN CAST({x} AS REAL) = {x} THEN CAST({x} AS REAL) END"  # '' and 'NaN' would cast to 0
-    )
+    read_number = "CASE WHEN CAST({x} AS REAL) = {x} THEN CAST({x} AS REAL) END"  # '' and 'NaN' would cast to 0
     read_text = "CAST({x} AS TEXT) COLLATE BINARY"
     read_flag = "{x}"
     # Times are ISO text. SQLite's functions round to milliseconds, so the fraction is read apart.
     read_time: ClassVar = {
         Kind.DATE: "julianday(substr({x}, 1, 10)) - julianday('1970-01-01')",
-        Kind.DATETIME: "strftime('%s', substr({x}, 1, 19)) * 1000000"
-        " + round(('0' || substr({x}, 20, 7)) * 1e6)",
+        Kind.DATETIME: "strftime('%s', substr({x}, 1, 19)) * 1000000 + round(('0' || substr({x}, 20, 7)) * 1e6)",
         Kind.TIME: "strftime('%s', '1970-01-01 ' || substr({x}, 1, 8)) * 1000000"
         " + round(('0' || substr({x}, 9, 7)) * 1e6)",
     }
@@ -306,9 +303,7 @@ class SQLServer(Dialect):
         Kind.DATETIME: "DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS DATETIME2), CAST({x} AS DATETIME2))",
         Kind.TIME: "DATEDIFF_BIG(MICROSECOND, CAST('00:00' AS TIME), CAST({x} AS TIME))",
     }
-    read_instant = (
-        "DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS DATETIME2), CAST(SWITCHOFFSET({x}, 0) AS DATETIME2))"
-    )
+    read_instant = "DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS DATETIME2), CAST(SWITCHOFFSET({x}, 0) AS DATETIME2))"
 
     def _quoted(self, name: str) -> str:
         return "[" + name.replace("]", "]]") + "]"

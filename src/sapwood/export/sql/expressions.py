@@ -30,9 +30,7 @@ class Expressions:
         if column.kind is Kind.NUMBER:
             return dialect.read_number.format(x=x)
         if column.kind not in (Kind.CATEGORY, Kind.ORDERED):
-            template = (column.time_zone and dialect.read_instant) or dialect.read_time.get(
-                column.kind, "{x}"
-            )
+            template = (column.time_zone and dialect.read_instant) or dialect.read_time.get(column.kind, "{x}")
             return f"CAST({template.format(x=x)} AS {dialect.double})"
         level = {str: dialect.read_text, bool: dialect.read_flag}.get(_level_type(column), "{x}").format(x=x)
         if self.questions.by_level[j]:
@@ -68,9 +66,7 @@ class Expressions:
         if not term.levels:
             return f"{coefficient} * COALESCE({self.names[j]}, {number(self.questions.fill(j))})"
         test = self.questions.membership(term)
-        return (
-            coefficient if test is None else f"CASE WHEN {self.condition(test)} THEN {coefficient} ELSE 0 END"
-        )
+        return coefficient if test is None else f"CASE WHEN {self.condition(test)} THEN {coefficient} ELSE 0 END"
 
 
 def _level_type(column: Column) -> type:

@@ -42,9 +42,7 @@ class _Query:
         self.blend = None
         if tree.blends and tree.equations is None:
             self.blended = (tree.missing == BLEND).tolist()
-            self.blend = Blend(
-                tree, self.sql, self._case(lambda node: str(int(self.blended[node]))), self._name
-            )
+            self.blend = Blend(tree, self.sql, self._case(lambda node: str(int(self.blended[node]))), self._name)
 
     def _name(self, name: str) -> str:
         return unused_name(name, self.taken)

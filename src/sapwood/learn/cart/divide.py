@@ -36,9 +36,7 @@ def divide(
     node = family[2]
     entries = work.entries[node.feature, node.start : node.end]
     if buckets is not None and len(entries) >= table.coded.least[node.feature]:
-        sort_codes(
-            table.coded, node.feature, work.rows[node.start : node.end], node.start, scratch.starts, entries
-        )
+        sort_codes(table.coded, node.feature, work.rows[node.start : node.end], node.start, scratch.starts, entries)
     n_known = end_of_known(entries, int64(0), len(entries))
     primary = log.splits[log.counters[N_SPLITS]]
     if buckets is not None and table.n_levels[node.feature]:

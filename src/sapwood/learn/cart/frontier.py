@@ -87,9 +87,7 @@ def search_children(
             partition(table.coded, work, spill, start, middle, end, feature, beyond)
         for branch in range(2):
             if family[branch].open:
-                search_columns(
-                    plan, table, work, scratch, buckets, family[branch], totals[branch], feature, beyond
-                )
+                search_columns(plan, table, work, scratch, buckets, family[branch], totals[branch], feature, beyond)
 
 
 @kernel
@@ -120,9 +118,7 @@ def grow_waiting(
             return
         pop(plan, log, family)
         divide(plan, table, work, scratch, buckets, agreement, spill, log, family)
-        search_children(
-            plan, table, work, scratch, buckets, spill, family, scratch.stats, int64(0), n_features
-        )
+        search_children(plan, table, work, scratch, buckets, spill, family, scratch.stats, int64(0), n_features)
         for branch in range(2):
             push(plan, log, family[branch])
         budget -= size * n_features

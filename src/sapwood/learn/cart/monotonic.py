@@ -12,9 +12,7 @@ def clip_to_constraints(tree: Tree, direction: np.ndarray) -> Tree:
     """Below a split on a constrained feature, no answer may cross the midpoint of the two children's."""
     mean = tree.value[:, -1].copy()
     _clip(tree.n_children, tree.first_child, direction[tree.feature], np.empty((tree.n_nodes, 2)), mean)
-    return replace(
-        tree, value=mean[:, None] if tree.value.shape[1] == 1 else np.column_stack([1 - mean, mean])
-    )
+    return replace(tree, value=mean[:, None] if tree.value.shape[1] == 1 else np.column_stack([1 - mean, mean]))
 
 
 @kernel

@@ -37,9 +37,7 @@ def open_node(plan: Plan, table: Table, work: Work, node: Any, total: np.ndarray
 
 
 @inlined
-def _open_classes(
-    plan: Plan, table: Table, work: Work, node: Any, total: np.ndarray, slots: np.ndarray
-) -> bool:
+def _open_classes(plan: Plan, table: Table, work: Work, node: Any, total: np.ndarray, slots: np.ndarray) -> bool:
     """Only the classes present get a sum, so a deep node costs no more for the classes that it has lost."""
     rows, labels = work.rows[node.start : node.end], work.instances.label[node.start : node.end]
     weights, sums = work.instances.weight[node.start : node.end], total[SUMS:]

@@ -26,9 +26,7 @@ PADDING = 8  # a cache line, so that two threads' small arrays never share one
 class Growth:
     """One tree while it grows."""
 
-    def __init__(
-        self, settings: Settings, n_classes: int, table: ws.Table, work: ws.Work, threads: int
-    ) -> None:
+    def __init__(self, settings: Settings, n_classes: int, table: ws.Table, work: ws.Work, threads: int) -> None:
         self.settings, self.table, self.work = settings, table, work
         self.plan = plan_of(settings, n_classes)
         self.n_features, self.n_rows = work.entries.shape
@@ -94,9 +92,7 @@ class Growth:
         return []
 
     def _split(self, worker: "_Worker", large: int, budget: int) -> None:
-        grow_waiting(
-            *self._state(worker), worker.agreement, self.spill, worker.log, worker.family, large, budget
-        )
+        grow_waiting(*self._state(worker), worker.agreement, self.spill, worker.log, worker.family, large, budget)
         self.made.append(worker.take_log())
 
     def _split_large(self, worker: "_Worker") -> None:
@@ -150,9 +146,7 @@ class _Worker:
         self.family = np.zeros(3, ws.NODE)
         most_levels = (1 + ws.MAX_SURROGATES * surrogates) * n_buckets  # that one node can log
         levels = np.empty((2 * max(most_levels, LOG_SIZE), 2), np.int32)
-        self.log = ws.Log(
-            np.empty(64, ws.NODE), np.empty(LOG_SIZE, ws.SPLIT), levels, np.zeros(PADDING, np.int64)
-        )
+        self.log = ws.Log(np.empty(64, ws.NODE), np.empty(LOG_SIZE, ws.SPLIT), levels, np.zeros(PADDING, np.int64))
         self.log.counters[ws.SPLITS_LEFT] = limit(growth.settings.max_leaf_nodes) - 1
 
     @property

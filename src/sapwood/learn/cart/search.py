@@ -119,9 +119,7 @@ def _try_thresholds(
             cut = scratch.starts[place + 1]
         else:
             first, stop = judge.min_rows - 1 - moved, min(n_known, n_rows - moved - judge.min_rows)
-            score, place = best_cut(
-                judge, entries, first, stop, work.instances, left, total, scratch.scan, floor
-            )
+            score, place = best_cut(judge, entries, first, stop, work.instances, left, total, scratch.scan, floor)
             cut = place + 1
         if place >= 0 and (not rival or cut < node.cut or score - purity > node.gain + node.tolerance):
             node.gain, node.feature, node.cut, node.gap_branch = score - purity, feature, cut, gap_branch

@@ -8,9 +8,7 @@ from sapwood.tree.tables import Splits, runs, starts
 from sapwood.tree.tree import STOP
 
 
-def shape_of(
-    log: list[tuple[np.ndarray, np.ndarray]], rows: np.ndarray, n_examples: int
-) -> tuple[Shape, np.ndarray]:
+def shape_of(log: list[tuple[np.ndarray, np.ndarray]], rows: np.ndarray, n_examples: int) -> tuple[Shape, np.ndarray]:
     """The shape, and the leaf that each row is in. ``rows`` is the row at each position after growing.
 
     The log is emptied.
@@ -24,12 +22,8 @@ def shape_of(
         levels = levels[runs(starts(logged["n_levels"])[order], n_levels)]
     feature, threshold, flipped = (logged[name][order] for name in ("feature", "threshold", "flipped"))
     level, branch = levels[:, 0].copy(), levels[:, 1].copy()
-    splits = Splits(
-        np.empty(n_nodes + 1, np.int64), feature, threshold, flipped, starts(n_levels), level, branch
-    )
-    shape = Shape(
-        np.empty(n_nodes, np.int32), splits, np.empty(n_nodes, np.int32), np.empty(n_nodes, np.bool_)
-    )
+    splits = Splits(np.empty(n_nodes + 1, np.int64), feature, threshold, flipped, starts(n_levels), level, branch)
+    shape = Shape(np.empty(n_nodes, np.int32), splits, np.empty(n_nodes, np.int32), np.empty(n_nodes, np.bool_))
     reached = np.empty(n_examples, np.int64)
     _number_nodes(logged, order, rows, np.empty((n_nodes, 2), np.int32), shape, reached)
     return shape, reached

@@ -16,9 +16,7 @@ LEAST_ROWS = 2  # on each side of a surrogate's threshold
 
 
 @subroutine
-def add_surrogates(
-    table: Table, work: Work, node: Any, majority: float, agreement: np.ndarray, log: Log
-) -> None:
+def add_surrogates(table: Table, work: Work, node: Any, majority: float, agreement: np.ndarray, log: Log) -> None:
     """Log the best surrogates, and let them decide the undecided positions.
 
     A surrogate's *agreement* is the weight that it sends the same way as the primary. It must exceed
@@ -41,9 +39,7 @@ def add_surrogates(
 
 
 @subroutine
-def _imitate(
-    table: Table, work: Work, node: Any, feature: int, tolerance: float, log: Log, adopt: bool
-) -> float:
+def _imitate(table: Table, work: Work, node: Any, feature: int, tolerance: float, log: Log, adopt: bool) -> float:
     """The agreement of the best split on this feature. With ``adopt``, also log and apply it."""
     entries = work.entries[feature, node.start : node.end]
     if rank_of(entries[0]) == rank_of(entries[-1]):

@@ -77,9 +77,7 @@ class Work(NamedTuple):
     rows: np.ndarray  # uint32: the row at each position
     place: np.ndarray  # uint32: while a node is split, first each position's branch and then its new position
     instances: Instances
-    sides: (
-        np.ndarray
-    )  # uint8 (features, positions): from a node's start, the branch of each of a category's buckets
+    sides: np.ndarray  # uint8 (features, positions): from a node's start, the branch of each of a category's buckets
 
 
 # The rows of `Scratch.stats`. A node's totals are in the first; while two are open, its sibling's in the second.

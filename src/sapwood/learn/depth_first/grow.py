@@ -69,9 +69,7 @@ def survey(learner: Learner, entries: np.ndarray) -> Any:
     worker.plant(entries, None)
     if not learner.open(learner.plan, worker.stack, worker.node):
         return None
-    for feature in range(
-        learner.n_features
-    ):  # one at a time, so that none is skipped for an earlier one's sake
+    for feature in range(learner.n_features):  # one at a time, so that none is skipped for an earlier one's sake
         learner.search(learner.plan, worker.stack, worker.node, worker.scratch, feature, feature + 1)
     return worker.node
 
@@ -205,14 +203,10 @@ class _Growth:
         """One step of `Learner.run`, with the columns shared out."""
         self.trunk.make_room()
         learner, stack, node, block = self.learner, self.trunk.stack, self.trunk.node, self.trunk.top
-        n_tasks = self.threads * (
-            1 + int(block["size"]) * self.row_effort // (EFFORT_PER_CALL * self.threads)
-        )
+        n_tasks = self.threads * (1 + int(block["size"]) * self.row_effort // (EFFORT_PER_CALL * self.threads))
         if block["low"] < block["high"]:
             size, tasks = halve(stack, learner.plan.weight), spans(len(stack.entries), n_tasks)
-            parallel_map(
-                lambda span: partition(stack, size, self._helper().spill, *span), tasks, self.threads
-            )
+            parallel_map(lambda span: partition(stack, size, self._helper().spill, *span), tasks, self.threads)
         elif learner.open(learner.plan, stack, node):
             parallel_map(
                 lambda span: learner.search(learner.plan, stack, node, self._helper().scratch, *span),

@@ -38,9 +38,7 @@ def _answer_partition(
 def score(tree: Tree, X: Any, y: Any, sample_weight: Any, owner: str) -> float:
     """Accuracy or R², from a few sums per partition."""
     with large_graphs():
-        sums = dask.compute(
-            *Partitioned.of(X, y, sample_weight).map(_score_partition, tree=tree, owner=owner)
-        )
+        sums = dask.compute(*Partitioned.of(X, y, sample_weight).map(_score_partition, tree=tree, owner=owner))
     weight, loss, mean, spread = np.array(sums).T
     if not weight.any():
         raise ValueError("X has no rows, or every sample_weight is zero, so there is nothing to score")

@@ -68,9 +68,7 @@ def encode_table(
     fitting = min(BLOCK_SIZE, cluster.task_size) // (8 * len(schema.columns))
     runs = _runs(found.rows, min(fitting, n_rows // (BLOCKS_PER_THREAD * cluster.threads)))
     parts = source.map(encode_partition, schema=schema)
-    blocks = [
-        parts[run[0]] if len(run) == 1 else task(_join, [parts[i] for i in run]) for run in runs.values()
-    ]
+    blocks = [parts[run[0]] if len(run) == 1 else task(_join, [parts[i] for i in run]) for run in runs.values()]
     whole, held = merged(_all_whole, [task(_whole, block) for block in blocks]), []
     if hold_out is not None:
         pairs = [task(_divide, block, start, *hold_out) for block, start in zip(blocks, runs, strict=True)]

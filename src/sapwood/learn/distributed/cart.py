@@ -23,16 +23,12 @@ class CartRules(Rules):
     def lanes(self, counted: Counted) -> list[Lane]:
         """Gaps go with the second side, or with the first."""
         gaps, ordered = counted.gaps, self.header.schema.n_levels == 0
-        second = Lane(
-            1, ordered, np.zeros_like(gaps), np.tile(counted.total, (len(gaps), 1)), np.zeros(len(gaps))
-        )
+        second = Lane(1, ordered, np.zeros_like(gaps), np.tile(counted.total, (len(gaps), 1)), np.zeros(len(gaps)))
         first = second._replace(gap_branch=0, scanned=ordered & (gaps[:, ROWS] > 0), seed=gaps)
         return [second, first] if first.scanned.any() else [second]
 
     def divisions(self, counted: Counted) -> list[Division]:
-        found = (
-            self._subset(counted, feature) for feature in np.flatnonzero(self.header.schema.n_levels).tolist()
-        )
+        found = (self._subset(counted, feature) for feature in np.flatnonzero(self.header.schema.n_levels).tolist())
         return [division for division in found if division is not None]
 
     def _subset(self, counted: Counted, feature: int) -> Division | None:

@@ -42,9 +42,7 @@ def class_ceiling(judge: Judge, left: np.ndarray, bucket: np.ndarray, total: np.
 
 
 @subroutine
-def number_ceiling(
-    judge: Judge, left: np.ndarray, bucket: np.ndarray, squares: float, total: np.ndarray
-) -> float:
+def number_ceiling(judge: Judge, left: np.ndarray, bucket: np.ndarray, squares: float, total: np.ndarray) -> float:
     """By Cauchy and Schwarz, a part's sum is within ``reach`` of its weight times the bucket's mean. That
     makes a parallelogram. Where a corner of it is no possible side, nothing is ruled out."""
     criterion, whole = judge.criterion, total[WEIGHT]
@@ -57,9 +55,7 @@ def number_ceiling(
             left[SUMS] + taken * bucket[SUMS] + sign * reach,
         )
         rest = total[SUMS] - summed
-        if min(weight, whole - weight) <= NEGLIGIBLE * whole or (
-            criterion == POISSON and min(summed, rest) < 0
-        ):
+        if min(weight, whole - weight) <= NEGLIGIBLE * whole or (criterion == POISSON and min(summed, rest) < 0):
             return np.inf
         first = purity(criterion, term(criterion, summed), weight)
         ceiling = max(ceiling, first + purity(criterion, term(criterion, rest), whole - weight))

@@ -131,9 +131,7 @@ def merged(merge: Callable[[list[Any]], Any], parts: Iterable[Delayed], home: st
             return parts[0]
 
 
-def merged_at_homes(
-    homes: Sequence[str | None], merge: Callable[[list[Any]], Any], parts: list[Delayed]
-) -> Delayed:
+def merged_at_homes(homes: Sequence[str | None], merge: Callable[[list[Any]], Any], parts: list[Delayed]) -> Delayed:
     """Each worker merges its own blocks' results first, and so sends only one."""
     own: dict[str | None, list[Delayed]] = {}
     for home, part in zip(homes, parts, strict=True):

@@ -58,9 +58,7 @@ def bucket_type(rules: Rules) -> tuple[int, np.dtype]:
 def shifts_for(node: Node, fixed: np.ndarray, most: int) -> np.ndarray:
     """Per feature, how often its codes are halved to give the node's buckets, of which ``most`` fit."""
     wanted = max(min(buckets_for(node.rows), most), 2)
-    return np.where(fixed, 0, np.ceil(np.log2(np.maximum((node.last - node.first + 1) / wanted, 1)))).astype(
-        int
-    )
+    return np.where(fixed, 0, np.ceil(np.log2(np.maximum((node.last - node.first + 1) / wanted, 1)))).astype(int)
 
 
 def count_buckets(node: Node, shifts: np.ndarray) -> np.ndarray:

@@ -48,9 +48,7 @@ class ID3Rules(Rules):
                     np.array([np.maximum(total - gaps[feature], 0), gaps[feature]]),
                 )
             if np.count_nonzero(sides[:, ROWS]) > 1:
-                divisions.append(
-                    Division(purity + multiway_gain(judge, sides, total), split, len(sides) - 1, sides)
-                )
+                divisions.append(Division(purity + multiway_gain(judge, sides, total), split, len(sides) - 1, sides))
         return divisions
 
     def least_gain(self, node: Node, total: np.ndarray) -> float:
@@ -68,9 +66,7 @@ class ID3Rules(Rules):
         levels = grown.nodes["key"][runs(starts(n_children)[:-1][inner] + 1, n_listed)]
         branches = runs(np.zeros_like(n_listed), n_listed).astype(np.int32)
         flipped = np.zeros(len(n_listed), np.bool_)
-        splits = Splits(
-            starts(inner), features[inner], threshold[inner], flipped, starts(n_listed), levels, branches
-        )
+        splits = Splits(starts(inner), features[inner], threshold[inner], flipped, starts(n_listed), levels, branches)
         return Shape(n_children, splits, np.where(gaps, n_children - 1, STOP).astype(np.int32), gaps.copy())
 
     def complete(self, shape: Shape, counted: Tally) -> Tree:
@@ -88,6 +84,4 @@ class ID3Rules(Rules):
         key[on_levels & ~of_gaps] = shape.splits.level
         nodes["key"][1:] = key
         grown = Grown(shape.n_children, nodes, np.column_stack([counted.rows, counted.weight, counted.sums]))
-        return assemble(
-            self.header, *multiway_shape(grown, n_levels, tree.threshold, blend=False), self.criterion
-        )
+        return assemble(self.header, *multiway_shape(grown, n_levels, tree.threshold, blend=False), self.criterion)

@@ -45,9 +45,7 @@ class Wanted(NamedTuple):
 def no_cells(rules: Rules) -> pd.DataFrame:
     """A frame like those of `collect`."""
     numbers, values = np.empty(0, np.int32), np.empty(0)
-    return pd.DataFrame(
-        {"opened": numbers, "value": values, "y": rules.header.y, "weight": values, GROUP: numbers}
-    )
+    return pd.DataFrame({"opened": numbers, "value": values, "y": rules.header.y, "weight": values, GROUP: numbers})
 
 
 def collect(
@@ -61,9 +59,7 @@ def collect(
     )
     is_open[wanted.buckets] = True
     for feature in np.flatnonzero(wanted.searched.any(axis=1)):
-        n_found = _find_cells(
-            codes[feature], located, plan.places[feature], wanted.searched[feature], is_open, found
-        )
+        n_found = _find_cells(codes[feature], located, plan.places[feature], wanted.searched[feature], is_open, found)
         rows, buckets = found[:, :n_found].copy()
         pieces.append((rows, buckets, block.X[:, feature].take(rows)))
     rows, buckets, values = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
@@ -125,9 +121,7 @@ def search_cells(cells: pd.DataFrame, drafts: dict[int, Draft], rules: Rules) ->
     """By slot, what some whole buckets hold."""
     first = starts([len(draft.opened) for draft in drafts.values()])
     opened, value, y, weight = (cells[name].to_numpy() for name in ("opened", "value", "y", "weight"))
-    owner = np.repeat(np.arange(len(drafts), dtype=np.min_scalar_type(len(drafts))), np.diff(first)).take(
-        opened
-    )
+    owner = np.repeat(np.arange(len(drafts), dtype=np.min_scalar_type(len(drafts))), np.diff(first)).take(opened)
     order, bounds = owner.argsort(kind="stable"), starts(np.bincount(owner, minlength=len(drafts)))
     found = {}
     for i, (slot, draft) in enumerate(drafts.items()):

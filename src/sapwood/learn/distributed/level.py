@@ -53,10 +53,7 @@ def split_nodes(
     found = []
     if n_groups := cluster.fetch(task(_count_groups, wanted)):
         cells = at_homes(homes, collect, table.blocks, table.codes, located, plan, wanted, table.rules)
-        found = [
-            task(_search_group, group, drafts, table.rules)
-            for group in gather(cells, no_cells(rules), n_groups)
-        ]
+        found = [task(_search_group, group, drafts, table.rules) for group in gather(cells, no_cells(rules), n_groups)]
     return cluster.fetch(task(_decide_all, drafts, found, table.grid, table.rules))
 
 

@@ -58,14 +58,8 @@ def validate_blocks(
     return selection.choose(tree, path, losses, prune_risk, rule, "validation set")
 
 
-def _losses(
-    block: Block | None, tree: Tree, alphas: np.ndarray, prune_risk: str, unit: float
-) -> Losses | None:
-    return (
-        None
-        if block is None
-        else held_out_losses(tree, Examples(tree.schema, *block), alphas, prune_risk, unit)
-    )
+def _losses(block: Block | None, tree: Tree, alphas: np.ndarray, prune_risk: str, unit: float) -> Losses | None:
+    return None if block is None else held_out_losses(tree, Examples(tree.schema, *block), alphas, prune_risk, unit)
 
 
 def _merge_losses(parts: list[Losses | None]) -> Losses | None:

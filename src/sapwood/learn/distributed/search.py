@@ -74,9 +74,7 @@ class Draft:
     before: np.ndarray  # the stats of the feature's earlier buckets
 
 
-def draft(
-    node: Node, slot: int, plan: Pass, histogram: Histogram, grid: Grid, rules: Rules
-) -> Draft | Node | None:
+def draft(node: Node, slot: int, plan: Pass, histogram: Histogram, grid: Grid, rules: Rules) -> Draft | Node | None:
     """None if the node is a leaf; another `Node` if it must be counted again, as that one."""
     places = plan.places[:, slot]
     offset = int(places["start"][0])
@@ -216,9 +214,7 @@ def _scan(
 
 @inlined
 def with_direction(judge: Judge, direction: int) -> Judge:
-    return Judge(
-        judge.criterion, judge.n_sums, judge.min_rows, judge.tolerance, direction, judge.lower, judge.upper
-    )
+    return Judge(judge.criterion, judge.n_sums, judge.min_rows, judge.tolerance, direction, judge.lower, judge.upper)
 
 
 def decide(drafted: Draft, found: Sequence[Findings], grid: Grid, rules: Rules) -> list[Node]:
@@ -229,9 +225,7 @@ def decide(drafted: Draft, found: Sequence[Findings], grid: Grid, rules: Rules) 
     if best is None or gain + judge.tolerance < rules.least_gain(node, total):
         return []
     feature, seen = best.split.feature, bool(drafted.gaps[best.split.feature, ROWS])
-    question = Question(
-        best.split, best.gap_branch if seen else STOP, seen, len(best.sides), gain, judge.tolerance
-    )
+    question = Question(best.split, best.gap_branch if seen else STOP, seen, len(best.sides), gain, judge.tolerance)
     children = [_child(node, branch, best, total, grid) for branch in range(len(best.sides))]
     means = node.centre + best.sides[:, -1] / np.maximum(best.sides[:, WEIGHT], NEGLIGIBLE * total[WEIGHT])
     if judge.criterion == SQUARED_ERROR:

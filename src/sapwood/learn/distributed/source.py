@@ -38,9 +38,7 @@ class Partitioned:
             return dd.map_partitions(call, self.X, *self.columns, meta=self.X._meta, **options).to_delayed()
 
 
-def _call(
-    function: Callable[..., Any], X: pd.DataFrame, *columns: pd.Series, partition_info: Any = None
-) -> Any:
+def _call(function: Callable[..., Any], X: pd.DataFrame, *columns: pd.Series, partition_info: Any = None) -> Any:
     """Bad input is reported with its partition, since positions count from the start of that."""
     number = partition_info["number"]
     try:
@@ -68,7 +66,6 @@ def _as_series(column: Any, name: str, X: dd.DataFrame) -> dd.Series:
         raise TypeError(f"X is a Dask frame, so {name} must be one Dask column, not {kind}")
     if column.npartitions != X.npartitions:
         raise ValueError(
-            f"X has {X.npartitions} partitions but {name} has {column.npartitions}: "
-            "take both from one Dask frame"
+            f"X has {X.npartitions} partitions but {name} has {column.npartitions}: take both from one Dask frame"
         )
     return column

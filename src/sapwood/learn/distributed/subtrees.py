@@ -33,9 +33,7 @@ def finish_subtrees(
     frames = at_homes(cluster.homes(table.blocks), _select, table.blocks, frontier, dealt)
     header, nothing = table.header, np.empty(0, np.int32)
     empty = _frame(Block(header.X, header.y, header.weight), nothing, nothing)
-    grown = cluster.keep(
-        [task(_finish, rows, listed, known) for rows in gather(frames, empty, groups.max() + 1)]
-    )
+    grown = cluster.keep([task(_finish, rows, listed, known) for rows in gather(frames, empty, groups.max() + 1)])
     subtrees: dict[Path, Shape] = {}
     n_nodes = len(top)
     for future in as_completed(futures_of(grown)):

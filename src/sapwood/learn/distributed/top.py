@@ -93,9 +93,7 @@ class Frontier(NamedTuple):
     @classmethod
     def of(cls, top: Mapping[Path, Node], chosen: Sequence[Node], schema: Schema) -> "Frontier":
         nodes, slot_of = breadth_first(top.values()), {node.path: slot for slot, node in enumerate(chosen)}
-        slots = np.array(
-            [slot_of.get(node.path, len(chosen)) for node in nodes], np.min_scalar_type(len(chosen))
-        )
+        slots = np.array([slot_of.get(node.path, len(chosen)) for node in nodes], np.min_scalar_type(len(chosen)))
         return cls(router(shape_of(nodes), schema), slots, len(chosen))
 
 
@@ -119,17 +117,13 @@ def graft(top: Iterable[Node], subtrees: Mapping[Path, Shape], schema: Schema) -
         np.concatenate([getattr(shape, name) for shape in shapes])[order]
         for name in ("n_children", "missing", "missing_seen")
     )
-    return Shape(
-        n_children, _joined([shape.splits for shape in shapes]).select(order, n_children > 0), missing, seen
-    )
+    return Shape(n_children, _joined([shape.splits for shape in shapes]).select(order, n_children > 0), missing, seen)
 
 
 def _joined(tables: Sequence[Splits]) -> Splits:
     return Splits(
         *(
-            starts(np.concatenate(list(map(np.diff, parts))))
-            if name.endswith("start")
-            else np.concatenate(parts)
+            starts(np.concatenate(list(map(np.diff, parts)))) if name.endswith("start") else np.concatenate(parts)
             for name, parts in zip(Splits._fields, zip(*tables, strict=True), strict=True)
         )
     )

@@ -27,9 +27,7 @@ class Design(NamedTuple):
     y_scale: float  # a power of two that makes the target's range about 1
     weight_scale: float
     fill: np.ndarray  # per feature: the encoded value that stands in for a gap
-    scale: (
-        np.ndarray
-    )  # per feature: a power of two that brings it to about 1, so that its squares fit a float
+    scale: np.ndarray  # per feature: a power of two that brings it to about 1, so that its squares fit a float
     level_start: np.ndarray  # per feature and one more; a numeric feature has no levels
     rank: np.ndarray  # per level
     term_start: np.ndarray  # per feature and one more

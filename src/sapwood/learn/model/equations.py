@@ -74,9 +74,7 @@ def dense(models: Models, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return terms, matrix
 
 
-def users_equations(
-    terms: np.ndarray, matrix: np.ndarray, design: Design, schema: Schema, reach: Reach
-) -> Equations:
+def users_equations(terms: np.ndarray, matrix: np.ndarray, design: Design, schema: Schema, reach: Reach) -> Equations:
     """What `dense` gave, in the user's units. A category's steps are added up, so each level is in one
     term."""
     feature, rank = design.term_feature[terms], design.term_rank[terms]

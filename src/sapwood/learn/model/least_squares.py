@@ -65,9 +65,7 @@ def solve(factor: np.ndarray, n_columns: int, ridge: float, coefficients: np.nda
 
 
 @subroutine
-def measure_terms(
-    design: Design, rows: np.ndarray, terms: np.ndarray, mean: np.ndarray, deviation: np.ndarray
-) -> int:
+def measure_terms(design: Design, rows: np.ndarray, terms: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> int:
     """Move to the front the terms that vary in these rows, note each one's mean and sample deviation, and
     count them. Differences are taken from the first row, so a constant has exactly none."""
     weight = 0.0

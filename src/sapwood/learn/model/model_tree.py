@@ -69,18 +69,14 @@ def _plan(design: Design, settings: Settings, threads: int) -> Plan:
     variance = np.average((design.y - np.average(design.y, weights=weight)) ** 2, weights=weight)
     least = float(max(settings.min_samples_split, LEAST_SPLIT))
     # M5 grows in full under any limit on depth: the cuts below a node choose its equation's terms.
-    plan = Plan(
-        design, design.weight, float(variance), len(design.y), least, False, np.empty(0, np.int64), False
-    )
+    plan = Plan(design, design.weight, float(variance), len(design.y), least, False, np.empty(0, np.int64), False)
     if settings.criterion == "m5":
         return plan
     regressors = np.arange(n_terms)
     if n_terms > MOST_REGRESSORS:
         regressors = _most_useful_terms(plan, threads)
     depth = int(min(settings.max_depth or plan.max_depth, plan.max_depth))
-    return plan._replace(
-        max_depth=depth, linear=True, regressors=regressors, beyond_chance=bool(settings.prune)
-    )
+    return plan._replace(max_depth=depth, linear=True, regressors=regressors, beyond_chance=bool(settings.prune))
 
 
 def _most_useful_terms(plan: Plan, threads: int) -> np.ndarray:
@@ -123,9 +119,7 @@ def _draft(examples: Examples, design: Design, grown: Grown) -> Tree:
     return assemble(examples, shape, counted, "squared_error")
 
 
-def _worth_keeping(
-    draft: Tree, allowed: np.ndarray, models: Models, weight: np.ndarray, variance: float
-) -> np.ndarray:
+def _worth_keeping(draft: Tree, allowed: np.ndarray, models: Models, weight: np.ndarray, variance: float) -> np.ndarray:
     """The nodes that stay split: those whose subtree, children first, is expected to err less than their own
     equation."""
     owner = np.repeat(np.arange(draft.n_nodes), np.diff(models.start))

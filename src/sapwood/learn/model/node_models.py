@@ -14,9 +14,7 @@ from sapwood.tree.tables import starts
 
 RIDGE = 1e-8  # on columns of deviation 1
 TOO_STRONG = 1.5  # a standardised coefficient above this is taken as a sign of collinearity
-EQUALLY_STRONG = (
-    1e-6  # the ridge shares a coefficient equally among collinear columns, to about this precision
-)
+EQUALLY_STRONG = 1e-6  # the ridge shares a coefficient equally among collinear columns, to about this precision
 NO_ERROR = 1e-16  # less than this share of the target's sum of squares is the ridge's doing, or rounding
 MALLOWS = 2.0  # what a term must save, in units of the residual variance
 EFFORT_PER_TASK = 20_000_000  # rows times terms squared: about a fiftieth of a second
@@ -77,9 +75,7 @@ def fit_models(
     offered = np.sort(offered_from).searchsorted(stats[:, WEIGHT], "right")
     most = np.minimum(np.minimum(size // 2, len(np.unique(tested)) - 1) + offered, n_terms)
     start = starts(most)
-    models = Models(
-        np.empty(n_nodes), np.empty(n_nodes), start, np.zeros(start[-1], np.int64), np.zeros(start[-1])
-    )
+    models = Models(np.empty(n_nodes), np.empty(n_nodes), start, np.zeros(start[-1], np.int64), np.zeros(start[-1]))
     effort = np.cumsum((stats[:, ROWS] + most) * (most + 4) ** 2) // EFFORT_PER_TASK
     bounds = [0, *(np.flatnonzero(np.diff(effort)) + 1).tolist(), n_nodes]
 
@@ -134,9 +130,7 @@ def _fit_nodes(
 
 
 @inlined
-def _list_terms(
-    nodes: _Nodes, tested: np.ndarray, weight: float, wanted: np.ndarray, terms: np.ndarray
-) -> int:
+def _list_terms(nodes: _Nodes, tested: np.ndarray, weight: float, wanted: np.ndarray, terms: np.ndarray) -> int:
     for term in tested:
         if term >= 0:
             wanted[term] = True

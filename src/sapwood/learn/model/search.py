@@ -67,9 +67,7 @@ class OpenNode(NamedTuple):
     rows: np.ndarray  # per position
     y: np.ndarray  # per position
     weight: np.ndarray  # per position
-    table: (
-        np.ndarray
-    )  # linear only, per position: 1, the standardised regressors, and the target less its mean
+    table: np.ndarray  # linear only, per position: 1, the standardised regressors, and the target less its mean
     terms: np.ndarray  # buffers for making it
     moments: np.ndarray
     fit: np.ndarray  # the factor of all its rows, and a row's buffer
@@ -101,19 +99,13 @@ def model_learner(plan: Plan) -> Learner:
             np.empty(1, SUMMARY),
             np.empty(n_features, CANDIDATE),
         )
-        return node, Scratch(
-            np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), np.empty((width + 1, width))
-        )
+        return node, Scratch(np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), np.empty((width + 1, width)))
 
-    return Learner(
-        plan, n_features, 4, allocate, open_node, search, settle, run, 4 * width if plan.linear else 1
-    )
+    return Learner(plan, n_features, 4, allocate, open_node, search, settle, run, 4 * width if plan.linear else 1)
 
 
 @kernel
-def run(
-    plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, spill: np.ndarray, large: int, effort: int
-) -> None:
+def run(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, spill: np.ndarray, large: int, effort: int) -> None:
     while effort > 0 and has_small_step(stack, large):
         effort -= top(stack).size
         if top(stack).low < top(stack).high:

@@ -115,9 +115,7 @@ def weigh_tests(examples: Examples, here: Examples, settings: Settings) -> list[
         if plan.n_levels[feature] and verdict is not Verdict.ONE_VALUE:
             split = branch_per_level(feature, plan.n_levels[feature])
         elif test["penalty"] or verdict is Verdict.ELIGIBLE:
-            below, above = sides_of(
-                test["cut"], entries[feature - columns.counted_before[feature]], here.X[:, feature]
-            )
+            below, above = sides_of(test["cut"], entries[feature - columns.counted_before[feature]], here.X[:, feature])
             middle = np.array([midpoint(below, above)])
             split = Split(feature, float(_lowered(middle, np.array([above]), examples.X[:, feature])[0]))
         tests.append(Test(split, float(ratio), verdict))

@@ -42,9 +42,7 @@ def grow_id3_nodes(
     return _grow_nodes(_plan(examples, columns, max_depth, min_gain), entries, None, threads)
 
 
-def _grow_nodes(
-    plan: Plan, entries: np.ndarray, rows: np.ndarray | None, threads: int
-) -> tuple[Grown, np.ndarray]:
+def _grow_nodes(plan: Plan, entries: np.ndarray, rows: np.ndarray | None, threads: int) -> tuple[Grown, np.ndarray]:
     grown = grow(multiway_learner(plan, entries.shape[1]), entries, rows, threads)
     threshold = grown.midpoints()
     threshold[np.isnan(threshold) & (plan.n_levels[grown.nodes["feature"]] == 0)] = np.inf  # is it there?
@@ -83,9 +81,7 @@ def weigh_tests(here: Examples) -> list[Test]:
         if plan.n_levels[feature]:
             split = branch_per_level(feature, plan.n_levels[feature])
         else:
-            below, above = sides_of(
-                test["cut"], entries[feature - columns.counted_before[feature]], here.X[:, feature]
-            )
+            below, above = sides_of(test["cut"], entries[feature - columns.counted_before[feature]], here.X[:, feature])
             split = Split(feature, np.inf if np.isnan(above) else midpoint(below, above))
         tests[feature] = Test(split, max(float(test["gain"]), 0.0), Verdict.ELIGIBLE)
     return tests

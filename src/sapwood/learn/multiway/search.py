@@ -63,9 +63,7 @@ def search(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, first: in
 
 
 @inlined
-def _try_counted(
-    plan: Plan, judge: Judge, feature: int, scratch: Scratch, total: np.ndarray, test: Any
-) -> float:
+def _try_counted(plan: Plan, judge: Judge, feature: int, scratch: Scratch, total: np.ndarray, test: Any) -> float:
     histogram, gaps = scratch.histogram, scratch.gaps
     start, stop, n_present, after = read_histogram(plan.columns, feature, histogram, judge.n_sums, gaps)
     if plan.c45 and n_present > 1:
@@ -110,9 +108,7 @@ def _set_known(judge: Judge, total: np.ndarray, scratch: Scratch) -> float:
 
 
 @inlined
-def _rate_levels(
-    plan: Plan, branches: np.ndarray, gain: float, gaps: np.ndarray, weight: float, test: Any
-) -> None:
+def _rate_levels(plan: Plan, branches: np.ndarray, gain: float, gaps: np.ndarray, weight: float, test: Any) -> None:
     """C4.5's test of a category, given the known weight of each of its ``branches``."""
     n_heavy, branch_terms = 0, 0.0
     for branch in branches:

@@ -15,9 +15,7 @@ EMPTY_BRANCHES = 100_000
 EMPTY_PER_NODE = 4
 
 
-def multiway_shape(
-    grown: Grown, n_levels: np.ndarray, threshold: np.ndarray, blend: bool
-) -> tuple[Shape, Tally]:
+def multiway_shape(grown: Grown, n_levels: np.ndarray, threshold: np.ndarray, blend: bool) -> tuple[Shape, Tally]:
     """The tree's questions and counts. ``threshold`` is per grown node, and NaN on a category.
 
     Gaps are blended, or else have the last branch of each split that saw some.
@@ -44,9 +42,7 @@ def multiway_shape(
 
     features = nodes["feature"][inner]
     flipped = np.zeros(len(features), np.bool_)
-    splits = Splits(
-        starts(spread(inner)), features, threshold[inner], flipped, starts(n_listed[inner]), level, branch
-    )
+    splits = Splits(starts(spread(inner)), features, threshold[inner], flipped, starts(n_listed[inner]), level, branch)
     missing = np.where(inner & blend, BLEND, np.where(own_branch, n_children - 1, STOP)).astype(np.int32)
     shape = Shape(spread(n_children.astype(np.int32)), splits, spread(missing, STOP), spread(nodes["gaps"]))
     return shape, tally_of(spread(grown.stats))

@@ -56,9 +56,7 @@ def multiway_learner(plan: Plan, n_rows: int) -> Learner:
 
 
 @kernel
-def run(
-    plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, spill: np.ndarray, large: int, effort: int
-) -> None:
+def run(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, spill: np.ndarray, large: int, effort: int) -> None:
     while effort > 0 and has_small_step(stack, large):
         effort -= top(stack).size
         if top(stack).low < top(stack).high:
@@ -121,9 +119,7 @@ def settle(plan: Plan, stack: Stack, node: OpenNode) -> None:
     if plan.c45:
         feature = choose_by_ratio(node.candidates, plan.averaged)
     else:
-        feature = choose_by_gain(
-            node.candidates, node.summary[0].tolerance / node.total[WEIGHT], plan.min_gain
-        )
+        feature = choose_by_gain(node.candidates, node.summary[0].tolerance / node.total[WEIGHT], plan.min_gain)
     if feature < 0:
         close_leaf(stack)
         return

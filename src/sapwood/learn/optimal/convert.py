@@ -43,9 +43,7 @@ def solution_of(table: Table, tree: Tree, node: int = 0, rows: np.ndarray | None
         return leaf
     right = goes_right(tree, node, table.examples.X[rows, tree.feature[node]])
     sides = [rows[~right], rows[right]]
-    below = [
-        solution_of(table, tree, child, side) for child, side in zip(tree.children(node), sides, strict=True)
-    ]
+    below = [solution_of(table, tree, child, side) for child, side in zip(tree.children(node), sides, strict=True)]
     if (cost := below[0].cost + below[1].cost) >= leaf.cost:
         return leaf
     for column in np.flatnonzero(table.feature == tree.feature[node]).tolist():

@@ -21,9 +21,7 @@ from sapwood.learn.optimal.plans import Question, Solution
 from sapwood.learn.sorting import position_of, rank_of
 
 SPARE = CUTS - 1  # this cut has no rows on its left, so its right lane is the whole node
-CUTS_PER_INTERVAL = (
-    4  # at least: fewer would waste fewer lanes, but marking an interval's rows takes time too
-)
+CUTS_PER_INTERVAL = 4  # at least: fewer would waste fewer lanes, but marking an interval's rows takes time too
 ENTRIES_PER_CALL = 1_000_000  # a few milliseconds
 EXACT = 64  # more rounds than any column can take
 MOST_WAITING = 2 * CUTS * 33  # besides whole columns: one pass's intervals for each halving
@@ -31,9 +29,7 @@ MOST_WAITING = 2 * CUTS * 33  # besides whole columns: one pass's intervals for 
 # Place p cuts off the first p entries of a column; an interval holds the places strictly between its ends.
 # The costs are those of the rows outside it, as one leaf and as at most two. Its parts get one round fewer.
 _COSTS = [(name, np.float64) for name in ("left_leaf", "left", "right_leaf", "right")]
-INTERVAL = np.dtype(
-    [("column", np.int64), ("low", np.int64), ("high", np.int64), ("rounds", np.int64), *_COSTS]
-)
+INTERVAL = np.dtype([("column", np.int64), ("low", np.int64), ("high", np.int64), ("rounds", np.int64), *_COSTS])
 
 # The best tree so far: its root, then each side's stump. A column of -1 is a leaf.
 _TREE = ["column", "place", "left_column", "left_cut", "right_column", "right_cut"]
@@ -277,9 +273,7 @@ def _divide_intervals(objective: Objective, entries: np.ndarray, floors: np.ndar
 
 
 @inlined
-def _finish(
-    objective: Objective, entries: np.ndarray, roots: np.ndarray, floors: np.ndarray, work: Work
-) -> None:
+def _finish(objective: Objective, entries: np.ndarray, roots: np.ndarray, floors: np.ndarray, work: Work) -> None:
     """Raise the floors, and find the cuts of the best tree's stumps: the lanes gave only their columns."""
     now, lanes = work.progress[0], work.lanes
     for i in range(len(roots)):

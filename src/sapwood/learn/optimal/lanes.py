@@ -132,9 +132,7 @@ def _may_cut(lanes: Lanes, lane: int, min_rows: int) -> bool:
 
 
 @subroutine
-def _scan_classes(
-    objective: Objective, entries: np.ndarray, min_rows: int, lanes: Lanes, state: np.ndarray
-) -> None:
+def _scan_classes(objective: Objective, entries: np.ndarray, min_rows: int, lanes: Lanes, state: np.ndarray) -> None:
     """Find the most credit that two leaves can earn, in the same time for any number of classes.
 
     For the rows passed so far, a class's BEFORE is the credit for predicting it throughout, and LEADING the

@@ -63,9 +63,7 @@ class Front:
 class Lookahead:
     """What it finds depends on the rows and the width alone."""
 
-    def __init__(
-        self, solver: Solver, width: int, clock: Clock, shrink: bool = True, rough: bool = False
-    ) -> None:
+    def __init__(self, solver: Solver, width: int, clock: Clock, shrink: bool = True, rough: bool = False) -> None:
         """Without ``shrink``, the first subtree that has no loss is taken, though a smaller one may exist.
         If ``rough``, the last two levels try few thresholds at any width."""
         self.solver, self.table, self.width, self.clock = solver, solver.table, width, clock
@@ -80,9 +78,7 @@ class Lookahead:
         front.add(1, Solution(leaf_cost(objective, entries[0]), None))
         return front
 
-    def extend(
-        self, front: Front, entries: np.ndarray, depth: int, threads: int = 1, ceiling: float = np.inf
-    ) -> Front:
+    def extend(self, front: Front, entries: np.ndarray, depth: int, threads: int = 1, ceiling: float = np.inf) -> Front:
         """Add better trees to a front, which keeps them if the time runs out. Trees that cost as much as
         ``ceiling`` are of no interest."""
         objective = self.table.objective
@@ -118,9 +114,7 @@ class Lookahead:
             tried.update(batch)
         return front
 
-    def _add_shallow(
-        self, front: Front, entries: np.ndarray, depth: int, n_roots: int, ceiling: float
-    ) -> Plan:
+    def _add_shallow(self, front: Front, entries: np.ndarray, depth: int, n_roots: int, ceiling: float) -> Plan:
         """Add the best trees of depth two at most that start on a promising column. Which is best?."""
         roots = np.arange(len(entries))
         if len(roots) > n_roots:
@@ -141,9 +135,7 @@ class Lookahead:
         n_sums, criterion = objective.n_classes or 1, ENTROPY if objective.n_classes else SQUARED_ERROR
         judge = Judge(criterion, n_sums, objective.min_rows, TIE * objective.scale)
         score, cut = np.empty(len(entries)), np.empty(len(entries), np.int64)
-        _purest_cuts(
-            judge, entries, objective.instances, np.empty((2, SUMS + n_sums)), scan_buffer(), score, cut
-        )
+        _purest_cuts(judge, entries, objective.instances, np.empty((2, SUMS + n_sums)), scan_buffer(), score, cut)
         order = np.argsort(-np.rint(score / judge.tolerance), kind="stable")
         order = order[np.sort(np.unique(self.table.feature[order], return_index=True)[1])]
         return [(column, int(cut[column])) for column in order.tolist() if cut[column] >= 0]
@@ -168,9 +160,7 @@ class Lookahead:
         shifted = self._cuts_at(entries, plan.column, SHIFTS, plan.cut)
         return [cut for cut in near + shifted[:2] + far + shifted[2:] if self._allowed(entries, cut)]
 
-    def _cuts_at(
-        self, entries: np.ndarray, column: int, shares: np.ndarray, after: int | None = None
-    ) -> list[Cut]:
+    def _cuts_at(self, entries: np.ndarray, column: int, shares: np.ndarray, after: int | None = None) -> list[Cut]:
         """The cuts at these shares of the weight, counted from the start or from a rank. Weight, not rows, so
         that whole weights do what repeated rows do."""
         order = entries[column]
@@ -208,7 +198,5 @@ def _purest_cuts(
     first, stop = judge.min_rows - 1, entries.shape[1] - judge.min_rows
     for column in range(len(entries)):
         clear(left, judge.n_sums)
-        score[column], place = best_cut(
-            judge, entries[column], first, stop, instances, left, total, buffer, -np.inf
-        )
+        score[column], place = best_cut(judge, entries[column], first, stop, instances, left, total, buffer, -np.inf)
         cut[column] = np.int64(rank_of(entries[column, place])) if place >= 0 else -1

@@ -58,9 +58,7 @@ class Solver:
             return self.shallow(entries, limits.leaves, floors.argsort(), ceiling, floors, clock)
         # A cut that parts a larger set of rows may leave these on one side, under a shallower tree.
         shallow_floors = floors.copy()
-        shallow = self.best(
-            entries, Limits.of(limits.depth - 1, limits.leaves - 1), ceiling, shallow_floors, clock
-        )
+        shallow = self.best(entries, Limits.of(limits.depth - 1, limits.leaves - 1), ceiling, shallow_floors, clock)
         best = Best(self.table.objective.tolerance, ceiling, shallow)
         proof = Proof(self, entries, limits, best, floors)
         proof.close(clock)
@@ -130,9 +128,7 @@ class Proof:
         )
         nothing, self._serial = solver.no_floors(), itertools.count()
         self.floors = nothing if floors is None else floors
-        self.lowest = np.full(
-            len(entries), np.inf
-        )  # per column: the least floor of what was tried or ruled out
+        self.lowest = np.full(len(entries), np.inf)  # per column: the least floor of what was tried or ruled out
         margin = self.min_rows - 1 if floors is None else 0  # floors must cover the cuts that are not allowed
         low, high = margin, entries.shape[1] - margin
         self._waiting = [

@@ -40,9 +40,7 @@ def optimal_tree(
     """The best tree found in time, and whether no better one exists. ``entries`` is from `sort_columns`."""
     criterion = "gini" if examples.n_classes else "squared_error"
     most_leaves = limits.leaves if limits.leaves < 2**limits.depth else None
-    greedy = grow_cart(
-        examples, Settings(criterion, limits.depth, most_leaves, 2, min_rows), threads, None, entries
-    )
+    greedy = grow_cart(examples, Settings(criterion, limits.depth, most_leaves, 2, min_rows), threads, None, entries)
     subsets = [
         (feature, goes_right(greedy, node, examples.X[:, feature]))
         for node, feature in enumerate(greedy.feature.tolist())
@@ -171,9 +169,7 @@ class _Search:
         problem = node.path, limits
         had_turn = problem in self.proofs
         proof = self.proofs.get(problem) or self.earlier_proofs.get(problem)
-        self.proofs[problem] = proof = proof or Proof(
-            self.solver, node.entries, limits, self._holding(before)
-        )
+        self.proofs[problem] = proof = proof or Proof(self.solver, node.entries, limits, self._holding(before))
         proof.best.suggest(before)
         try:
             if not proof.closed and not had_turn:
@@ -182,9 +178,7 @@ class _Search:
                     proof.advance(_turn(node.entries, limits.depth, effort), self.clock, self.threads)
         finally:
             after = proof.best.known
-            tree.suggest(
-                Solution(whole.cost - before.cost + after.cost, _grafted(whole.plan, node.path, after.plan))
-            )
+            tree.suggest(Solution(whole.cost - before.cost + after.cost, _grafted(whole.plan, node.path, after.plan)))
         return proof.closed
 
     def _look_ahead(self, entries: np.ndarray, limits: Limits, best: Best, effort: int) -> None:

@@ -46,9 +46,7 @@ class Sizes(NamedTuple):
 class Sizer:
     """Tests sizes until its clock runs out. Each method gives None if no test was done by then."""
 
-    def __init__(
-        self, examples: Examples, entries: np.ndarray, limits: Limits, min_rows: int, clock: Clock
-    ) -> None:
+    def __init__(self, examples: Examples, entries: np.ndarray, limits: Limits, min_rows: int, clock: Clock) -> None:
         self.examples, self.entries, self.limits = examples, entries, limits
         self.min_rows, self.clock = min_rows, clock
         self.unit = 1.0 if examples.n_classes else float(np.ptp(examples.y)) ** 2 or 1.0

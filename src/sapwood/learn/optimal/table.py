@@ -102,9 +102,7 @@ def table_of(
         if n_levels[feature]:
             level = _dense_ranks(column)
             present = int(level[-1]) + 1
-            if present <= 2 or (
-                present <= ALL_SUBSETS and len(covering_orders(present)) * len(level) <= room
-            ):
+            if present <= 2 or (present <= ALL_SUBSETS and len(covering_orders(present)) * len(level) <= room):
                 orders: Sequence[Sequence[int]] = covering_orders(present)
                 room -= len(orders) * len(level)
             else:
@@ -112,9 +110,7 @@ def table_of(
                 orders, complete = _promising_orders(objective, rows_of(column), level, branches), False
             own = [_reordered(column, level, order) for order in orders]
         elif 0 < (n_known := place_after(column, int(GAP) - 1)) < len(column):
-            own.append(
-                np.concatenate([column[n_known:] & POSITION, column[:n_known] + (np.uint64(1) << HALF)])
-            )
+            own.append(np.concatenate([column[n_known:] & POSITION, column[:n_known] + (np.uint64(1) << HALF)]))
         columns += own
         counts.append(len(own))
     return Table(examples, objective, np.array(columns), np.repeat(np.arange(len(entries)), counts), complete)

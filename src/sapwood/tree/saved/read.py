@@ -196,9 +196,7 @@ def _array(entries: Any, name: str) -> Any:
 
 
 def _pruning(record: PruningRecord) -> PruningTable:
-    alpha, leaves, risk, loss, loss_se = np.array(
-        list(map(msgspec.structs.astuple, record.subtrees)), float
-    ).T
+    alpha, leaves, risk, loss, loss_se = np.array(list(map(msgspec.structs.astuple, record.subtrees)), float).T
     if (np.diff(alpha) < 0).any() or (np.diff(leaves) > 0).any() or leaves[-1] != 1:
         raise ValueError("the pruning table does not run from the largest subtree to the root alone")
     if record.chosen is not None and record.chosen >= len(alpha):

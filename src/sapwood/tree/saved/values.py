@@ -33,9 +33,7 @@ _TAGS = {
     "datetime": _Tag(dt.datetime, dt.datetime.isoformat, dt.datetime.fromisoformat),
     "date": _Tag(dt.date, dt.date.isoformat, dt.date.fromisoformat),
     "time": _Tag(dt.time, dt.time.isoformat, dt.time.fromisoformat),
-    "timedelta": _Tag(
-        dt.timedelta, lambda v: [v.days, v.seconds, v.microseconds], lambda v: dt.timedelta(*v)
-    ),
+    "timedelta": _Tag(dt.timedelta, lambda v: [v.days, v.seconds, v.microseconds], lambda v: dt.timedelta(*v)),
     "interval": _Tag(pd.Interval, lambda v: [v.left, v.right, v.closed], lambda v: pd.Interval(*v)),
     "tuple": _Tag(tuple, list, tuple),
     "dict": _Tag(Mapping, lambda v: [list(pair) for pair in v.items()], dict),

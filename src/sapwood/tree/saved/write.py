@@ -40,8 +40,7 @@ def write_model(model: Model) -> bytes:
     """Strict JSON in UTF-8, with one line for each feature, node and subtree."""
     schema = model.tree.schema
     features = [
-        FeatureRecord(c.name, c.kind, tuple(map(to_json, c.levels)), bool(c.whole), c.time_zone)
-        for c in schema.columns
+        FeatureRecord(c.name, c.kind, tuple(map(to_json, c.levels)), bool(c.whole), c.time_zone) for c in schema.columns
     ]
     document = Document(
         format=FORMAT,
