@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator
 
 import sapwood
 
@@ -128,3 +129,49 @@ def test_a_cluster_grows_the_same_tree(run, loans):
     facts = run(f"fit part*.parquet --cluster local {options}").json
     assert facts["rows"] + facts["score"]["rows"] == 300
     assert facts["score"]["value"] > 0.75
+
+
+@pytest.mark.parametrize(
+    ("names", "target", "aside"),
+    [
+        ("day,other", "amount", False),
+        ("x,other", "amount", False),
+        ("n,other", "amount", True),
+        ("Hours studied,other", "label", False),
+        ("年龄,other", "label", False),
+        ("other,time", "label", False),
+        ("Day,other", "label", True),
+        ("x,other", "label", True),
+        ("other,n", "label", True),
+        ("age id,other", "label", True),
+    ],
+)
+def test_a_column_that_steps_by_one_is_judged_by_its_name_and_place(run, names, target, aside):
+    steps = np.arange(1, 13)
+    table = pd.DataFrame({name: steps % 2 if name == "other" else steps for name in names.split(",")})
+    table.assign(y=steps * 1.5 if target == "amount" else np.where(steps > 6, "b", "a")).to_csv("t.csv", index=False)
+    facts = run("fit t.csv -t y --folds 0 --no-prune --json").json
+    assert (set(facts["importances"]) <= {"other"}) == aside
+
+
+def test_the_row_names_that_r_writes_are_not_a_feature(run):
+    pd.DataFrame({"X": range(1, 101), "a": np.arange(100) % 3, "y": np.arange(100) / 7}).to_csv("t.csv", index=False)
+    assert run("fit t.csv -t y --folds 0 --json").json["columns"][0]["kind"] == "set aside"
+
+
+@pytest.mark.parametrize(
+    ("n_values", "task", "scoring"), [(10, "classification", "accuracy"), (11, "regression", "rmse")]
+)
+def test_the_command_and_the_library_agree_on_the_task(run, n_values, task, scoring):
+    table = pd.DataFrame({"a": np.arange(66) / 4, "y": np.arange(66) % n_values})
+    table.to_csv("t.csv", index=False)
+    assert run("fit t.csv -t y --folds 0 --json").json["task"] == task
+
+    class Undecided(BaseEstimator):
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return np.zeros(len(X))
+
+    assert sapwood.compare(table[["a"]], table["y"], {"zero": Undecided()}, cv=2, repeats=1).scoring == scoring

@@ -13,12 +13,11 @@ from sapwood.cli.inputs import EXAMPLES, is_example, open_table, with_target
 from sapwood.data.describe import is_identifier
 from sapwood.data.encode import suggestion
 from sapwood.data.files import TableFile
-from sapwood.data.files.counters import is_id_name, why_not_a_feature
+from sapwood.data.files.counters import find_counters
 from sapwood.data.files.levels import folded
 from sapwood.data.files.numbers import is_whole
+from sapwood.data.task import numbers_are_classes
 from sapwood.explain.spelling import exact
-
-MOST_NUMBERED_CLASSES = 10  # a target of whole numbers with more different values is a quantity
 
 
 @dataclass
@@ -70,10 +69,7 @@ def split_table(
     weight = None if weights is None else weight_column(frame.pop(weights))
     task = problem.task or ("classification" if problem.cost or target in categorical else _task_of(y, task))
     y = _as_classes(y) if task == "classification" else y
-    kept = {*categorical, *numeric}
-    counters = {name: why for name in frame if name not in kept and (why := why_not_a_feature(frame[name]))}
-    if len(counters) == frame.shape[1] == 1 and not is_id_name(frame.columns[0]):
-        counters = {}  # as in x = 1, 2, 3, ...: the only column can only be meant as a feature
+    counters = find_counters(frame, {*categorical, *numeric}, classify=task == "classification")
     if len(counters) == frame.shape[1]:
         aside = "".join(f". To use the {why} {name!r}, pass --numeric" for name, why in list(counters.items())[:1])
         raise ValueError(f"no column is left to predict {target!r} from{aside}")
@@ -99,12 +95,9 @@ def _task_of(y: pd.Series, possible: str | None) -> str:
         raise ValueError(f"the target {y.name!r} holds dates or times. A tree predicts a class or a number")
     if types.is_bool_dtype(y) or not types.is_numeric_dtype(y):
         return "classification"
-    if not is_whole(y.to_numpy(np.float64)):
+    if not is_whole(numbers := y.to_numpy(np.float64)):
         return "regression"
-    n_values = y.nunique()
-    return possible or (
-        "classification" if n_values <= min(MOST_NUMBERED_CLASSES, max(len(y) / 2, 2)) else "regression"
-    )
+    return possible or ("classification" if numbers_are_classes(numbers) else "regression")
 
 
 def _as_classes(y: pd.Series) -> pd.Series:

@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.base import clone
 
 from sapwood.data.examples import training_examples
+from sapwood.estimators.scoring import as_score, baseline_class, costs_among, row_losses, usual_metric
 from sapwood.learn.held_out import Losses
 from sapwood.learn.selection import ShuffledFolds
 from sapwood.tree.schema import Kind
-from sapwood.tree.tree import decide
 
 FOLDS = 5
 ONE_FOLD_FROM = 200_000  # rows; a fifth of so many gives a precise score, and each further fold costs a fit
@@ -71,9 +71,8 @@ def cross_validate(
             for part in (rows[side] for side in folds[index])
         )
         fitted = clone(model)
-        if costs := getattr(model, "costs", None):  # a class of one row is absent from one fold
-            present = set(train[1].unique())
-            fitted.set_params(costs={pair: cost for pair, cost in costs.items() if present.issuperset(pair)})
+        if costs := getattr(model, "costs", None):
+            fitted.set_params(costs=costs_among(train[1], costs))
         losses.append(sum_losses(fitted.fit(*train, **fit_options), *test, costs))
     return score_losses(model, losses)
 
@@ -82,20 +81,13 @@ def sum_losses(model: Any, X: Any, y: pd.Series, weight: Any = None, costs: Mapp
     """The losses of the model and of its baseline, as sums that add up over parts of a table."""
     weight = np.ones(len(y)) if weight is None else np.asarray(weight, np.float64)
     answers = model.predict(X), np.full(len(y), baseline_answer(model), object)
-    if model.tree_.schema.classes is None:
-        losses = np.array([(y.to_numpy(np.float64) - answer.astype(np.float64)) ** 2 for answer in answers])
-    else:
-        costs = costs or getattr(model, "costs", None)
-        losses = np.array([row_costs(y.to_numpy(), answer, costs) for answer in answers])
+    costs = costs or getattr(model, "costs", None)
+    losses = np.array([row_losses(_metric(model), y.to_numpy(), answer, costs) for answer in answers])
     return Losses(losses @ weight, losses**2 @ weight, float(weight.sum()), int(np.count_nonzero(weight)))
 
 
-def row_costs(actual: np.ndarray, predicted: np.ndarray, costs: Mapping | None) -> np.ndarray:
-    """What each answer costs. A mistake that is not listed costs 1."""
-    charged = (actual != predicted).astype(np.float64)
-    for (truth, answer), cost in (costs or {}).items():
-        charged[(actual == truth) & (predicted == answer)] = cost
-    return charged
+def _metric(model: Any) -> str:
+    return usual_metric(model.tree_.counts is not None, model.tree_.costs is not None)
 
 
 def baseline_answer(model: Any) -> Any:
@@ -103,27 +95,23 @@ def baseline_answer(model: Any) -> Any:
     tree = model.tree_
     if tree.counts is None:
         return float(tree.value[0, 0])
-    return tree.schema.classes.tolist()[decide(tree.counts[:1] / tree.counts[0].sum(), tree.costs)[0]]
+    return tree.schema.classes.tolist()[baseline_class(tree.counts[0], tree.costs)]
 
 
 def score_losses(model: Any, folds: list[Losses]) -> Score:
     """One score from the `sum_losses` of each fold."""
-    metric = "rmse" if model.tree_.counts is None else "accuracy" if model.tree_.costs is None else "cost"
-
-    def as_score(loss: float) -> float:
-        return float(np.sqrt(loss) if metric == "rmse" else 1 - loss if metric == "accuracy" else loss)
-
+    metric = _metric(model)
     total = sum(folds[1:], folds[0])
     (loss, baseline), (error, _) = total.mean_and_error()
     if len(folds) > 1:
-        spread = np.std([as_score(fold.total[0] / fold.weight) for fold in folds], ddof=1)
+        spread = np.std([as_score(metric, fold.total[0] / fold.weight) for fold in folds], ddof=1)
     else:
         spread = error / (2 * np.sqrt(loss)) if metric == "rmse" and loss else error
     return Score(
         metric,
-        as_score(loss),
+        as_score(metric, loss),
         float(spread),
-        as_score(baseline),
+        as_score(metric, baseline),
         baseline_answer(model),
         total.rows,
         len(folds),

@@ -19,6 +19,7 @@ from sapwood.data.encode import suggestion
 from sapwood.data.examples import Examples, training_examples
 from sapwood.data.sources import Coded
 from sapwood.data.target import cost_matrix, open_target
+from sapwood.data.task import numbers_are_classes
 from sapwood.data.values import NUMBERS
 from sapwood.estimators.c45 import C45Classifier
 from sapwood.estimators.cart import CARTClassifier, CARTRegressor
@@ -27,11 +28,10 @@ from sapwood.estimators.model_tree import ModelTreeRegressor
 from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
 from sapwood.estimators.parameters import COMMON, NONE, number, one_of, whole
 from sapwood.estimators.pruning import folds_for
+from sapwood.estimators.scoring import METRICS, as_score, baseline_class, costs_among, row_losses, usual_metric
 from sapwood.estimators.standings import BASELINE, Comparison
 from sapwood.learn.selection import Fold, ShuffledFolds
-from sapwood.tree.tree import decide
 
-MOST_CLASSES = 20  # whole numbers with more distinct values than this are taken for a quantity
 REPEATS = 5
 REPEATED_ROWS = 50_000  # larger tables are repeated less, so that no more rows than this are tested in all
 OPTIMAL_SECONDS = 1.0  # the time limit of each optimal tree among the default models
@@ -80,8 +80,8 @@ def compare(
     costs : dict, optional
         ``{(actual, predicted): cost}``. Models that take costs and have none are fitted with these.
     task : {"classification", "regression"}, optional
-        By default the estimators decide, or else the target: numbers with fractions, or with over 20 distinct
-        values, mean regression.
+        By default the estimators decide, or else the target: labels, and up to 10 different whole numbers
+        that recur, are classes.
     categorical_features : list of names or positions, optional
         For the default models: columns to read as categories, besides the text, boolean and categorical ones.
     significance : float
@@ -121,9 +121,9 @@ def compare(
     elif costs is not None:
         raise ValueError(f"costs are for classes, but the target {targets.schema.target!r} is a number")
     if scoring is None:
-        scoring = "rmse" if classes is None else "accuracy" if costs is None else "cost"
+        scoring = usual_metric(classify, costs is not None)
     folds = _folds(targets, cv, repeats, random_state, X, y)
-    contest = _Contest(X, targets, _measure(scoring, classes, targets.costs), costs)
+    contest = _Contest(X, targets, _measure(scoring, classify, costs), costs)
     with _each_warning_once():
         results = contest.hold(models or _default_models(classify, X, y, categorical_features), folds, progress)
     test_share = float(np.mean([len(test) / len(train) for train, test in folds]))
@@ -161,11 +161,8 @@ def _is_classification(task: str | None, models: dict[str, Any] | None, y: Any, 
     if isinstance(target, Coded):
         if target.declared or not all(isinstance(value, NUMBERS) for value in target.values):
             return True
-        target = np.array(target.values, np.float64)
-    if target.dtype.kind not in "fiu" or costs is not None:
-        return True
-    values = pd.unique(target)
-    return len(values) <= MOST_CLASSES and not (values % 1).any()
+        target = np.array(target.values, np.float64)[target.codes]
+    return target.dtype.kind not in "fiu" or costs is not None or numbers_are_classes(target)
 
 
 def _default_models(classify: bool, X: Any, y: Any, categorical_features: Any) -> dict[str, Any]:
@@ -199,29 +196,21 @@ class _Measure(NamedTuple):
     score: Callable[..., float]  # of (model, X, y), and sample_weight if there are weights
 
 
-def _measure(scoring: Any, classes: np.ndarray | None, costs: np.ndarray | None) -> _Measure:
-    def accuracy(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
-        return float(np.average(model.predict(X) == y, weights=sample_weight))
-
-    def cost(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
-        assert classes is not None and costs is not None
-        charged = costs[classes.searchsorted(y), classes.searchsorted(model.predict(X))]
-        return float(np.average(charged, weights=sample_weight))
-
-    def rmse(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
-        return float(np.sqrt(np.average((np.ravel(model.predict(X)) - y) ** 2, weights=sample_weight)))
+def _measure(scoring: Any, classify: bool, costs: Mapping[Any, float] | None) -> _Measure:
+    def score(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+        losses = row_losses(scoring, y, np.ravel(model.predict(X)), costs)
+        return as_score(scoring, np.average(losses, weights=sample_weight))
 
     if callable(scoring):
         return _Measure(getattr(scoring, "__name__", "score"), True, scoring)
-    classify, own = classes is not None, {"accuracy": accuracy, "cost": cost, "rmse": rmse}
-    names = [*own, *get_scorer_names()]
+    names = [*METRICS, *get_scorer_names()]
     if scoring not in names:
         raise ValueError(f"scoring is {scoring!r}, which is not the name of a score{suggestion(str(scoring), names)}")
-    if scoring not in own:
+    if scoring not in METRICS:
         return _Measure(scoring, True, get_scorer(scoring))
     if (scoring == "rmse") == classify:
         raise ValueError(f"scoring={scoring!r} does not suit {'classes' if classify else 'a numeric target'}")
-    return _Measure(scoring, scoring == "accuracy", own[scoring])
+    return _Measure(scoring, scoring == "accuracy", score)
 
 
 class _Part(NamedTuple):
@@ -271,18 +260,14 @@ class _Contest(NamedTuple):
         if self.measure.name != "cost":
             return DummyClassifier()
         train = self.targets.take(rows)
-        counts, costs = np.bincount(train.y, train.weight), train.costs
-        present = np.flatnonzero(counts)
-        assert costs is not None
-        cheapest = present[decide(counts[None, present], costs[np.ix_(present, present)])]
-        return DummyClassifier(strategy="constant", constant=classes[cheapest])
+        cheapest = baseline_class(np.bincount(train.y, train.weight), train.costs)
+        return DummyClassifier(strategy="constant", constant=classes[[cheapest]])
 
     def run(self, model: Any, train: _Part, test: _Part) -> dict[str, float]:
         """Fit a copy of the model, and measure it."""
         model = clone(model)
         if "costs" in model.get_params() and (costs := model.costs or self.costs):
-            absent = set(self.targets.schema.classes) - set(pd.unique(train.y))  # type: ignore[arg-type]
-            model.set_params(costs={pair: cost for pair, cost in costs.items() if absent.isdisjoint(pair)})
+            model.set_params(costs=costs_among(train.y, costs))
         weights = train.weights
         if weights and isinstance(model, Pipeline):
             weights = {f"{model.steps[-1][0]}__sample_weight": weights["sample_weight"]}
