@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -175,3 +176,30 @@ def test_the_command_and_the_library_agree_on_the_task(run, n_values, task, scor
             return np.zeros(len(X))
 
     assert sapwood.compare(table[["a"]], table["y"], {"zero": Undecided()}, cv=2, repeats=1).scoring == scoring
+
+
+def test_the_summary_in_chinese_has_no_english_left(run):
+    rows = "".join(f"{i},{99 - i % 50}%,2024/3/{i % 28 + 1},{'男女'[i % 2]},{'是否'[i % 50 < 25]}\n" for i in range(60))
+    Path("表.csv").write_text("成绩表\n学号,出勤率,日期,性别,及格\n" + rows + "合计,,,,\n", "gbk")
+    text = run("fit 表.csv -t 及格 --lang zh --ignore 性别，日期 -o 树.json").out + run("rules 树.json --lang zh").out
+    text += run("fit 表.csv -t 出勤率 --lang zh").out + run("worksheet 树.json 表.csv --lang zh").out
+    assert set(re.findall("[A-Za-z]+", text)) <= {"csv", "json", "GB", "CART", "numeric", "ignore", "True", "False"}
+
+
+@pytest.mark.parametrize(("name", "cure"), [("t.png", "--picture"), ("t.html", "--report"), ("t.sql", "export")])
+def test_a_model_is_not_saved_under_the_name_of_something_else(run, name, cure):
+    assert cure in run("fit iris -o", name, code=1).err
+    assert not Path(name).exists()
+
+
+@pytest.mark.parametrize(
+    ("unit", "fine", "refused"), [("%", ["80%", "0.8"], "80"), ("", ["80"], "80%"), ("kg", ["80kg", "80"], "80lb")]
+)
+def test_a_column_on_another_scale_is_refused(run, unit, fine, refused):
+    Path("t.csv").write_text("a,y\n" + "".join(f"{a}{unit},{'pq'[a > 70]}\n" for a in [*range(40, 100)] * 2))
+    run("fit t.csv -t y --folds 0 -o m.json")
+    for cell in fine:
+        assert run(f"explain m.json a={cell} --json").json["prediction"] == "q"
+    Path("new.csv").write_text(f"a,b\n{refused},x\n")
+    for line in ("predict m.json new.csv", f"explain m.json a={refused}"):
+        assert "the model learned it" in run(line, code=1).err

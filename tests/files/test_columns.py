@@ -183,6 +183,7 @@ def test_counters_are_told_from_measurements():
     assert why(random.permutation(150) + 1000) == "ID number"
     assert why(np.sort(random.choice(600, 300, replace=False))) == "ID number"
     assert why(random.choice(10**9, 50), "CustomerID") == "ID number"
+    assert why(random.choice(10**9, 50), "Kundennr.") == "ID number"
     assert why(range(1950, 2020), "year") is None
     assert why(random.integers(1, 20, 500), "store_id") is None
     for rows in (10, 30, 100, 1000, 100_000):

@@ -10,6 +10,7 @@ from sapwood.cli.training import Training, split_table
 from sapwood.data.files.table import find_column, find_columns
 from sapwood.estimators import assessment
 from sapwood.estimators.distributed import connect, read_files
+from sapwood.explain.language import Say
 
 FIRST_ROWS = 100_000  # these show the task, and which columns only number the rows
 
@@ -22,6 +23,7 @@ def fit_on_cluster(
     task: str | None,
     held_out: HeldOut,
     doing: Callable[[str], None],
+    say: Say,
 ) -> Fitted:
     """One fold is held out for the score, and the tree is grown on the rest."""
     frame = read_files(pattern)
@@ -52,7 +54,7 @@ def fit_on_cluster(
         model = new_model(table).fit(*parts(train))
         doing("Scoring on held-out rows")
         score = None if test is None else assessment.score_partitions(model, *parts(test))
-    notes = [f"{score.rows:,} more rows are held out for the score; --folds 0 learns from all"] if score else []
+    notes = [say("{:,} more rows are held out for the score; --folds 0 learns from all", score.rows)] if score else []
     return Fitted(model, table, pattern, names, notes, {}, score, sampled=True)
 
 

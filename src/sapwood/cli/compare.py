@@ -34,7 +34,9 @@ def compare(
     chosen = [algorithm_key(name) for entry in algorithms or () for name in entry.split(",")]
     with working(f"Reading {data}") as doing:
         from sapwood.cli.inputs import tell_notes
+        from sapwood.cli.summary import TASK_WORDS
         from sapwood.cli.training import read_training
+        from sapwood.explain.language import speaker
 
         file, table = read_training(data, reading, problem)
         tell_notes(file)
@@ -60,7 +62,8 @@ def compare(
         models = records(result.table.reset_index())
         print_json({"target": table.y.name, "task": table.task, **verdict, "models": models})
     else:
-        print(visible(f"{table.task.capitalize()} of {table.y.name}: {len(table.y):,} rows"))
+        say = speaker(lang)
+        print(visible(say(TASK_WORDS[table.task], table.y.name, say("{} rows", f"{len(table.y):,}"))))
         print(result.to_text(lang=lang))
 
 

@@ -15,6 +15,12 @@ from sapwood.cli.terminal import working
 if TYPE_CHECKING:
     from sapwood.cli.training import Training
 
+NOT_A_MODEL = {
+    **dict.fromkeys(PICTURES, "--picture"),
+    **dict.fromkeys((".html", ".htm"), "--report"),
+    **dict.fromkeys((".sql", ".py", ".onnx", ".dot"), "sapwood export on the saved model"),
+}
+
 _held_out = functools.partial(Option, rich_help_panel="Held-out rows", show_default=False)
 _result = functools.partial(Option, rich_help_panel="Files to write", show_default=False, metavar="FILE")
 
@@ -52,6 +58,8 @@ def fit(
     algorithm, given = algorithm_key(algorithm), parameters.given()
     if "-" in (output, picture, report):
         raise ValueError("fit prints its summary on standard output, so name a file instead of -")
+    if output is not None and (cure := NOT_A_MODEL.get(Path(output).suffix.lower())):
+        raise ValueError(f"-o writes the model, as JSON. For {output}, use {cure}")
     inputs = [data, held_out.validation, held_out.test]
     check_outputs(inputs, (output, None), (picture, PICTURES), (report, (".html", ".htm")))
     if held_out.test is not None and held_out.test in (data, held_out.validation):
@@ -67,16 +75,17 @@ def fit(
 
     with working(f"Reading {data}") as doing:
         from sapwood.cli import summary
+        from sapwood.explain.language import speaker
 
-        task = only_task(algorithm)
+        task, say = only_task(algorithm), speaker(lang)
         if cluster is None:
             from sapwood.cli.local import fit_locally
 
-            fitted = fit_locally(data, reading, problem, new_model, task, held_out, doing)
+            fitted = fit_locally(data, reading, problem, new_model, task, held_out, doing, say)
         else:
             from sapwood.cli.cluster import fit_on_cluster
 
-            fitted = fit_on_cluster(cluster, data, problem, new_model, task, held_out, doing)
+            fitted = fit_on_cluster(cluster, data, problem, new_model, task, held_out, doing, say)
         doing("Writing")
         if output is not None:
             fitted.model.save(output)
@@ -89,4 +98,4 @@ def fit(
     if as_json:
         print_json(facts)
     else:
-        print(summary.as_text(facts))
+        print(summary.as_text(facts, say))

@@ -13,7 +13,7 @@ Data = Annotated[
     Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet or ARFF file; - for standard input; iris or wine."),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A file written by: sapwood fit -o MODEL.")]
-Language = Annotated[Literal["en", "zh"], Option(help="The language of the tree's fixed words.")]
+Language = Annotated[Literal["en", "zh"], Option(help="The language of the results.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Shuffles the folds.")]
 Target = Annotated[str | None, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]

@@ -2,16 +2,19 @@
 
 import io
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pandas as pd
 
 from sapwood.cli.groups import Problem, Reading
 from sapwood.cli.terminal import note
 from sapwood.data.files import Options, TableFile
 from sapwood.data.files.options import CHOICES
+from sapwood.data.files.scales import Scale
 from sapwood.tree.saved.read import read_model
 from sapwood.tree.saved.records import Model
 from sapwood.tree.schema import Column, Kind, Schema
@@ -37,6 +40,8 @@ def open_table(data: Any, reading: Reading, problem: Problem | None = None, meta
     file = TableFile(_example(data) if is_example(data) else data, Options(**options))
     if file.reader.usual_dates is None and learned.get("dates") in CHOICES["dates"]:
         file.reader.usual_dates = learned["dates"]
+    with suppress(msgspec.ValidationError):  # the user may have put anything in the metadata
+        file.reader.learned_scales = msgspec.convert(learned.get("scales", {}), dict[str, Scale])
     return file
 
 
@@ -49,13 +54,14 @@ def open_saved(path: str) -> Model:
         raise ValueError(f"cannot load {path}: {error}") from None
 
 
-def habits(file: TableFile) -> dict[str, Any]:
-    """What a model must remember of its file, beyond the schema, to read the next one alike."""
+def habits(file: TableFile, names: Iterable[str]) -> dict[str, Any]:
+    """What a model must remember of its file, beyond the schema, to read these columns of the next alike."""
     orders = set(file.reader.date_orders.values())
     found = {
         "missing": list(file.reader.options.missing),
         "case": file.reader.case,
         "dates": orders.pop() if len(orders) == 1 else None,
+        "scales": {name: list(file.reader.scales[name]) for name in names if name in file.reader.scales},
     }
     return {"reading": {name: value for name, value in found.items() if value}}
 
@@ -101,5 +107,5 @@ def with_target(frame: pd.DataFrame, target: str, label: str) -> tuple[pd.DataFr
 
 
 def tell_notes(file: TableFile) -> None:
-    for text in file.notes + [f"{name}: {text}" for name in file.reader.notes for text in file.column_notes(name)]:
+    for text in file.notes() + [f"{name}: {text}" for name in file.reader.notes for text in file.column_notes(name)]:
         note(f"{file.label}: {text}")

@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from sapwood.cli.fit import HeldOut
 from sapwood.cli.groups import Problem, Reading
 from sapwood.cli.inputs import habits, is_example, open_table, read_labelled
@@ -15,7 +17,9 @@ from sapwood.cli.training import Training, read_training, weight_column
 from sapwood.data.encode import IdentifierWarning
 from sapwood.data.examples import training_examples
 from sapwood.data.files import TableFile
+from sapwood.explain.language import Say
 from sapwood.tree.schema import Column
+from sapwood.tree.tree import Tree
 
 SLOW_IMPORTS = ("sklearn.base", "numba")
 
@@ -28,6 +32,7 @@ def fit_locally(
     task: str | None,
     held_out: HeldOut,
     doing: Callable[[str], None],
+    say: Say,
 ) -> Fitted:
     with ThreadPoolExecutor(1) as pool:  # Arrow reads without the interpreter, which can import meanwhile
         if not is_example(data):
@@ -36,7 +41,7 @@ def fit_locally(
     from sapwood.estimators import assessment
 
     warnings.simplefilter("ignore", IdentifierWarning)  # the summary names them
-    model, metadata = new_model(table), habits(file)
+    model, metadata = new_model(table), habits(file, file.names)
     validation, test = (
         None if path is None else open_table(path, reading, metadata=metadata)
         for path in (held_out.validation, held_out.test)
@@ -46,7 +51,7 @@ def fit_locally(
     doing(f"Growing the tree on {len(table.y):,} rows")
     rows = table.X, table.y, table.weight
     model.fit(*rows, **fit_options)
-    model.metadata_ = metadata
+    model.metadata_ = habits(file, [*_asked_about(model.tree_), table.y.name])
 
     score = None
     if test is not None:
@@ -60,8 +65,14 @@ def fit_locally(
             doing(f"Scoring on held-out rows: fold {done + 1} of {total}")
 
         score = assessment.cross_validate(model, *rows, held_out.folds, held_out.seed, progress, **fit_options)
-    notes = {name: file.column_notes(name) for name in file.names}
-    return Fitted(model, table, file.label, file.names, file.notes, notes, score, held_out.test, rows)
+    notes = {name: file.column_notes(name, say) for name in file.names}
+    return Fitted(model, table, file.label, file.names, file.notes(say), notes, score, held_out.test, rows)
+
+
+def _asked_about(tree: Tree) -> list[str]:
+    """The features that a prediction may depend on. An equation may use any."""
+    names = tree.schema.names
+    return names if tree.equations is not None else [names[j] for j in np.unique(tree.feature[tree.n_children > 0])]
 
 
 def _validation_rows(file: TableFile, model: Any, table: Training) -> dict[str, Any]:

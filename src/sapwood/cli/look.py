@@ -88,7 +88,7 @@ def rules(
             tell_notes(file)
     table = fitted.rules(*given, lang=lang)
     shown = [name for name in ("leaf", "prediction", "rows", "share", "rate", "rmse", "lift", "rule") if name in table]
-    give_frame(table, output, as_json, shown)
+    give_frame(table, output, as_json, lang, shown)
 
 
 def explain(
@@ -133,7 +133,7 @@ def worksheet(
 
     fitted = load(model)
     X, y = read_labelled(_open_for(fitted, data, reading), fitted.tree_.schema)
-    give_frame(fitted.worksheet(X, y, node, lang=lang).reset_index(), output, as_json)
+    give_frame(fitted.worksheet(X, y, node, lang=lang).reset_index(), output, as_json, lang)
 
 
 def _open_for(fitted: Any, data: Any, reading: Reading) -> "TableFile":

@@ -76,7 +76,9 @@ def write_tables(path: str | None, blocks: Iterable[Any], separator: str = ",", 
             write_csv(stream, blocks, separator, **style)
 
 
-def give_frame(frame: "pd.DataFrame", path: str | None, as_json: bool, shown: list[str] | None = None) -> None:
+def give_frame(
+    frame: "pd.DataFrame", path: str | None, as_json: bool, lang: str, shown: list[str] | None = None
+) -> None:
     """A result table to a file, as JSON, or for the eye with only the ``shown`` columns."""
     if path is not None:
         import pyarrow as pa
@@ -86,7 +88,9 @@ def give_frame(frame: "pd.DataFrame", path: str | None, as_json: bool, shown: li
     elif as_json:
         print_json(records(frame))
     else:
-        print(frame_text(frame[shown or frame.columns]))
+        from sapwood.explain.language import heading
+
+        print(frame_text(frame[shown or frame.columns].rename(columns=lambda name: heading(name, lang))))
 
 
 def frame_text(frame: "pd.DataFrame") -> str:

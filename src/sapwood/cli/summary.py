@@ -9,6 +9,7 @@ import pandas as pd
 from sapwood.cli.learners import ALGORITHMS
 from sapwood.cli.terminal import aligned, visible
 from sapwood.cli.training import Training
+from sapwood.explain.language import Say, speaker
 from sapwood.explain.spelling import count, rounded
 from sapwood.tree.schema import Column, Kind
 from sapwood.tree.tree import Tree
@@ -19,6 +20,14 @@ if TYPE_CHECKING:
 MOST_LEAVES = 200  # a larger tree is printed only to the depth that has no more branches than this
 MOST_COLUMNS = 60  # of a wider table, only the columns with something to say are listed
 MOST_LISTED = 6
+
+TASK_WORDS = {"classification": "Classification of {}: {}", "regression": "Regression of {}: {}"}
+METRIC_WORDS = {
+    "accuracy": "Held-out accuracy",
+    "cost": "Held-out expected cost per row",
+    "rmse": "Held-out error (RMSE)",
+}
+BROUGHT_BACK_BY = {"identifier": "--categorical", "row counter": "--numeric", "ID number": "--numeric"}
 
 
 @dataclass
@@ -52,7 +61,7 @@ def facts(fitted: Fitted, algorithm: str, lang: str, written: dict[str, str]) ->
         "task": table.task,
         "classes": classes,
         "columns": [
-            _column_facts(fitted, name, features.get(name))
+            _column_facts(fitted, name, features.get(name), speaker(lang))
             for name in fitted.names
             if name in features or name in table.set_aside
         ],
@@ -76,7 +85,7 @@ def printed_depth(tree: Tree) -> int | None:
     return max(int(np.searchsorted(np.bincount(tree.depth).cumsum(), MOST_LEAVES)) - 1, 1)
 
 
-def _column_facts(fitted: Fitted, name: str, column: Column | None) -> dict[str, Any]:
+def _column_facts(fitted: Fitted, name: str, column: Column | None, say: Say) -> dict[str, Any]:
     if column is None or column.kind is Kind.IGNORED:
         why = fitted.table.set_aside.get(name, "identifier")
         return {"name": name, "kind": "set aside", "values": why, "missing": 0, "notes": []}
@@ -84,94 +93,101 @@ def _column_facts(fitted: Fitted, name: str, column: Column | None) -> dict[str,
     return {
         "name": name,
         "kind": column.kind.value,
-        "values": _listed(column.levels) if column.levels else "" if cells is None else _range(cells, column),
+        "values": _listed(column.levels, say) if column.levels else "" if cells is None else _range(cells, column, say),
         "missing": 0 if cells is None else int(cells.isna().sum()),
         "notes": fitted.column_notes.get(name, []),
     }
 
 
-def _range(cells: pd.Series, column: Column) -> str:
+def _range(cells: pd.Series, column: Column, say: Say) -> str:
     known = cells if column.kind is Kind.NUMBER else cells.dropna()
     if not len(known) or pd.isna(low := known.min()):
-        return "empty"
+        return say("empty")
     spell = {Kind.NUMBER: lambda end: rounded(float(end)), Kind.DATE: lambda end: str(end)[:10]}.get(column.kind, str)
-    return f"{spell(low)} to {spell(known.max())}"
+    return say("{} to {}", spell(low), spell(known.max()))
 
 
-def _listed(items: Any, width: int = 50) -> str:
+def _listed(items: Any, say: Say, width: int = 50) -> str:
     texts = [str(item) for item in list(items)[:MOST_LISTED]]
     while len(texts) > 1 and len(", ".join(texts)) > width:
         texts.pop()
-    return ", ".join(texts)[: 2 * width] + (f", ... ({len(items):,} in all)" if len(texts) < len(items) else "")
+    return ", ".join(texts)[: 2 * width] + (say(", ... ({:,} in all)", len(items)) if len(texts) < len(items) else "")
 
 
-def as_text(facts: dict[str, Any]) -> str:
+def as_text(facts: dict[str, Any], say: Say) -> str:
     parts = [
-        _problem(facts),
-        _columns(facts["columns"]),
-        _size(facts) + "\n" + facts["tree"],
-        _score(facts["score"]),
+        _problem(facts, say),
+        _columns(facts["columns"], say),
+        _size(facts, say) + "\n" + facts["tree"],
+        _score(facts["score"], say),
+        "\n".join(say("Wrote the {} to {}", say(what), visible(path)) for what, path in facts["written"].items()),
     ]
-    if facts["written"]:
-        parts.append("\n".join(f"Wrote the {what} to {visible(path)}" for what, path in facts["written"].items()))
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))
 
 
-def _problem(facts: dict[str, Any]) -> str:
-    what = "a number"
+def _rows(n: int, say: Say) -> str:
+    return say("1 row") if n == 1 else say("{} rows", f"{n:,}")
+
+
+def _problem(facts: dict[str, Any], say: Say) -> str:
+    what = say("a number")
     if (classes := facts["classes"]) is not None:
-        what = _listed([f"{label} ({count(rows)})" for label, rows in classes.items()], 70)
-    lines = [f"{facts['data']}: {facts['rows']:,} rows", *(f"  {note}" for note in facts["notes"])]
+        what = _listed([f"{label} ({count(rows)})" for label, rows in classes.items()], say, 70)
+    lines = [f"{facts['data']}: {_rows(facts['rows'], say)}", *(f"  {note}" for note in facts["notes"])]
     if n_left_out := facts["rows_without_target"]:
-        lines.append(f"  left out {n_left_out:,} row{'s' * (n_left_out > 1)} with no {facts['target']}")
-    lines.append(f"{facts['task'].capitalize()} of {facts['target']}: {what}")
+        lines.append("  " + say("left out {} with no {}", _rows(n_left_out, say), facts["target"]))
+    lines.append(say(TASK_WORDS[facts["task"]], facts["target"], what))
     if classes is not None and all(label.lstrip("-").isdigit() for label in classes) and len(classes) > 2:
-        lines.append("  if these numbers are amounts, pass --task regression")
+        lines.append("  " + say("if these numbers are amounts, pass --task regression"))
     return "\n".join(map(visible, lines))
 
 
-def _columns(columns: list[dict[str, Any]]) -> str:
+def _columns(columns: list[dict[str, Any]], say: Say) -> str:
     shown = columns
     if len(columns) > MOST_COLUMNS:
         shown = [column for column in columns if column["notes"] or column["kind"] != "number"][:MOST_COLUMNS]
     rows = []
     for column in shown:
-        missing = [f"{column['missing']:,} missing"] if column["missing"] else []
-        cure = {"identifier": "--categorical", "row counter": "--numeric", "ID number": "--numeric"}
-        remarks = [column["values"], *missing, *column["notes"]]
-        if column["kind"] == "set aside" and column["values"] in cure:
-            remarks.append(f"to use it, pass {cure[column['values']]}")
-        rows.append([column["name"], column["kind"], "; ".join(filter(None, remarks))])
+        values = column["values"]
+        remarks = [values, column["missing"] and say("{:,} missing", column["missing"]), *column["notes"]]
+        if column["kind"] == "set aside" and values in BROUGHT_BACK_BY:
+            remarks = [say(values), say("to use it, pass {}", BROUGHT_BACK_BY[values])]
+        rows.append([column["name"], say(column["kind"]), "; ".join(filter(None, remarks))])
     if len(shown) < len(columns):
-        rows.append(["...", "", f"{len(columns) - len(shown):,} more, which --json lists"])
-    return "Columns\n" + aligned(rows, "  ")
+        rows.append(["...", "", say("{:,} more, which --json lists", len(columns) - len(shown))])
+    return say("Columns") + "\n" + aligned(rows, "  ")
 
 
-def _size(facts: dict[str, Any]) -> str:
+def _size(facts: dict[str, Any], say: Say) -> str:
     leaves, pruning = facts["leaves"], facts["pruning"]
-    title = ALGORITHMS[facts["algorithm"]][0]
-    text = f"{title}: {leaves:,} {'leaf' if leaves == 1 else 'leaves'}, depth {facts['depth']}"
+    size = say("1 leaf") if leaves == 1 else say("{:,} leaves", leaves)
+    text = say("{}: {}, depth {}", say(ALGORITHMS[facts["algorithm"]][0]), size, facts["depth"])
     if pruning and pruning["method"] != "none":
-        cut = f"pruned from {pruning['grown_leaves']:,}" if pruning["grown_leaves"] > leaves else "size chosen"
-        text += f", {cut} by {pruning['method']}"
+        grown, method = pruning["grown_leaves"], say(pruning["method"])
+        text += say(", pruned from {:,} by {}", grown, method) if grown > leaves else say(", size chosen by {}", method)
     if facts["is_optimal"] is not None:
-        text += ", proved the best" if facts["is_optimal"] else ", the best found but not proved the best"
-    return text + (". Only the top is printed" if leaves > MOST_LEAVES else "")
+        text += say(", proved the best") if facts["is_optimal"] else say(", the best found but not proved the best")
+    return text + (say(". Only the top is printed") if leaves > MOST_LEAVES else "")
 
 
-def _score(score: dict[str, Any] | None) -> str:
+def _score(score: dict[str, Any] | None, say: Say) -> str:
     if score is None:
-        return "No held-out score was taken."
+        return say("No held-out score was taken.")
     metric = score["metric"]
     value, spread, baseline = (
         f"{score[key]:.1%}" if metric == "accuracy" else rounded(score[key], 2 if key == "spread" else 4)
         for key in ("value", "spread", "baseline")
     )
-    name = {"accuracy": "accuracy", "cost": "expected cost per row", "rmse": "error (RMSE)"}[metric]
-    how = f"standard deviation over {score['folds']} folds, each with a tree of its own"
-    if score["folds"] == 1:
-        how = f"standard error on {score['rows']:,} rows" + (f" of {score['test_file']}" if score["test_file"] else "")
-    answer = f"the mean, {rounded(score['baseline_answer'])}" if metric == "rmse" else score["baseline_answer"]
-    rows = [[f"Held-out {name}", f"{value} ± {spread}", how], ["Baseline", baseline, f"always {answer}"]]
+    if score["folds"] > 1:
+        how = say("standard deviation over {} folds, each with a tree of its own", score["folds"])
+    elif score["test_file"]:
+        how = say("standard error on {} of {}", _rows(score["rows"], say), score["test_file"])
+    else:
+        how = say("standard error on {}", _rows(score["rows"], say))
+    answer = say("the mean, {}", rounded(score["baseline_answer"])) if metric == "rmse" else score["baseline_answer"]
+    rows = [
+        [say(METRIC_WORDS[metric]), f"{value} ± {spread}", how],
+        [say("Baseline"), baseline, say("always {}", answer)],
+    ]
     gain = score["value"] - score["baseline"] if metric == "accuracy" else score["baseline"] - score["value"]
-    return aligned(rows) + ("" if gain > 0 else "\nThe tree does no better than the baseline.")
+    return aligned(rows) + ("" if gain > 0 else "\n" + say("The tree does no better than the baseline."))

@@ -44,7 +44,7 @@ def _scale(cards: Cards, y: float) -> Card:
     pen, palette = cards.small, cards.palette
     if palette.low == palette.high:
         return Card(0, y, [])
-    low = pen.write(cards.wording.say("mean {}", cards.wording.amount(palette.low)), 0, y)
+    low = pen.write(cards.wording.average(palette.low), 0, y)
     x = low.width + 6
     steps = [
         Box(x + k * SCALE_STEP, y + 2.5, SCALE_STEP + 0.5, 9, on_scale(k / (SCALE_STEPS - 1)))

@@ -18,6 +18,14 @@ BAR = 7
 COUNTS_IN_A_LINE = 4
 MOST_TERMS = 9
 
+IMPURITY_NAMES = {
+    "gini": "Gini",
+    "entropy": "entropy",
+    "squared_error": "variance",
+    "poisson": "deviance",
+    "absolute_error": "mean absolute error",
+}
+
 
 class Card(NamedTuple):
     """Shapes about the middle of a box's top edge."""
@@ -57,11 +65,9 @@ def moved(shape: Shape, right: float, down: float) -> Shape:
 
 
 def impurity_text(wording: Wording, node: int) -> str:
-    say = wording.say
-    name = {"gini": say("Gini"), "entropy": say("entropy"), "poisson": say("deviance")}
     impurity = wording.tree.impurity[node]
     figure = f"{impurity:.3f}" if wording.classes else spelling.rounded(impurity)
-    return f"{name.get(wording.tree.criterion, say('variance'))} {figure}"
+    return f"{wording.say(IMPURITY_NAMES[wording.tree.criterion])} {figure}"
 
 
 class Cards:
@@ -132,7 +138,7 @@ class Cards:
         return Card(width, height, [frame, *stack.shapes])
 
     def _mean(self, node: int) -> str:
-        return self.wording.say("mean {}", self.wording.amount(self.tree.value.item(node, 0)))
+        return self.wording.average(self.tree.value.item(node, 0))
 
     def _equation(self, node: int) -> list[str]:
         intercept, *terms = self.wording.equation(node)

@@ -69,5 +69,6 @@ def is_training_table(tree: Tree, examples: Examples) -> bool:
     if not np.allclose(tree.weight, tree.rows):  # the target was counted with weights that may not be given
         return True
     if tree.counts is None:
-        return bool(abs(examples.y.mean() - tree.value[0, 0]) <= SAME_MEAN * np.abs(examples.y).max())
+        average = np.median(examples.y) if tree.criterion == "absolute_error" else examples.y.mean()
+        return bool(abs(average - tree.value[0, 0]) <= SAME_MEAN * np.abs(examples.y).max())
     return np.allclose(np.bincount(examples.y + 1, minlength=examples.n_classes + 1)[1:], tree.counts[0])

@@ -101,8 +101,9 @@ def training_figures(tree: Tree) -> dict[str, np.ndarray]:
     sizes = {"rows": tree.rows, "share": tree.rows / tree.rows[0]}
     if tree.counts is not None:
         return sizes | _class_figures(tree, tree.counts, tree.weight, tree.counts[0] / tree.weight[0])
-    mean = np.where(tree.rows > 0, tree.value[:, 0], np.nan)
-    return sizes | {"mean": mean, "lift": _ratio(mean, mean[0])}
+    average = np.where(tree.rows > 0, tree.value[:, 0], np.nan)
+    name = "median" if tree.criterion == "absolute_error" else "mean"
+    return sizes | {name: average, "lift": _ratio(average, average[0])}
 
 
 def counted_figures(

@@ -170,6 +170,9 @@ class Wording(Paths):
             return self.amount(self.tree.value.item(node, 0))
         return " ".join(self.equation(node))
 
+    def average(self, value: float) -> str:
+        return self.say("median {}" if self.tree.criterion == "absolute_error" else "mean {}", self.amount(value))
+
     def amount(self, number: float) -> str:
         """A value of a numeric target."""
         return spelling.rounded(number, self._digits_for(number))

@@ -138,7 +138,8 @@ def _figures(here: Examples, feature: int) -> list[float]:
     scaled by their share, and the other rows count as one more branch in the split information."""
     known = one_feature(here, feature, known_only=True)
     if not known.n_rows:
-        return [0.0] + [np.nan] * len(CLASS_FIGURES if here.n_classes else NUMBER_FIGURES)
+        share = np.nan if here.schema.columns[feature].kind is Kind.IGNORED else 0.0  # which is not read
+        return [share] + [np.nan] * len(CLASS_FIGURES if here.n_classes else NUMBER_FIGURES)
     assert here.weight is not None and known.weight is not None
     whole, share = here.weight.sum(), known.weight.sum() / here.weight.sum()
     criterion = "gini" if here.n_classes else "squared_error"

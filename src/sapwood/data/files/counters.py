@@ -19,7 +19,7 @@ REPEAT_SHARE = 0.02
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|no|nr|key|index|idx|row|serial|code)\.?$|^(id|unnamed)[\W_])"
     r"|(?i:^(rownames|#|number|column 1)$)"
-    r"|[a-z](ID|Id|No|Number)$|(?i:[\W_]number$)|[编序学工账帐卡单]号|编码"
+    r"|[a-z](ID|Id|No|Number)$|(?i:([\W_]number|nr\.?|nummer)$)|考号|[编序学工账帐卡单]号|编码"
 )
 
 # Only its name tells age = 18, 19, 20, ... from a counter. A step of time can be either.

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood.data.files.cells import Cells, among, flags, matching
+from sapwood.data.files.notes import Note
 
 CENTURY_TURNS_AT = 50  # a two-digit year from here on is 19xx
 
@@ -25,6 +26,8 @@ _DATE = (
     rf"(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.年]|\.? )"
     rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[-/.月]|[.,]? )(?P<c>\d{{4}}|\d\d?)日?"
 )
+
+ORDER_WORDS = {"day-first": "day first", "month-first": "month first", "year-first": "year first"}
 
 
 class _Parts(NamedTuple):
@@ -100,7 +103,7 @@ def date_order(text: pa.Array) -> str | None:
 
 
 def read_dates(
-    cells: Cells, given: str | None, usual: str | None, notes: list[str], *, required: bool
+    cells: Cells, given: str | None, usual: str | None, notes: list[Note], *, required: bool
 ) -> tuple[pa.Array, str | None] | None:
     """The moment for each distinct cell, and the order used; None if the column holds something else.
 
@@ -124,7 +127,7 @@ def read_dates(
             cells.refuse(differ, f"can be read as more than one day, like the rest of the column. Pass {options}")
         order = None
     elif orders:
-        notes.append(f"{order}".replace("-", " "))
+        notes.append(Note(ORDER_WORDS[str(order)]))
     return _zoned(cells, moments, parts.clock["zone"]), order if orders else None
 
 

@@ -17,6 +17,7 @@ from sapwood.data.files.asides import is_remark, is_total
 from sapwood.data.files.cells import joined, tidy
 from sapwood.data.files.grid import Grid, check_width, text_table
 from sapwood.data.files.header import HEAD_ROWS, find_header
+from sapwood.data.files.notes import Note
 from sapwood.data.files.numbers import decimal_mark
 from sapwood.data.files.options import Options
 
@@ -71,7 +72,7 @@ def open_delimited(path: Path, options: Options) -> Grid:
     given = options.header and sum(end < options.header for end in ends)
     names, start, notes = find_header(rows, width, given)
     if options.encoding is None and encoding != "utf_8":
-        notes.insert(0, f"decoded as {encoding.replace('_', '-').upper()}")
+        notes.insert(0, Note("decoded as {}", encoding.replace("_", "-").upper()))
     body = _Body(path, encoding, separator, width, ends[start], max(map(len, lines)), notes)
     return Grid(
         names,
@@ -114,7 +115,7 @@ class _Body:
     """The lines below the header."""
 
     def __init__(
-        self, path: Path, encoding: str, separator: str, width: int, skip: int, longest: int, notes: list[str]
+        self, path: Path, encoding: str, separator: str, width: int, skip: int, longest: int, notes: list[Note]
     ) -> None:
         self.path, self.encoding, self.separator, self.width = path, encoding, separator, width
         self.skip, self.notes = skip, notes
@@ -153,7 +154,7 @@ class _Body:
         if not _is_skippable(next(csv.reader([line.text], delimiter=self.separator))):
             return "error"
         if tidy(line.text.replace(self.separator, "")) and len(self.notes) < 10:
-            self.notes.append(f"skipped the line {line.text[:60]!r}")
+            self.notes.append(Note("skipped the line {!r}", line.text[:60]))
         return "skip"
 
     def _records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from sapwood.data.files.notes import Note
+
 MAX_COLUMNS = 100_000
 
 
@@ -20,7 +22,7 @@ class Grid:
     separator: str = ","
     decimal: str | None = "."  # the decimal mark, if the format or the first rows show it
     for_excel: bool = False  # not plain UTF-8, so a CSV made from it needs a byte-order mark
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
 
 def check_width(width: int) -> None:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from sapwood.data.files.cells import GAP_WORDS, is_figure, tidy
+from sapwood.data.files.notes import Note
 
 HEAD_ROWS = 200  # the header is looked for among these
 
@@ -16,7 +17,7 @@ _BRACKETED = r"[(\[（].*[)\]）]"
 class Header(NamedTuple):
     names: list[str]  # one for each column; some may be empty
     start: int  # the first row of data
-    notes: list[str]
+    notes: list[Note]
 
 
 def find_header(rows: list[list[str]], width: int, given: int | None) -> Header:
@@ -33,14 +34,16 @@ def find_header(rows: list[list[str]], width: int, given: int | None) -> Header:
     if len(rows[at]) == width - 1 and any(row[-1] for row in cells[start:]):
         names = ["", *rows[at]]  # R writes no name above its row names
     if above := sum(map(any, cells[:at])):
-        notes.append(f"skipped {above} line{'s' * (above > 1)} above the header")
+        notes.append(
+            Note("skipped {} lines above the header" if above > 1 else "skipped {} line above the header", above)
+        )
     if given is None and at > 0 and sum(map(bool, cells[at - 1])) > 1 and len(rows[at - 1]) == width:
         names = [name if name.strip() else upper for name, upper in zip(names, cells[at - 1], strict=True)]
     if start < len(cells) and _is_second_header(cells[start], cells[start + 1 :]):
         pairs = list(zip(names, cells[start], strict=True))
         grouped = any(lower and not name.strip() for name, lower in pairs[1:])  # a name spans several columns
         names = [lower if lower and (grouped or not name.strip()) else name for name, lower in pairs]
-        notes.append(f"the header has a second line, such as {next(filter(None, cells[start]))!r}")
+        notes.append(Note("the header has a second line, such as {!r}", next(filter(None, cells[start]))))
         start += 1
     return Header(names, start, notes)
 

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from sapwood.data.describe import is_identifier
 from sapwood.data.files.cells import Cells, among
+from sapwood.data.files.notes import Note
 from sapwood.tree.schema import Level
 
 MAX_LEVELS = 1_000_000
@@ -35,7 +36,7 @@ def read_booleans(cells: Cells) -> pa.Array | None:
     return pa.array(true, mask=~known) if known.any() and (known | cells.gap_words).all() else None
 
 
-def read_levels(cells: Cells, case: str | None, notes: list[str]) -> pa.Array:
+def read_levels(cells: Cells, case: str | None, notes: list[Note]) -> pa.Array:
     """The level for each distinct cell: the commonest spelling of it."""
     if len(cells.values) > 1000 and is_identifier(len(cells.values), int(cells.counts.sum())):
         return cells.values
@@ -55,9 +56,9 @@ def read_levels(cells: Cells, case: str | None, notes: list[str]) -> pa.Array:
                 problem = f"may or may not be the same as {levels[usual]!r}. Pass `case='merge'` or `case='keep'`"
                 cells.refuse(np.arange(len(levels)) == other, problem)
             if levels[other] != levels[usual]:
-                merged.append(f"{levels[other]!r} is read as {levels[usual]!r}")
+                merged.append(Note("{!r} is read as {!r}", levels[other], levels[usual]))
                 levels[other] = levels[usual]
-    notes += merged if len(merged) <= 3 else [merged[0], f"{len(merged) - 1} more spellings are merged"]
+    notes += merged if len(merged) <= 3 else [merged[0], Note("{} more spellings are merged", len(merged) - 1)]
     return pa.array(levels, pa.string())
 
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from sapwood.data.describe import NUMBERS_AMONG_TEXT
 from sapwood.data.files.cells import GAP_WORDS, Cells, among, matching, sample_of, trimmed
+from sapwood.data.files.notes import Note
 
 PREVAILS = 0.9  # the share of the telling cells that makes a decimal mark the usual one
 FEW_LABELS = 10  # up to this many different whole numbers with a unit are labels: "2D", "36 months"
@@ -126,9 +127,9 @@ def _are_codes(text: pa.Array | pa.ChunkedArray, numbers: np.ndarray) -> bool:
 
 
 def read_numbers(
-    cells: Cells, mark: str | None, notes: list[str], *, mark_given: bool, required: bool
-) -> np.ndarray | None:
-    """The number for each distinct cell, or None if the column holds something else and need not hold these.
+    cells: Cells, mark: str | None, notes: list[Note], *, mark_given: bool, required: bool
+) -> tuple[np.ndarray, str] | None:
+    """Each distinct cell's number, and their unit; or None if the column holds something else, and may.
 
     ``mark`` is the file's decimal mark, if it is known. What was assumed is added to ``notes``.
     """
@@ -143,8 +144,9 @@ def read_numbers(
     if (percent := amounts.unit == "%").any():
         return _settle_percent(cells, numbers, percent, notes)
     if (marked := amounts.unit != "").any():
-        notes.append(f"in {amounts.unit[marked][0]}")
-    return numbers
+        notes.append(Note("in {}", amounts.unit[marked][0]))
+        return numbers, str(amounts.unit[marked][0])
+    return numbers, ""
 
 
 def _units_agree(amounts: Amounts) -> np.ndarray:
@@ -160,12 +162,12 @@ def _units_agree(amounts: Amounts) -> np.ndarray:
     return same if same.sum() > (bare & amounts.valid).sum() else bare
 
 
-def _are_labels(cells: Cells, amounts: Amounts, valid: np.ndarray, strays: np.ndarray, notes: list[str]) -> bool:
+def _are_labels(cells: Cells, amounts: Amounts, valid: np.ndarray, strays: np.ndarray, notes: list[Note]) -> bool:
     """Whether a column with some numbers is a column of labels, and not a spoilt column of numbers."""
     numbers = np.where(np.isnan(amounts.point), amounts.comma, amounts.point)
     n_numbers, n_strays, whole = int(valid.sum()), int(strays.sum()), is_whole(numbers[valid])
     if whole and _are_codes(cells.values, numbers):
-        notes.append("codes, not amounts")
+        notes.append(Note("codes, not amounts"))
         return True
     unit = amounts.unit[valid][0]
     if whole and n_numbers <= FEW_LABELS and unit.isalpha() and not matching(pa.array([unit]), _CURRENCY)[0]:
@@ -185,7 +187,7 @@ def _are_labels(cells: Cells, amounts: Amounts, valid: np.ndarray, strays: np.nd
     else:
         few, lettered = n_numbers <= FEW_LABELS and numbers_recur and strays_recur, False
     if few or lettered:
-        notes.append(f"numbers beside text such as {cells.first(strays)[:40]!r}")
+        notes.append(Note("numbers beside text such as {!r}", cells.first(strays)[:40]))
     return bool(few or lettered)
 
 
@@ -204,17 +206,19 @@ def _settle_mark(cells: Cells, amounts: Amounts, mark: str | None, given: bool) 
     return np.where(np.isnan(usual), other, usual)
 
 
-def _settle_percent(cells: Cells, numbers: np.ndarray, percent: np.ndarray, notes: list[str]) -> np.ndarray:
+def _settle_percent(
+    cells: Cells, numbers: np.ndarray, percent: np.ndarray, notes: list[Note]
+) -> tuple[np.ndarray, str]:
     """12% is 0.12, as in a spreadsheet, unless the bare numbers beside it are themselves percentages."""
     bare = np.abs(numbers[~percent & ~np.isnan(numbers)])
     typical = np.median(np.abs(numbers[percent]))
     if (bare > 1).any() and typical / 10 <= np.median(bare):
-        notes.append("12% is read as 12, like the numbers without a sign")
-        return numbers
+        notes.append(Note("12% is read as 12, like the numbers without a sign"))
+        return numbers, ""
     if (bare > 1).any() or (bare.any() and typical <= 1):
         cells.refuse(percent, "stands among numbers that may or may not be percentages. Give all a % sign, or none")
-    notes.append("12% is read as 0.12")
+    notes.append(Note("12% is read as 0.12"))
     # Dividing would put 5.6% one step from 0.056, and perhaps on the other side of a threshold.
     shifted = [float(Decimal(repr(number)).scaleb(-2)) for number in numbers[percent].tolist()]
     numbers[percent] = shifted
-    return numbers
+    return numbers, "%"

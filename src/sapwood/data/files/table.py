@@ -7,7 +7,7 @@ import sys
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -75,7 +75,7 @@ def read_table(path: str | os.PathLike[str] | BinaryIO, **options: Any) -> pd.Da
     """
     file = TableFile(path, Options(**options))
     frame = file.read()
-    frame.attrs["notes"] = file.notes + [
+    frame.attrs["notes"] = file.notes() + [
         f"{name}: {note}" for name in frame.columns for note in file.column_notes(name)
     ]
     return frame
@@ -105,13 +105,13 @@ class TableFile:
         self.numeric = set(self.find_all(options.numeric))
         self._asides: Counter[str] = Counter()
 
-    @property
-    def notes(self) -> list[str]:
+    def notes(self, say: Callable[..., str] = str.format) -> list[str]:
         """What was assumed about the file as a whole, so far."""
-        return self.grid.notes + [f"not data: {what} ({count:,})" for what, count in self._asides.items()]
+        asides = [say("not data: {} ({:,})", say(what), count) for what, count in self._asides.items()]
+        return [note.told(say) for note in self.grid.notes] + asides
 
-    def column_notes(self, name: str) -> list[str]:
-        return list(self.reader.notes[name])
+    def column_notes(self, name: str, say: Callable[..., str] = str.format) -> list[str]:
+        return list(dict.fromkeys(note.told(say) for note in self.reader.notes[name]))
 
     def has(self, name: str) -> bool:
         return _bare(name) in map(_bare, self.names)
@@ -212,7 +212,7 @@ def find_column(name: str, names: list[str], owner: str) -> str:
 
 def find_columns(entries: Iterable[str], names: list[str], owner: str) -> list[str]:
     """Like `find_column`. One entry may name several columns, with commas between."""
-    wanted = (name for entry in entries for name in ([entry] if entry in names else entry.split(",")))
+    wanted = (name for entry in entries for name in ([entry] if entry in names else re.split("[,，、]", entry)))
     return [find_column(name, names, owner) for name in wanted]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from sapwood.data.encode import suggestion
 from sapwood.data.files.grid import Grid, text_table
 from sapwood.data.files.header import HEAD_ROWS, find_header
+from sapwood.data.files.notes import Note
 from sapwood.data.files.numbers import decimal_mark
 from sapwood.data.files.options import Options
 
@@ -27,7 +28,7 @@ def open_workbook(path: Path, options: Options) -> Grid:
     width = len(rows[0]) if rows else 0
     names, start, notes = find_header(rows[: HEAD_ROWS + (options.header or 0)], width, options.header)
     if options.sheet is None and len(book.sheet_names) > 1:
-        notes.insert(0, f"read the sheet {name!r}, one of {len(book.sheet_names)}")
+        notes.insert(0, Note("read the sheet {!r}, one of {}", name, len(book.sheet_names)))
     _fill_merged_cells(sheet, rows, start, margin)
     typed = [cell for row in cells[start : start + HEAD_ROWS] for cell in row if isinstance(cell, str)]
     decimal = options.decimal or decimal_mark(typed) or "."

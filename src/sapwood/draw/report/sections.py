@@ -9,6 +9,7 @@ import pandas as pd
 from sapwood.data.examples import Examples
 from sapwood.explain import spelling
 from sapwood.explain.assessment import confusion, residuals
+from sapwood.explain.language import COLUMN_TITLES
 from sapwood.explain.notes import notes
 from sapwood.explain.rules import rules as rules_table
 from sapwood.explain.wording import Wording
@@ -172,17 +173,7 @@ def panel(wording: Wording, node: int, rule: str, sheet: pd.DataFrame | None, n_
 
 def _worksheet(wording: Wording, sheet: pd.DataFrame, with_splits: bool) -> Html:
     say = wording.say
-    titles = {
-        "score": say("score"),
-        "gain": say("gain"),
-        "split_information": say("split information"),
-        "gain_ratio": say("gain ratio"),
-        "gini": say("Gini"),
-        "gini_two_way": say("Gini, two-way"),
-        "error_reduction": say("error reduction"),
-        "error_reduction_two_way": say("error reduction, two-way"),
-    }
-    titles = {column: title for column, title in titles.items() if column in sheet}
+    titles = {column: say(title) for column, title in COLUMN_TITLES.items() if column in sheet}
     columns = {column: sheet[column].to_numpy() for column in sheet}
     lines = []
     for j in np.lexsort((-columns["score"], ~columns["chosen"]))[:MOST_FEATURES]:
