@@ -141,3 +141,14 @@ def test_an_unfitted_model_is_not_saved(path):
     with pytest.raises(NotFittedError):
         sapwood.CARTClassifier().save(path)
     assert not path.exists()
+
+
+def test_the_sizes_that_an_optimal_tree_tested_survive(path):
+    x = np.arange(60)
+    model = sapwood.OptimalTreeClassifier(2, time_limit=None).fit({"x": x}, x % 40 < 20)
+    pd.testing.assert_frame_equal(reloaded(model, path).size_table_, model.size_table_)
+    document = strict_json(path)
+    document["sizes"][0]["loss"] += 1
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="changed after"):
+        sapwood.load(path)

@@ -41,11 +41,19 @@ def encode_training(
         return column
 
     columns = tuple(parallel_map(read, range(source.n_columns), threads if len(X) > MANY_ROWS else 1))
+    warn_of_identifiers(columns)
+    return columns, X
+
+
+def warn_of_identifiers(columns: tuple[Column, ...]) -> None:
     for column in columns:
         if column.kind is Kind.IGNORED:
-            message = f"column {column.name!r} is set aside as an identifier: nearly every value differs"
-            warnings.warn(f"{message}. To use it, name it in categorical_features", IdentifierWarning, 4)
-    return columns, X
+            warnings.warn(
+                f"column {column.name!r} is set aside as an identifier: nearly every value differs. "
+                "To use it, name it in categorical_features",
+                IdentifierWarning,
+                stacklevel=6,
+            )
 
 
 @lru_cache(4096)

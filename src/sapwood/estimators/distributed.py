@@ -3,7 +3,6 @@
 Importing this module imports Dask, so the estimators do it only when they are handed a Dask frame.
 """
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,7 +22,7 @@ try:
 except ImportError as error:
     raise ImportError("fitting on a cluster needs Dask: pip install 'dask[dataframe,distributed]'") from error
 
-from sapwood.data.encode import IdentifierWarning, encode, select_columns
+from sapwood.data.encode import encode, select_columns, warn_of_identifiers
 from sapwood.data.examples import Examples, examples_for
 from sapwood.data.partitions import Survey, describe_surveyed, merge_surveys, survey, worth_surveying
 from sapwood.data.sources import open_source
@@ -44,7 +43,7 @@ from sapwood.learn.distributed.measure import validate_blocks
 from sapwood.learn.distributed.rules import Rules
 from sapwood.learn.distributed.source import Partitioned
 from sapwood.learn.pruning import with_alphas
-from sapwood.tree.schema import Kind, Schema
+from sapwood.tree.schema import Schema
 
 __all__ = ["answer", "connect", "fit", "read_files", "score"]
 
@@ -119,10 +118,7 @@ def _describe(cluster: Cluster, estimator: Any, source: Partitioned) -> tuple[Su
     if found is None:
         raise ValueError("X has no rows, or every sample_weight is zero, so there is nothing to learn from")
     columns = describe_surveyed(found, empty, names, categorical)
-    for column in columns:
-        if column.kind is Kind.IGNORED:
-            message = f"column {column.name!r} is set aside as an identifier: nearly every value differs"
-            warnings.warn(message, IdentifierWarning, 4)
+    warn_of_identifiers(columns)
     schema = Schema(columns, given_names is not None, found.target, found.values if classify else None)
     weight = np.empty(0) if len(source.columns) > 1 else None
     header = Examples(schema, np.empty((0, len(columns))), np.empty(0, np.int32 if classify else float), weight)

@@ -45,6 +45,8 @@ def _estimator(model: Model) -> TreeEstimator:
             raise ValueError(f"the attribute {name!r:.80} is unknown or has the wrong type")
         setattr(estimator, name, value)
     estimator.tree_ = model.tree
+    if model.sizes is not None:
+        estimator._sizes = model.sizes
     if isinstance(estimator, PrunedEstimator):
         _restore_pruning(estimator, model)
     return estimator

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from sapwood.data.examples import examples_for
-from sapwood.estimators.base import TreeClassifier, TreeEstimator, TreeRegressor
+from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.estimators.parameters import COMMON, NONE, Allowed, count_rows, number
-from sapwood.estimators.pruning import folds_for
+from sapwood.estimators.pruning import SizedEstimator, folds_for
 from sapwood.learn.optimal.clock import Clock, now
 from sapwood.learn.optimal.plans import MAX_DEPTH, Limits
 from sapwood.learn.optimal.search import optimal_tree
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 SIZING_SHARE = 0.5  # of the time limit, at most, goes to choosing the size
 
 
-class OptimalTree(TreeEstimator):
+class OptimalTree(SizedEstimator):
     """What the classifier and the regressor share."""
 
     _allowed: ClassVar[dict[str, Allowed]] = {
@@ -35,27 +35,11 @@ class OptimalTree(TreeEstimator):
     max_leaf_nodes: int | None
     min_samples_leaf: float
     time_limit: float | None
-    prune: bool
-    cv: Any
-    random_state: Any
 
     is_optimal_: bool
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
-        """Search for the best tree until it is proved best or the time is up.
-
-        Parameters
-        ----------
-        X : pandas, polars or Arrow table, or array of shape (rows, features)
-            Text, categories, dates and gaps are taken as they are.
-        y : array of shape (rows,)
-        sample_weight : array of shape (rows,), optional
-            Rows of weight 0 are dropped.
-        X_val, y_val : optional
-            Rows on which to choose the number of leaves, instead of by cross-validation.
-        """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together: give both or neither")
+    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
+        """Search for the best tree until it is proved best or the time is up."""
         began = now()
         examples, threads = self._examples(X, y, sample_weight), self._threads
         validation = None if X_val is None else examples_for(examples.schema, X_val, y_val)
@@ -73,7 +57,8 @@ class OptimalTree(TreeEstimator):
         if sizes is not None:
             limits = Limits.of(limits.depth, sizes.leaves[sizes.chosen].item())
         tree, proved = optimal_tree(examples, entries, limits, min_rows, Clock(began + seconds), threads)
-        self.tree_, self._sizes = replace(tree, note="too_small") if too_small else tree, sizes
+        self.tree_ = replace(tree, note="too_small") if too_small else tree
+        self._sizes = None if sizes is None else sizes._asdict()
         self.is_optimal_ = proved and not sizer.cut_short
         return self
 
@@ -85,7 +70,7 @@ class OptimalTree(TreeEstimator):
 
         if (sizes := self.__dict__.get("_sizes")) is None:
             raise AttributeError("size_table_ is there only after a fit that chose the size on held-out rows")
-        return pd.DataFrame(sizes._asdict())
+        return pd.DataFrame(sizes)
 
     def _limits(self) -> Limits:
         leaves = int(self.max_leaf_nodes or 2**MAX_DEPTH + 1)

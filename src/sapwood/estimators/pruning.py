@@ -22,20 +22,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class PrunedEstimator(TreeEstimator):
-    """A subclass says in ``_grower`` how a tree is grown; its size is chosen here."""
+class SizedEstimator(TreeEstimator):
+    """An estimator that can choose its tree's size on held-out rows. A subclass does so in ``_fit``."""
 
     prune: bool
-    prune_risk: str = "impurity"
-    prune_rule: str = "min"
-    ccp_alpha: float | None = None
     cv: Any
     random_state: Any
 
-    _grown: Tree  # with its alphas; `tree_` is one of its subtrees
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
-        """Grow a tree and prune it.
+        """Learn a tree and, if ``prune`` is set, choose its size.
 
         Parameters
         ----------
@@ -49,6 +44,22 @@ class PrunedEstimator(TreeEstimator):
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together: give both or neither")
+        return self._fit(X, y, sample_weight, X_val, y_val)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
+        raise NotImplementedError
+
+
+class PrunedEstimator(SizedEstimator):
+    """A subclass says in ``_grower`` how a tree is grown; its size is chosen here."""
+
+    prune_risk: str = "impurity"
+    prune_rule: str = "min"
+    ccp_alpha: float | None = None
+
+    _grown: Tree  # with its alphas; `tree_` is one of its subtrees
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
         if on_dask(X):
             from sapwood.estimators import distributed
 

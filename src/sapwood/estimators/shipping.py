@@ -43,7 +43,8 @@ class Shipping:
             del parameters["cv"]  # its folds are row numbers of a table that the file does not hold
         attributes = {key: kind(fitted[key]) for key, kind in SAVED_ATTRIBUTES.items() if key in fitted}
         grown = fitted.get("_grown") if full and fitted.get("_grown") is not tree else None
-        text = write_model(Model(name, parameters, tree, grown, fitted.get("_pruning"), attributes))
+        model = Model(name, parameters, tree, grown, fitted.get("_pruning"), attributes, fitted.get("_sizes"))
+        text = write_model(model)
         with atomic_write(path) as stream:
             stream.write(text)
 

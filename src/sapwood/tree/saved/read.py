@@ -23,6 +23,7 @@ from sapwood.tree.saved.records import (
     Model,
     NodeRecord,
     PruningRecord,
+    SizeRecord,
     SplitRecord,
     TreeRecord,
 )
@@ -45,9 +46,10 @@ def read_model(text: bytes) -> Model:
     tree = _tree(document.tree, schema)
     grown = _tree(document.grown, schema) if document.grown else None
     pruning = _pruning(document.pruning) if document.pruning else None
+    sizes = _sizes(document.sizes) if document.sizes else None
     if document.checksum not in (None, document.digest()):
         raise ValueError('it was changed after it was saved. If that was meant, delete its "checksum" line')
-    return Model(document.estimator, parameters, tree, grown, pruning, document.attributes)
+    return Model(document.estimator, parameters, tree, grown, pruning, document.attributes, sizes)
 
 
 def parse(text: bytes) -> Document:
@@ -203,3 +205,9 @@ def _pruning(record: PruningRecord) -> PruningTable:
         raise ValueError(f"the pruning table has no subtree {record.chosen} to choose")
     columns = alpha, leaves.astype(np.int64), risk, loss, loss_se
     return PruningTable(*columns, record.chosen, record.loss_name, record.method)
+
+
+def _sizes(records: list[SizeRecord]) -> dict[str, np.ndarray]:
+    if sum(record.chosen for record in records) != 1:
+        raise ValueError("exactly one of the sizes must be chosen")
+    return {name: np.array(list(map(attrgetter(name), records))) for name in SizeRecord.__struct_fields__}

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 
 from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.schema import Kind
@@ -34,6 +35,7 @@ class Model:
     grown: Tree | None = None
     pruning: PruningTable | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
+    sizes: dict[str, np.ndarray] | None = None  # a column for each field of `SizeRecord`
 
 
 class Heading(msgspec.Struct):
@@ -119,6 +121,13 @@ class PruningRecord(Record):
     subtrees: Annotated[list[SubtreeRecord], msgspec.Meta(min_length=1)]
 
 
+class SizeRecord(Record):
+    leaves: Position
+    loss: Amount
+    loss_se: Amount
+    chosen: bool = False
+
+
 class Document(Record, kw_only=True):
     format: str
     version: int
@@ -132,8 +141,10 @@ class Document(Record, kw_only=True):
     tree: TreeRecord
     pruning: PruningRecord | None = None
     grown: TreeRecord | None = None
+    sizes: Annotated[list[SizeRecord], msgspec.Meta(min_length=1)] | None = None
 
     def digest(self) -> str:
         """A hash of what was learned. It is taken of the values, so spacing and line ends do not matter."""
         learned = self.target, self.named, self.features, self.tree, self.pruning, self.grown
-        return hashlib.sha256(msgspec.msgpack.encode(learned, order="sorted")).hexdigest()
+        sizes = () if self.sizes is None else (self.sizes,)
+        return hashlib.sha256(msgspec.msgpack.encode((*learned, *sizes), order="sorted")).hexdigest()

@@ -21,6 +21,7 @@ from sapwood.tree.saved.records import (
     Model,
     NodeRecord,
     PruningRecord,
+    SizeRecord,
     SplitRecord,
     SubtreeRecord,
     TargetRecord,
@@ -54,6 +55,7 @@ def write_model(model: Model) -> bytes:
         tree=_tree(model.tree, features),
         pruning=_pruning(model.pruning) if model.pruning else None,
         grown=_tree(model.grown, features) if model.grown else None,
+        sizes=_sizes(model.sizes) if model.sizes else None,
     )
     # Hash what a reader will see, which also proves that the records can be read.
     document.checksum = parse(_encode(document)).digest()
@@ -120,7 +122,7 @@ def _tree(tree: Tree, features: list[FeatureRecord]) -> TreeRecord:
         for record, entry in zip(nodes, per_node or (), strict=False):
             setattr(record, name, entry)
     return TreeRecord(
-        criterion=tree.criterion,  # type: ignore[arg-type]
+        criterion=str(tree.criterion),  # type: ignore[arg-type]
         note=tree.note,
         costs=_listed(tree.costs),
         class_weight=_listed(tree.class_weight),
@@ -133,6 +135,10 @@ def _pruning(table: PruningTable) -> PruningRecord:
     losses = (map(_extended, column.tolist()) for column in (table.loss, table.loss_se))
     subtrees = map(SubtreeRecord, table.alpha.tolist(), table.leaves.tolist(), table.risk.tolist(), *losses)
     return PruningRecord(table.method, table.loss_name, to_json(table.chosen), list(subtrees))
+
+
+def _sizes(columns: dict[str, np.ndarray]) -> list[SizeRecord]:
+    return list(map(SizeRecord, *(columns[name].tolist() for name in SizeRecord.__struct_fields__)))
 
 
 def _listed(array: np.ndarray | None) -> Any:
