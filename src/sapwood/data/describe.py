@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from sapwood.data.sources import Coded, Raw, as_coded
 from sapwood.data.values import (
@@ -13,6 +14,7 @@ from sapwood.data.values import (
     MOMENTS,
     NUMBERS,
     as_level,
+    as_moments,
     is_missing,
     microseconds,
 )
@@ -87,8 +89,7 @@ def _describe_objects(name: str, raw: Coded) -> Column:
     if all_are(*NUMBERS) and not all_are(bool, np.bool_):
         return describe(name, np.array(values, np.float64))
     if all_are(*MOMENTS):
-        zoned = len({getattr(value, "tzinfo", None) for value in values}) > 1
-        return _describe_moments(name, pd.to_datetime(values, utc=zoned))
+        return _describe_moments(name, as_moments(values))
     if all_are(dt.time):
         return Column(name, Kind.TIME)
     if str in types and len(types) > 1 and not raw.declared:
@@ -110,8 +111,16 @@ def _refuse_spoilt_numbers(name: str, values: list[Any]) -> None:
 
 def _describe_moments(name: str, moments: pd.DatetimeIndex) -> Column:
     if moments.tz is not None:
-        offset = moments.tz.utcoffset(None)  # None for a zone with a name and a history
-        zone = str(moments.tz if offset is None else dt.timezone(offset))
-        return Column(name, Kind.DATETIME, time_zone=zone)
+        return Column(name, Kind.DATETIME, time_zone=_zone_name(moments.tz))
     has_clock = (microseconds(moments.values) % MICROSECONDS_PER_DAY > 0).any()
     return Column(name, Kind.DATETIME if has_clock else Kind.DATE)
+
+
+def _zone_name(zone: dt.tzinfo) -> str:
+    """A name that means the same on every machine. A zone without one, such as "local time", is taken as UTC."""
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(dt.timezone(offset))
+    try:
+        return pa.timestamp("us", zone).tz.rpartition("zoneinfo/")[2]  # dateutil names a zone by its file
+    except (AttributeError, TypeError, ValueError):
+        return "UTC"

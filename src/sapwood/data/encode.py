@@ -1,8 +1,10 @@
 """Tables to float64 matrices: for training, which also describes the columns, and for a fitted schema."""
 
+import datetime as dt
 import difflib
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
@@ -73,7 +75,7 @@ def encode(X: Any, schema: Schema, owner: str = "the model", threads: int = 1, n
         and X.dtype.isnative
     ):
         return X
-    source = open_source(X)
+    source = _labelled(open_source(X), schema)
     laid_out = schema.only_numbers and source.n_columns == len(schema.columns) and source.names in (None, schema.names)
     if laid_out and (numbers := source.numbers()) is not None:
         return numbers
@@ -96,9 +98,9 @@ def row_cells(row: Any, schema: Schema) -> list[Any]:
         row = row.to_numpy() if row.index.equals(pd.RangeIndex(len(row))) else row.to_dict()
     if isinstance(row, Mapping):
         row = pd.DataFrame([list(row.values())], columns=list(row), dtype=object)
-    elif not hasattr(row, "columns") and np.ndim(row) == 1:
+    elif not hasattr(row, "columns") and np.ndim(row) == 1 and not getattr(getattr(row, "dtype", None), "names", None):
         row = row[None, :] if isinstance(row, np.ndarray) else [row]
-    source = open_source(row)
+    source = _labelled(open_source(row), schema)
     if source.n_rows != 1:
         raise ValueError(f"expected one row, but got {source.n_rows}")
     pairs = zip(_match(source, schema, "the model"), schema.columns, strict=True)
@@ -128,11 +130,28 @@ def encode_column(column: Column, raw: Raw) -> np.ndarray | float:
     if isinstance(raw, pd.DatetimeIndex) and column.kind in (Kind.DATE, Kind.DATETIME):
         return encode_moments(column, raw)
     coded = as_coded(raw)
+    if column.kind is Kind.DATE and set(map(type, coded.values)) == {dt.date}:
+        return np.append(encode_moments(column, pd.DatetimeIndex(coded.values)), np.nan).take(coded.codes)
     return np.array([*map(encoder(column), coded.values), np.nan]).take(coded.codes)
 
 
 def _read(source: Source, place: int, column: Column) -> Raw:
     return source.read(place, column.name, column.kind is not Kind.NUMBER)
+
+
+def _labelled(source: Source, schema: Schema) -> Source:
+    """The labels 0, 1, 2, ... of a pandas frame are usually mere positions, but not once they have been moved."""
+    if not isinstance(source.native, pd.DataFrame) or (source.names is not None) == schema.named:
+        return source
+    counted = list(map(str, range(source.n_columns)))
+    if source.names is None:
+        return replace(source, names=counted) if set(schema.names) <= set(counted) else source
+    if source.names != counted and set(source.names) == set(counted):
+        raise ValueError(
+            f"the columns are numbered out of order ({', '.join(source.names[:10])}), and the model knows its own "
+            "only by position. Pass X.sort_index(axis=1) to go by their numbers, or X.to_numpy() to go by their order"
+        )
+    return source
 
 
 def _match(source: Source, schema: Schema, owner: str) -> list[int | None]:
@@ -158,7 +177,7 @@ def select_columns(selection: Any, names: list[str], parameter: str) -> set[int]
     """The positions that a list of names, a list of positions or a boolean mask stands for."""
     if selection is None:
         return set()
-    items = [selection] if isinstance(selection, str | Integral) else list(selection)
+    items = list(selection) if pd.api.types.is_list_like(selection) else [selection]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):
             raise ValueError(f"{parameter} is a mask of {len(items)} entries, but X has {len(names)} columns")

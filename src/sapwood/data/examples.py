@@ -8,6 +8,7 @@ import numpy as np
 from sapwood.data.encode import encode, encode_training
 from sapwood.data.sources import Source, as_coded, open_source, take_rows
 from sapwood.data.target import check_weights, encode_labels, encode_numbers, open_target
+from sapwood.data.values import as_level
 from sapwood.tree.schema import Schema
 
 MAX_ROWS = 2**31 - 1
@@ -72,13 +73,25 @@ def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None) -> E
         encoded = np.array([position.get(label, -1) for label in labels.values], np.int32)[labels.codes]
         if encoded.max() < 0:
             raise ValueError(
-                f"the target {name!r} has labels such as {labels.values[0]!r}, and none of the model's classes "
-                f"{schema.classes[:20].tolist()}"
+                f"the target {name!r} has labels such as {as_level(labels.values[0])!r}, "
+                f"and none of the model's classes {schema.classes[:20].tolist()}"
             )
     weight, kept = _positive(check_weights(sample_weight, len(matrix)))
     if kept is not None:
         matrix, encoded = matrix[kept], encoded[kept]
     return Examples(schema, matrix, encoded, weight, kept=kept)
+
+
+def right_answers(predicted: np.ndarray, y: Any) -> np.ndarray:
+    """Whether each predicted label is the row's own. ``y`` is read as it is in training."""
+    target, name = open_target(y, len(predicted))
+    labels, actual = encode_labels(target, name, "a regressor")
+    if isinstance(labels[0], str) != isinstance(predicted[0], str):
+        raise ValueError(
+            f"the target {name!r} has labels such as {labels.tolist()[0]!r}, but "
+            f"the model has ones such as {predicted[:1].tolist()[0]!r}"
+        )
+    return labels.take(actual) == predicted
 
 
 def _positive(weight: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray | None]:

@@ -1,5 +1,6 @@
 """NumPy, pandas, polars and Arrow tables, seen through one small interface."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -67,7 +68,9 @@ def _is_polars(X: Any) -> bool:
 def open_source(X: Any) -> Source:
     if hasattr(type(X), "toarray"):
         raise TypeError("sparse input is not supported: pass X.toarray(), or the columns before encoding")
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping):  # columns by name, or the cells of one row
+        X = pd.DataFrame(X if any(map(pd.api.types.is_list_like, X.values())) else [X])
+    elif isinstance(X, list) and X and isinstance(X[0], Mapping):
         X = pd.DataFrame(X)
     if isinstance(X, pd.DataFrame):
         counted = X.columns.dtype.kind == "i" and X.columns.equals(pd.RangeIndex(X.shape[1]))
@@ -98,12 +101,21 @@ def open_source(X: Any) -> Source:
 def _as_array(X: Any) -> np.ndarray:
     if type(X) is np.ndarray:
         return X
+    if isinstance(X, str | os.PathLike):
+        raise TypeError(f"X must be a table, not a file's name: use sapwood.read_table({str(X)!r})")
     if hasattr(X, "collect") or hasattr(X, "__dask_graph__"):
         raise TypeError(f"X is a lazy {type(X).__name__}: collect or compute it first")
     if isinstance(X, np.ma.MaskedArray):
-        return np.where(X.mask, np.nan, X.data if X.dtype.kind in "fiu" else X.data.astype(object))
+        return unmasked(X)
     array = np.asarray(X)
     return np.asarray(X, object) if array.dtype.kind == "U" else array  # keep numbers beside text as numbers
+
+
+def unmasked(array: np.ma.MaskedArray) -> np.ndarray:
+    """The array with NaN where it is masked."""
+    if not array.mask.any():
+        return array.data
+    return np.where(array.mask, np.nan, array.data if array.dtype.kind in "fiu" else array.data.astype(object))
 
 
 def _unique(names: list[str]) -> list[str]:
@@ -118,11 +130,14 @@ def raw_column(column: Any) -> Raw:
     if isinstance(column, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
         return _from_pandas(column)
     if hasattr(column, "to_arrow"):
-        column = column.to_arrow()
+        beyond_arrow = str(column.dtype) in ("Object", "Int128", "UInt128")
+        column = np.fromiter(column, object, len(column)) if beyond_arrow else column.to_arrow()
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return _from_arrow(column)
     if column.dtype.kind == "c":
         raise ValueError("Complex data not supported")
+    if not column.dtype.isnative:
+        column = column.astype(column.dtype.newbyteorder())
     if column.dtype.kind in "fiubm":
         return column
     if column.dtype.kind == "M":
@@ -141,7 +156,8 @@ def _from_pandas(column: Any) -> Raw:
     if isinstance(dtype, pd.DatetimeTZDtype):
         return pd.DatetimeIndex(column)
     if isinstance(dtype, pd.PeriodDtype):
-        return pd.PeriodIndex(column).to_timestamp()
+        codes, periods = pd.factorize(column)
+        return Coded(codes, list(periods))
     if isinstance(dtype, np.dtype | pd.SparseDtype | pd.IntervalDtype):
         return raw_column(np.asarray(column))
     return _from_arrow(pa.array(column))
@@ -151,11 +167,9 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray) -> Raw:
     kind = column.type
     if pa.types.is_timestamp(kind):
         return pd.DatetimeIndex(column.to_pandas())
-    if pa.types.is_date(kind):
-        return pd.DatetimeIndex(column.to_numpy(zero_copy_only=False))
     if pa.types.is_decimal(kind):
         return column.cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)  # rounds correctly
-    if pa.types.is_primitive(kind) and not (pa.types.is_boolean(kind) or pa.types.is_time(kind)):
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind):
         return column.to_numpy(zero_copy_only=False)
     if pa.types.is_nested(kind):
         raise TypeError(f"each cell of the argument must be a string, a number or a date, not a {kind}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sapwood.data.sources import Coded, raw_column
+from sapwood.data.sources import Coded, raw_column, unmasked
 from sapwood.data.values import NUMBERS, is_missing
 
 MAX_CLASSES = 10_000
@@ -19,12 +19,14 @@ def open_target(y: Any, n_rows: int) -> tuple[np.ndarray | Coded, str]:
     """The target as one column without gaps, and its name."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
+    if isinstance(y, str):
+        raise TypeError(f"y must be the target's values, not its name: pass X[{y!r}], and X without that column")
     if hasattr(y, "toarray"):
         raise TypeError("a sparse target is not supported: pass one dense column")
     if isinstance(y, pd.Series | pd.Categorical) or type(y).__module__.startswith(("polars.series", "pyarrow")):
         column = y
     else:
-        column = np.asarray(y)
+        column = unmasked(y) if isinstance(y, np.ma.MaskedArray) else np.asarray(y)
         if column.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(is_missing, y)):
             column = np.asarray(y, object)
     if len(shape := getattr(column, "shape", (n_rows,))) != 1:
@@ -88,13 +90,17 @@ def _label_array(values: list[Any], name: str) -> np.ndarray:
     try:
         sorted(values)
     except TypeError:
-        kinds = " and ".join(sorted({type(value).__name__ for value in values}))
-        raise ValueError(f"the target {name!r} mixes labels of type {kinds}: give them one type") from None
+        kinds = sorted({type(value).__name__ for value in values})
+        if len(kinds) == 1:
+            raise ValueError(f"the target {name!r} has {kinds[0]} labels, which cannot be sorted: use text") from None
+        raise ValueError(
+            f"the target {name!r} mixes labels of type {' and '.join(kinds)}: give them one type"
+        ) from None
     return np.fromiter(values, object, len(values))
 
 
 def encode_numbers(raw: np.ndarray | Coded, name: str) -> np.ndarray:
-    values = raw.values if isinstance(raw, Coded) else [] if raw.dtype.kind in "fiub" else raw[:1].tolist()
+    values = raw.values if isinstance(raw, Coded) else [] if raw.dtype.kind in "fiub" else pd.Series(raw[:1]).tolist()
     for value in values:
         if not isinstance(value, NUMBERS):
             raise ValueError(
@@ -141,8 +147,7 @@ def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) ->
     if isinstance(class_weight, str):
         return totals.sum() / (len(classes) * totals)
     position = _positions(classes)
-    if not position.keys() <= class_weight.keys():  # as in scikit-learn, a class may be absent from a fold
-        _require_classes(class_weight, position, "class_weight")
+    _check_named(list(class_weight), position, "class_weight")
     weights = np.array([_amount(class_weight.get(label, 1.0), "class_weight") for label in position])
     if not weights.any():
         raise ValueError("every class_weight is zero, so there is nothing to learn from")
@@ -155,11 +160,14 @@ def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.nd
         return None
     position = _positions(classes)
     matrix = 1 - np.eye(len(classes))
-    for pair, cost in costs.items():
+    for pair in costs:
         if not isinstance(pair, tuple) or len(pair) != 2:
             raise ValueError(f"the keys of costs are (actual, predicted) pairs, but one is {pair!r}")
-        _require_classes(pair, position, "costs")
-        matrix[position[pair[0]], position[pair[1]]] = _amount(cost, "costs")
+    _check_named([label for pair in costs for label in pair], position, "costs")
+    for (actual, predicted), cost in costs.items():
+        amount = _amount(cost, "costs")
+        if actual in position and predicted in position:
+            matrix[position[actual], position[predicted]] = amount
     if len(classes) > 1 and not matrix.any():
         raise ValueError("every cost is zero, so there is nothing to learn from")
     return matrix
@@ -169,10 +177,13 @@ def _positions(classes: np.ndarray) -> dict[Any, int]:
     return {label: k for k, label in enumerate(classes.tolist())}
 
 
-def _require_classes(labels: Any, position: dict[Any, int], parameter: str) -> None:
-    for label in labels:
-        if label not in position:
-            raise ValueError(f"{parameter} names the class {label!r}, but the classes are {list(position)[:20]}")
+def _check_named(labels: list[Any], position: dict[Any, int], parameter: str) -> None:
+    """A label that is no class is a slip, unless every class is named too: a fold can lack a rare class."""
+    if strangers := [label for label in labels if label not in position]:
+        message = f"{parameter} names the class {strangers[0]!r}, but the classes are {list(position)[:20]}"
+        if not position.keys() <= set(labels):
+            raise ValueError(message)
+        warnings.warn(f"{message}, so that is left out", stacklevel=2)
 
 
 def _amount(value: Any, parameter: str) -> float:

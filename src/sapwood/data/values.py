@@ -12,9 +12,10 @@ import pandas as pd
 from sapwood.tree.schema import Column, Kind, Level
 
 NUMBERS = (int, float, Real, Decimal, np.bool_)
-MOMENTS = (dt.date, np.datetime64)
+MOMENTS = (dt.date, np.datetime64, pd.Period)
 DURATIONS = (dt.timedelta, np.timedelta64)
 MICROSECONDS_PER_DAY = 86_400_000_000
+MIDNIGHT = " 00:00:00"
 
 
 def is_missing(value: Any) -> bool:
@@ -23,6 +24,8 @@ def is_missing(value: Any) -> bool:
 
 def as_level(value: Any) -> Level:
     """The value as text, a boolean or a number, which is all that a model file or a database can hold."""
+    if isinstance(value, DURATIONS):  # each library spells its own differently
+        return str(pd.Timedelta(value).to_pytimedelta())
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
@@ -40,6 +43,8 @@ def encoder(column: Column) -> Callable[[Any], float]:
 
 def _level_code(column: Column, value: Any) -> float:
     level = as_level(value)
+    if isinstance(value, dt.date) and level not in column.codes:  # a date and its midnight are one level
+        level = str(value).removesuffix(MIDNIGHT) if isinstance(value, dt.datetime) else f"{value}{MIDNIGHT}"
     return column.codes.get(level, column.codes.get(str(level), np.nan))
 
 
@@ -57,10 +62,18 @@ def _ordered_value(column: Column, value: Any) -> float:
             return float(microseconds(np.array([pd.Timedelta(value).to_timedelta64()]))[0])
         if column.kind is not Kind.DURATION and isinstance(value, (str, *MOMENTS)):
             moment = dt.datetime.fromisoformat(value) if isinstance(value, str) else value
-            return float(encode_moments(column, pd.DatetimeIndex([moment]))[0])
+            return float(encode_moments(column, as_moments([moment]))[0])
     except (ValueError, AttributeError):
         pass
     raise ValueError(f"column {column.name!r} holds {column.kind}s, but here it has {value!r}")
+
+
+def as_moments(values: list[Any]) -> pd.DatetimeIndex:
+    """A period counts as its start, and moments of different zones are taken to UTC."""
+    values = [value.start_time if isinstance(value, pd.Period) else value for value in values]
+    if len({str(getattr(value, "tzinfo", None)) for value in values}) > 1:
+        return pd.to_datetime(values, utc=True)
+    return pd.DatetimeIndex(values)
 
 
 def microseconds(times: np.ndarray) -> np.ndarray:

@@ -9,8 +9,8 @@ from sklearn.exceptions import NotFittedError
 
 from sapwood._threads import count_threads
 from sapwood.data.encode import encode
-from sapwood.data.examples import Examples, training_examples
-from sapwood.data.target import class_weights, cost_matrix
+from sapwood.data.examples import Examples, right_answers, training_examples
+from sapwood.data.target import check_weights, class_weights, cost_matrix
 from sapwood.estimators.parameters import COMMON, Allowed, check_parameters
 from sapwood.estimators.seeing import Seeing
 from sapwood.estimators.shipping import Shipping
@@ -112,8 +112,11 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
             from sapwood.estimators import distributed
 
             return distributed.score(self._tree, X, y, sample_weight, type(self).__name__)
-        mixin = ClassifierMixin if isinstance(self, ClassifierMixin) else RegressorMixin
-        return mixin.score(self, X, y, sample_weight)
+        if not isinstance(self, ClassifierMixin):
+            return RegressorMixin.score(self, X, y, sample_weight)
+        if not len(predicted := self.predict(X)):
+            raise ValueError("X has no rows, so there is nothing to score")
+        return float(np.average(right_answers(predicted, y), weights=check_weights(sample_weight, len(predicted))))
 
     def apply(self, X: Any) -> np.ndarray:
         """The node that answers for each row: its leaf, the node that stopped it, or a blend's heaviest leaf."""

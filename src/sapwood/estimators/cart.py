@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from sapwood.data.encode import select_columns
 from sapwood.data.examples import Examples
@@ -59,6 +60,8 @@ def _directions(constraints: Any, schema: Schema) -> np.ndarray | None:
     """``monotonic_cst`` as a number per feature, or None if it constrains nothing."""
     if constraints is None:
         return None
+    if isinstance(constraints, pd.Series):
+        constraints = constraints.to_dict()
     if not isinstance(constraints, Mapping):
         constraints = dict(enumerate(constraints))
         if len(constraints) != len(schema.columns):

@@ -35,7 +35,7 @@ FLAG = Allowed(lambda value: isinstance(value, (bool, np.bool_)), "True or False
 MAPPING = Allowed(lambda value: isinstance(value, Mapping), "a dict")
 LIST = Allowed(lambda value: isinstance(value, Iterable) and not isinstance(value, str), "a list")
 NOT_NEGATIVE = number(lambda value: value >= 0, "from 0")
-SHARE = Allowed(lambda value: isinstance(value, float) and 0 < value <= 1, "a share of the rows")
+SHARE = Allowed(lambda value: isinstance(value, (float, np.floating)) and 0 < float(value) <= 1, "a share of the rows")
 SPLITTER = Allowed(lambda value: hasattr(value, "get_n_splits"), "a splitter")
 RANDOM_STATE = Allowed(lambda value: isinstance(value, np.random.RandomState), "a RandomState")
 
@@ -70,4 +70,4 @@ def check_parameters(estimator: Any, allowed: Mapping[str, Allowed]) -> None:
 
 def count_rows(size: float, n_rows: int) -> int:
     """A size parameter as rows: a float is a share of the table."""
-    return int(np.ceil(size * n_rows)) if isinstance(size, float) else int(size)
+    return int(np.ceil(size * n_rows)) if isinstance(size, (float, np.floating)) else int(size)

@@ -35,6 +35,10 @@ def _level(row: Any, name: str, spellings: dict, otherwise: Any = None) -> Any:
         value = int(value)
     elif isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
+    elif isinstance(value, datetime.timedelta):
+        value = datetime.timedelta(value.days, value.seconds, value.microseconds)
+    elif isinstance(value, datetime.date) and str(value) not in spellings:  # a date is its midnight
+        value = str(value).removesuffix(" 00:00:00") if hasattr(value, "hour") else f"{value} 00:00:00"
     return otherwise if value is None else spellings.get(value, spellings.get(str(value), otherwise))
 
 
@@ -43,6 +47,7 @@ def _moment(row: Any, name: str, unit: str, zone: Any = None) -> float:
     value = _cell(row, name)
     if value is None:
         return math.nan
+    value = getattr(value, "start_time", value)  # of a pandas period
     try:
         moment = datetime.datetime.fromisoformat(value if isinstance(value, str) else value.isoformat())
     except (AttributeError, ValueError):

@@ -1,12 +1,13 @@
 """A model to the text of its file."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 import numpy as np
+import pandas as pd
 
 from sapwood._collector import collector_paused
 from sapwood.tree.pruning_table import PruningTable
@@ -65,6 +66,10 @@ def write_model(model: Model) -> bytes:
 def _storable(parameters: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """Leave out objects such as a splitter or a random generator: they play no part in a fitted model."""
     for name, value in parameters.items():
+        if isinstance(value, pd.Series):  # directions by column name, or else a mask or a list of names
+            value = value.to_dict() if name == "monotonic_cst" else value.tolist()
+        elif isinstance(value, Set | range):
+            value = sorted(value, key=str) if isinstance(value, Set) else list(value)
         with suppress(TypeError):
             yield name, to_json(value)
 
