@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from dateutil import tz
+from sklearn.model_selection import GroupKFold, KFold
 
 import sapwood
 from sapwood import CARTClassifier, CARTRegressor
@@ -96,6 +97,7 @@ def test_labels_that_can_be_fitted_can_be_scored(labels):
         (lambda: CARTClassifier().fit("loans.csv", y), "read_table"),
         (lambda: CARTClassifier().fit(X, [dt.UTC, dt.timezone.max] * 20), "cannot be sorted"),
         (lambda: CARTRegressor().fit(X, DAYS.as_unit("ns")), "needs numbers"),
+        (lambda: CARTClassifier(cv=GroupKFold()).fit(X, y), "give the folds instead"),
     ],
 )
 def test_mistakes_are_named(call, message):
@@ -119,3 +121,13 @@ def test_parameters_of_other_types_are_saved(tmp_path):
     model = CARTClassifier(np.str_("entropy"), min_samples_leaf=np.float32(0.25), categorical_features={"bit"})
     loaded = reloaded(model.fit(X, y), tmp_path)
     assert (loaded.criterion, loaded.min_samples_leaf, loaded.categorical_features) == ("entropy", 0.25, ["bit"])
+
+
+def test_long_codes_stay_apart_beside_a_gap():
+    codes = pd.DataFrame({"c": pd.array([*(2**60 + BIT).tolist(), None], "Int64")})
+    model = CARTClassifier(categorical_features=["c"]).fit(codes, [*y, "a"])
+    assert model.predict(codes).tolist() == [*y, "a"]
+
+
+def test_a_splitter_divides_a_dict_of_columns():
+    assert CARTClassifier(cv=KFold(3)).fit({"bit": BIT}, y).get_n_leaves() == 2

@@ -152,3 +152,28 @@ def test_the_sizes_that_an_optimal_tree_tested_survive(path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match="changed after"):
         sapwood.load(path)
+
+
+@pytest.mark.parametrize("learner", ["CARTRegressor", "ModelTreeRegressor", "C45Classifier"])
+def test_names_that_the_tree_never_reads_stay_out_of_the_file(learner, path):
+    rows = np.arange(240)
+    X = pd.DataFrame({"visit": rows // 120, "patient": [f"Secret {row % 60}" for row in rows]})
+    model = getattr(sapwood, learner)().fit(X, X.visit)
+    loaded = reloaded(model, path)
+    assert "Secret" not in path.read_text()
+    for table in X, X.to_numpy(), X[["visit"]]:
+        np.testing.assert_array_equal(loaded.predict(table), model.predict(X))
+    needed = getattr(sapwood, learner)().fit(X[["patient"]], rows % 2)
+    np.testing.assert_array_equal(reloaded(needed, path).predict(X), needed.predict(X))
+
+
+def test_metadata_may_hold_numpy_numbers(path):
+    model = sapwood.CARTClassifier().fit([[0], [1]], [0, 1])
+    model.metadata_ = {"score": np.float64(0.5), "rows": np.arange(2)}
+    assert reloaded(model, path).metadata_ == {"score": 0.5, "rows": [0, 1]}
+
+
+def test_a_file_that_could_not_be_loaded_is_not_written(path):
+    with pytest.raises(ValueError, match="max_depth"):
+        sapwood.CARTClassifier().fit([[0], [1]], [0, 1]).set_params(max_depth=0).save(path)
+    assert not path.exists()

@@ -170,7 +170,10 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray) -> Raw:
     if pa.types.is_decimal(kind):
         return column.cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)  # rounds correctly
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind):
-        return column.to_numpy(zero_copy_only=False)
+        array = column.to_numpy(zero_copy_only=False)
+        # A gap turns integers into floats, which would merge long codes.
+        if not (pa.types.is_integer(kind) and column.null_count and (abs(array) >= 2**53).any()):
+            return array
     if pa.types.is_nested(kind):
         raise TypeError(f"each cell of the argument must be a string, a number or a date, not a {kind}")
     declared = pa.types.is_dictionary(kind)

@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state
 
 from sapwood.data.examples import Examples, examples_for
+from sapwood.data.sources import open_source
 from sapwood.estimators.base import TreeEstimator, on_dask
 from sapwood.learn import selection
 from sapwood.learn.pruning import with_alphas
@@ -129,7 +130,9 @@ def folds_for(cv: Any, random_state: Any, examples: Examples, X: Any, y: Any) ->
             return None
         return selection.ShuffledFolds(examples, int(cv), check_random_state(random_state))
     n_given = examples.n_rows if examples.kept is None else len(y if hasattr(y, "__len__") else np.asarray(y))
-    given = cv.split(X, y) if hasattr(cv, "split") else cv
+    if "Group" in type(cv).__name__ and type(cv).__module__.startswith("sklearn"):
+        raise ValueError("fit is not told the groups: give the folds instead, as cv=list(cv.split(X, y, groups))")
+    given = cv.split(open_source(X).native, y) if hasattr(cv, "split") else cv
     folds = []
     for train, test in given:
         member = np.zeros((2, n_given), bool)

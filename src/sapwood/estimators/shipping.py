@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 from importlib.util import find_spec
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import sapwood
 from sapwood._files import atomic_write
+from sapwood.estimators.parameters import Allowed, check_parameters
 from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ SAVED_ATTRIBUTES = {"is_optimal_": bool, "metadata_": dict}
 
 
 class Shipping:
+    _allowed: ClassVar[dict[str, Allowed]]
+
     @property
     def _tree(self) -> Tree:
         raise NotImplementedError
@@ -37,6 +40,7 @@ class Shipping:
         from sapwood.tree.saved.write import write_model
 
         tree, fitted = self._tree, vars(self)
+        check_parameters(self, self._allowed)  # one that was set after the fit could spoil the file
         name = next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in sapwood.__all__)
         parameters = {key: fitted[key] for key in getattr(sapwood, name)._get_param_names()}
         if not isinstance(parameters.get("cv", 0), Integral):

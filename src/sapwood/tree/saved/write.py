@@ -30,20 +30,27 @@ from sapwood.tree.saved.records import (
     TreeRecord,
 )
 from sapwood.tree.saved.values import labels_to_json, to_json
-from sapwood.tree.schema import Schema
+from sapwood.tree.schema import Kind, Schema
 from sapwood.tree.tables import Equation, Split
 from sapwood.tree.tree import Tree
 
-_encode = msgspec.json.Encoder().encode
+MOST_IDLE_LEVELS = 50  # a column with more texts than this may well name people
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"a model file cannot hold the {type(value).__name__} {value!r:.80}")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
 @collector_paused()
 def write_model(model: Model) -> bytes:
     """Strict JSON in UTF-8, with one line for each feature, node and subtree."""
     schema = model.tree.schema
-    features = [
-        FeatureRecord(c.name, c.kind, tuple(map(to_json, c.levels)), bool(c.whole), c.time_zone) for c in schema.columns
-    ]
+    features = _features(model)
     document = Document(
         format=FORMAT,
         version=VERSION,
@@ -72,6 +79,18 @@ def _storable(parameters: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             value = sorted(value, key=str) if isinstance(value, Set) else list(value)
         with suppress(TypeError):
             yield name, to_json(value)
+
+
+def _features(model: Model) -> list[FeatureRecord]:
+    """A column of many texts that the tree never reads is set aside, so that they stay out of the file."""
+    tree = model.grown or model.tree
+    used = set(np.union1d(tree.splits.feature, tree.equations.feature if tree.equations else []).tolist())
+    return [
+        FeatureRecord(c.name, Kind.IGNORED)
+        if j not in used and len(c.levels) > MOST_IDLE_LEVELS and isinstance(c.levels[0], str)
+        else FeatureRecord(c.name, c.kind, tuple(map(to_json, c.levels)), bool(c.whole), c.time_zone)
+        for j, c in enumerate(tree.schema.columns)
+    ]
 
 
 def _target(schema: Schema) -> TargetRecord:
@@ -127,7 +146,7 @@ def _tree(tree: Tree, features: list[FeatureRecord]) -> TreeRecord:
         for record, entry in zip(nodes, per_node or (), strict=False):
             setattr(record, name, entry)
     return TreeRecord(
-        criterion=str(tree.criterion),  # type: ignore[arg-type]
+        criterion=tree.criterion,  # type: ignore[arg-type]
         note=tree.note,
         costs=_listed(tree.costs),
         class_weight=_listed(tree.class_weight),
