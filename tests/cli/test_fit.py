@@ -203,3 +203,12 @@ def test_a_column_on_another_scale_is_refused(run, unit, fine, refused):
     Path("new.csv").write_text(f"a,b\n{refused},x\n")
     for line in ("predict m.json new.csv", f"explain m.json a={refused}"):
         assert "the model learned it" in run(line, code=1).err
+
+
+def test_options_as_people_type_them(run, loans):
+    loans.to_excel("loans.xlsx", sheet_name="Loans", index=False)
+    line = "fit loans.xlsx -t status --sheet loans --folds 0 -o m.json --cost"
+    assert run(line, "bad：good＝5").out == run(line, "bad:good=5").out
+    assert run("explain m.json income＝30").out == run("explain m.json income=30").out
+    assert "-o tree.svg" in run("show m.json --impurity", code=1).err
+    assert "nor is any other" in run("fit loans.csv -t income --weights status", code=1).err

@@ -49,6 +49,8 @@ def show(
 ) -> None:
     """Print a saved tree, or draw it."""
     check_outputs([model], (picture, (*PICTURES, ".dot")))
+    if impurity and picture is None:
+        raise ValueError("--impurity is for a picture, so also pass -o tree.svg. The worksheet command prints figures")
     fitted = load(model, max_leaves)
     if pruning and not hasattr(fitted, "pruned"):
         raise ValueError("--pruning needs a pruning sequence, which only cart and id3 models have")
@@ -146,6 +148,8 @@ def _one_row(fitted: Any, values: list[str], row: int | None, reading: Reading) 
     from sapwood.cli.inputs import read_whole
 
     columns = fitted.tree_.schema.columns
+    if row is None:  # a Chinese keyboard types a wide equals sign
+        values = [text if "=" in text else text.replace("\N{FULLWIDTH EQUALS SIGN}", "=", 1) for text in values]
     if row is None and all("=" in value for value in values):
         typed = replace(reading, separator=",", encoding="utf-8", header=1)
         return read_whole(_open_for(fitted, _as_file(values, fitted.tree_.schema.names), typed), columns)

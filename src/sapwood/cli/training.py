@@ -1,5 +1,6 @@
 """From a file and the user's options to the features, the target and the task."""
 
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,7 +37,9 @@ def read_training(data: str, reading: Reading, problem: Problem, task: str | Non
     """``task`` is the one that the algorithm can do, if it cannot do both."""
     file = open_table(data, reading, problem)
     if len(file.names) == 1:
-        raise ValueError(f"{file.label} has one column, {file.names[0][:60]!r}. If it has more, pass --separator")
+        raise ValueError(
+            f"{file.label} has one column, {file.names[0][:60]!r}. If it has more, pass --separator or --sheet"
+        )
     if problem.target is None and not is_example(data) and not file.grid.nominal:
         raise ValueError(f"name the column to predict, for example: --target {file.names[-1]!r}")
     target = file.find(problem.target or (EXAMPLES[data] if is_example(data) else file.names[-1]))
@@ -114,7 +117,7 @@ def _as_classes(y: pd.Series) -> pd.Series:
 
 def _cost(text: str, classes: list[Any]) -> tuple[tuple[Any, Any], float]:
     """Read ACTUAL:PREDICTED=COST, in which a class may itself hold : or =."""
-    pair, _, amount = text.rpartition("=")
+    pair, _, amount = unicodedata.normalize("NFKC", text).rpartition("=")  # a Chinese keyboard types wide marks
     named = {folded(str(label)): label for label in classes} | {str(label): label for label in classes}
     try:
         cost = float(amount)

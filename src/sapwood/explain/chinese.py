@@ -257,6 +257,7 @@ CHINESE = {
     "rate": "命中率",
     "lift": "提升度",
     "mean": "均值",
+    "median": "中位数",
     "These are the {:,} rules with the most rows.": "这里列出样本最多的 {:,} 条规则。",
     "Worksheet": "演算表",
     "Each feature's best split of {} given here. Score: {}.": "各属性在此处 {}上的最佳划分。得分：{}。",

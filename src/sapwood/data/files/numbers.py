@@ -138,6 +138,8 @@ def read_numbers(
     strays = ~valid & ~cells.gap_words
     if not required and (not valid.any() or _are_labels(cells, amounts, valid, strays, notes)):
         return None
+    if strays.sum() > 1 and not amounts.valid.any():
+        cells.refuse(strays, "is not a number, and nor is any other cell of a column that must hold numbers")
     if strays.any():
         cells.refuse_stray(strays, "number")
     numbers = _settle_mark(cells, amounts, mark, mark_given)

@@ -61,6 +61,8 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> tuple[str, Any]:
         wanted = names[0]
     elif wanted not in names and str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
         wanted = names[int(wanted) - 1]
+    elif wanted not in names:
+        wanted = {name.casefold(): name for name in names}.get(str(wanted).casefold(), wanted)
     if wanted not in names:
         raise ValueError(f"there is no sheet {wanted!r}{suggestion(str(wanted), names)}. The sheets are {names}")
     return str(wanted), book.get_sheet_by_name(wanted, load_merged_cells=True)
