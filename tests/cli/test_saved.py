@@ -122,3 +122,8 @@ def test_exports_give_the_models_answers(run, loans):
         assert pd.read_sql(query, database)["prediction"].tolist() == expected
     run("export model.json -o tree.py")
     assert list(map(runpy.run_path("tree.py")["predict"], loans.to_dict("records"))) == expected
+
+
+def test_a_code_that_a_spreadsheet_stripped_of_its_zeros_is_recognised(run, model):
+    Path("new.csv").write_text("branch,income\n007,80\n7,80\n70,80\n")
+    assert [row[2] for row in run("predict model.json new.csv").rows[1:]] == ["bad", "bad", "good"]

@@ -180,6 +180,9 @@ def test_counters_are_told_from_measurements():
         return why_not_a_feature(pd.Series(values, name=name))
 
     assert why(range(1, 18)) == "row counter"
+    assert why([*range(1, 9), *range(10, 16)]) == "row counter"
+    assert why(range(1, 5), "No.") == "row counter"
+    assert why([1, 2, 3, 5, 8, 13, 21]) is None
     assert why(random.permutation(150) + 1000) == "ID number"
     assert why(np.sort(random.choice(600, 300, replace=False))) == "ID number"
     assert why(random.choice(10**9, 50), "CustomerID") == "ID number"

@@ -8,7 +8,8 @@ import pandas as pd
 
 from sapwood.data.describe import is_identifier
 
-FEWEST_ROWS = 5
+FEWEST_ROWS = 5  # to know a counter by its steps alone
+UNBROKEN_SHARE = 0.75  # of a counter's steps; the others pass over rows that were deleted
 TEXTBOOK_ROWS = 50  # in a longer table, a first column called X holds the row names that R wrote
 
 # Measurements repeat by chance (the birthday problem). Numbers are handed out, not measured, if chance
@@ -60,16 +61,17 @@ def why_not_a_feature(column: pd.Series) -> str | None:
         return None
     values = column.dropna().to_numpy()
     n = len(values)
-    if n < FEWEST_ROWS or not np.isfinite(values).all() or (values != np.floor(values)).any():
+    id_name = _is_id_name(str(column.name))
+    if n < (2 if id_name else FEWEST_ROWS) or not np.isfinite(values).all() or (values != np.floor(values)).any():
         return None
     ordered = np.sort(values).astype(np.float64)
     repeats = int(np.count_nonzero(np.diff(ordered) == 0))
-    if ordered[0] >= 1800 and ordered[-1] <= 2100 and not _is_id_name(str(column.name)):
+    if ordered[0] >= 1800 and ordered[-1] <= 2100 and not id_name:
         return None  # one row a year
     steps = np.diff(values.astype(np.float64))
-    if (steps == 1).all() or (steps == -1).all():
+    if ((steps > 0).all() or (steps < 0).all()) and np.mean(np.abs(steps) == 1) >= UNBROKEN_SHARE:
         return "row counter"
     expected = n * (n - 1) / 2 / (ordered[-1] - ordered[0] + 1)
     handed_out = expected >= EXPECTED_REPEATS and repeats <= REPEAT_SHARE * min(expected, n)
-    named = _is_id_name(str(column.name)) and (repeats == 0 or is_identifier(n - repeats, n))
+    named = id_name and (repeats == 0 or is_identifier(n - repeats, n))
     return "ID number" if handed_out or named else None

@@ -86,4 +86,6 @@ def match_levels(cells: Cells, levels: Sequence[Level], keep_case: bool = False)
 
 
 def _loose(text: str, keep_case: bool) -> str:
-    return folded(text, keep_case).removesuffix(".0")  # a gap makes many programs write the code 7 as 7.0
+    """Programs that take the code 007 for a number save it as 7, or beside a gap as 7.0."""
+    text = folded(text, keep_case).removesuffix(".0")
+    return (text.lstrip("0") or "0") if text.isdecimal() else text
