@@ -77,10 +77,11 @@ def each_case():
 
 
 def against_scikit_learn(name, X, y, depth, target):
+    """Time the fits, and return the predictions for timing later."""
     ours, theirs = models(y, depth)
-    race(f"fit {name}", lambda: ours.fit(X, y), lambda: theirs.fit(X, y), target)
+    race(name, lambda: ours.fit(X, y), lambda: theirs.fit(X, y), target)
     rows = X[:200_000]
-    race("... and predict 200,000 rows", lambda: ours.predict(rows), lambda: theirs.predict(rows), 6, 0.3)
+    return name, lambda: ours.predict(rows), lambda: theirs.predict(rows)
 
 
 def against_peers(name, X, y, depth, _):
@@ -94,9 +95,11 @@ def against_peers(name, X, y, depth, _):
 
 def main(parts):
     if "fit" in parts:
-        header("prune=False", "sapwood", "scikit-learn", "lead", "target")
-        for case in each_case():
-            against_scikit_learn(*case)
+        header("fit, prune=False", "sapwood", "scikit-learn", "lead", "target")
+        predictions = [against_scikit_learn(*case) for case in each_case()]
+        header("predict 200,000 rows", "sapwood", "scikit-learn", "lead", "target")
+        for prediction in predictions:
+            race(*prediction, 6, 0.3)
     if "default" in parts:
         X, y = continuous(200_000)
         header("defaults", "sapwood, 11 trees", "scikit-learn, 1 tree", "lead", "target")

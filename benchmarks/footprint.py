@@ -1,9 +1,11 @@
-"""Peak memory and start-up time, each in a fresh process (Linux): python -m benchmarks.footprint"""
+"""Peak memory, start-up time and Ctrl-C, each in a fresh process (Linux): python -m benchmarks.footprint"""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 
 from benchmarks.timing import best_time, header, row, seconds
 
@@ -20,6 +22,14 @@ Path("/proc/self/clear_refs").write_text("5")
 before = kilobytes("VmRSS")
 model.fit(X, y)
 print((kilobytes("VmHWM") - before) * 1024 / X.nbytes)
+"""
+LONG = """
+import sapwood
+from benchmarks.tables import continuous
+X, y = continuous(3_000_000)
+sapwood.CARTClassifier().fit(X[:20_000], y[:20_000])
+print(flush=True)
+sapwood.CARTClassifier().fit(X, y)
 """
 IRIS = "from sklearn.datasets import load_iris; X, y = load_iris(return_X_y=True{frame})\n"
 OURS = IRIS + "import sapwood; sapwood.CARTClassifier().fit(X{text}, y).predict(X{text})"
@@ -55,6 +65,18 @@ def start():
         row(name, *map(seconds, (*times, theirs)))
 
 
+def interrupt():
+    header("Ctrl-C during the default fit of 3,000,000 x 20", "the process ends after")
+    for delay in (0.2, 2):
+        with subprocess.Popen(
+            [sys.executable, "-c", LONG], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as process:
+            process.stdout.readline()
+            time.sleep(delay)
+            process.send_signal(signal.SIGINT)
+            row(f"{delay} s in", seconds(best_time(process.wait, 0)))
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["memory", "start"]:
+    for part in sys.argv[1:] or ["memory", "start", "interrupt"]:
         globals()[part]()

@@ -4,6 +4,8 @@ python -m benchmarks.shapes [small|shapes|predict|learners|huge]
 """
 
 import sys
+import tempfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -66,27 +68,27 @@ def shapes():
     fit("entropy, 200,000 x 20", *continuous(200_000), 20, criterion="entropy")
     X, y = flights_with_text()
     fit_text("flights with text, pandas, against encoder and tree", X, y, 10)
-    fit_text("the same, polars", X, y, 10, pl.from_pandas)
+    fit_text("flights with text, polars, against encoder and tree", X, y, 10, pl.from_pandas)
     X, y = continuous(50_000)
     level = random.integers(0, 10_000, (50_000, 2))
     text = framed(X[:, :8]).assign(a=[f"a{v}" for v in level[:, 0]], b=[f"b{v}" for v in level[:, 1]])
     fit_text("50,000 x 10, two text columns of 10,000 levels", text, y, 1)
-    fit_text("the same, 7 classes", text, continuous(50_000, n_classes=7)[1], 1)
+    fit_text("50,000 x 10, two text columns of 10,000 levels, 7 classes", text, continuous(50_000, n_classes=7)[1], 1)
     fit("50,000 x 20, 100 classes", *continuous(50_000, n_classes=100))
-    fit("... 7 classes, entropy", *continuous(50_000, n_classes=7), criterion="entropy")
-    fit("... Poisson", X, random.poisson(np.exp(X[:, 0])) * 1.0, criterion="poisson")
-    fit("... 30% gaps", np.where(random.random(X.shape) < 0.3, np.nan, X), y)
-    fit("... weights", X, y, weight=random.uniform(0.5, 2, len(y)))
-    fit("... sorted columns", np.sort(X, axis=0), np.searchsorted([-1, 0, 1], np.sort(X[:, 0]) + X[:, 1]))
-    fit("... 15 constant columns", X * (np.arange(20) < 5), y)
-    fit("... five values a column", X.round().clip(-2, 2), y)
-    fit("... two decimals", X.round(2), y)
-    fit("... Fortran order, float32", np.asfortranarray(X, np.float32), y)
-    fit("... pandas", framed(X), y)
-    fit("... polars", pl.from_pandas(framed(X)), y)
-    fit("... max_leaf_nodes=500", X, y, max_leaf_nodes=500)
-    fit("... monotonic", X, y, monotonic_cst=[1] + [0] * 19)
-    fit("... make_classification, depth 8", *make_classification(50_000, random_state=0), max_depth=8)
+    fit("50,000 x 20, 7 classes, entropy", *continuous(50_000, n_classes=7), criterion="entropy")
+    fit("50,000 x 20, Poisson", X, random.poisson(np.exp(X[:, 0])) * 1.0, criterion="poisson")
+    fit("50,000 x 20, 30% gaps", np.where(random.random(X.shape) < 0.3, np.nan, X), y)
+    fit("50,000 x 20, weights", X, y, weight=random.uniform(0.5, 2, len(y)))
+    fit("50,000 x 20, sorted columns", np.sort(X, axis=0), np.searchsorted([-1, 0, 1], np.sort(X[:, 0]) + X[:, 1]))
+    fit("50,000 x 20, 15 constant columns", X * (np.arange(20) < 5), y)
+    fit("50,000 x 20, five values a column", X.round().clip(-2, 2), y)
+    fit("50,000 x 20, two decimals", X.round(2), y)
+    fit("50,000 x 20, Fortran order, float32", np.asfortranarray(X, np.float32), y)
+    fit("50,000 x 20, pandas", framed(X), y)
+    fit("50,000 x 20, polars", pl.from_pandas(framed(X)), y)
+    fit("50,000 x 20, max_leaf_nodes=500", X, y, max_leaf_nodes=500)
+    fit("50,000 x 20, monotonic", X, y, monotonic_cst=[1] + [0] * 19)
+    fit("50,000 x 20, make_classification, depth 8", *make_classification(50_000, random_state=0), max_depth=8)
 
 
 def in_onnxruntime(fitted):
@@ -134,23 +136,23 @@ def predict():
     both("one array row", X[:1], 10)
     both("1,000 rows", X[:1000], 1)
     both("200,000 rows", X, 6)
-    both("... probabilities", X, 6, "predict_proba")
-    both("... paths", X, 1, "decision_path")
+    both("200,000 rows, probabilities", X, 6, "predict_proba")
+    both("200,000 rows, paths", X, 1, "decision_path")
     single = X.astype(np.float32)
-    both("... float32", single, 6)
+    both("200,000 rows, float32", single, 6)
     runtime = in_onnxruntime(theirs)
     assert np.mean(runtime(single) == theirs.predict(single)) > 0.999
-    race("... against onnxruntime", lambda: ours.predict(X), lambda: runtime(single), 2, 0.3)
+    race("200,000 rows, against onnxruntime", lambda: ours.predict(X), lambda: runtime(single), 2, 0.3)
     frame = framed(X)
     ours.fit(frame[:50_000], y[:50_000]), theirs.fit(frame[:50_000], y[:50_000])
-    both("... pandas", frame, 6)
-    both("... polars", pl.from_pandas(frame), 6)
+    both("200,000 rows, pandas", frame, 6)
+    both("200,000 rows, polars", pl.from_pandas(frame), 6)
     both("one pandas row", frame[:1], 3)
     both("one polars row", pl.from_pandas(frame[:1]), 3)
     X, y = flights_with_text()
     ours, theirs = ours.fit(X[::5], y[::5]), with_encoder().fit(X[::5], y[::5])
     both("flights with text, against encoder and tree", X, 6)
-    both("... one row", X[:1], 3)
+    both("one row of flights, against encoder and tree", X[:1], 3)
 
 
 def learners():
@@ -165,6 +167,14 @@ def learners():
         model.fit(X[:20_000], target[:20_000])
         times = [best_time(lambda n=n, m=model, t=target: m.fit(X[:n], t[:n]), 0.3) for n in (150, 20_000, 200_000)]
         row(repr(model), *map(seconds, times), f"{times[2] / times[1]:.1f}x")
+
+    header("on a fully grown tree", "20,000 leaves", "200,000 leaves", "growth")
+    fitted = [sapwood.CARTRegressor(prune=False).fit(X[:n], y[:n]) for n in (20_000, 200_000)]
+    with tempfile.TemporaryDirectory() as folder:
+        calls = {"pruned": [1000], "rules": [], "draw": [f"{folder}/tree.svg"]}
+        for method, arguments in calls.items():
+            times = [best_time(partial(getattr(model, method), *arguments), 0.3) for model in fitted]
+            row(method, *map(seconds, times), f"{times[1] / times[0]:.1f}x")
 
 
 def huge():

@@ -77,17 +77,13 @@ def _is_complete(cells: Cells, n_features: int, start: int, stop: int) -> bool:
 
 
 @kernel
-def descend(
-    road: Road,
-    splits: Splits,
-    missing: np.ndarray,
-    cells: Cells,
-    start: int,
-    stop: int,
-    convoy: np.ndarray,
-    reached: np.ndarray,
-) -> None:
-    """Write to ``reached`` where each row ends: a leaf, or a node that stops or blends it."""
+def descend(fields: tuple, missing: np.ndarray, start: int, stop: int, convoy: np.ndarray, reached: np.ndarray) -> None:
+    """Write to ``reached`` where each row ends: a leaf, or a node that stops or blends it.
+
+    ``fields`` holds those of the `Road`, the `Splits` and the `Cells` as plain tuples: for one row, checking the
+    types of named ones would take Numba far longer than the descent does.
+    """
+    road, splits, cells = Road(*fields[0]), Splits(*fields[1]), Cells(*fields[2])
     steps, offsets, nodes, rows, moved = road.steps, convoy[0], convoy[1], convoy[2], convoy[3]
     values, column_step = cells.values, uint64(cells.column_step)
     for first in range(start, stop, CONVOY):

@@ -64,16 +64,8 @@ def _route_rows(
     per_node: np.ndarray | None,
     out: np.ndarray | None,
 ) -> np.ndarray:
-    descend(
-        road,
-        tree.splits,
-        tree.missing,
-        cells,
-        start,
-        stop,
-        np.empty((4, min(stop, CONVOY)), np.uint64),
-        reached,
-    )
+    fields = road[:], tree.splits[:], cells[:]
+    descend(fields, tree.missing, start, stop, np.empty((4, min(stop, CONVOY)), np.uint64), reached)
     if per_node is None:
         return reached
     answers = per_node.take(reached[start:stop], 0, out, "clip")

@@ -87,7 +87,7 @@ def blend(
     reached: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Finish the rows that `descend` left at a blend: mix their values (``start`` first) and note their heaviest leaf."""
+    """For the rows that `descend` left at a blend, mix their values (``start`` first) and note their heaviest leaf."""
     for row in range(start, stop):
         if missing[reached[row]] != BLEND:
             continue
