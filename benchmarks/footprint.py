@@ -24,7 +24,8 @@ model.fit(X, y)
 print((kilobytes("VmHWM") - before) * 1024 / X.nbytes)
 """
 LONG = """
-import sapwood
+import sapwood, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
 from benchmarks.tables import continuous
 X, y = continuous(3_000_000)
 sapwood.CARTClassifier().fit(X[:20_000], y[:20_000])

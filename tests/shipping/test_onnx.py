@@ -46,5 +46,5 @@ def test_an_empty_name_is_refused():
 
 def test_without_the_package_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(ImportError, match=r"sapwood\[onnx\]"):
+    with pytest.raises(ImportError, match="extra `onnx`: pip install onnx"):
         sapwood.CARTClassifier().fit([[0], [1]], [0, 1]).to_onnx()

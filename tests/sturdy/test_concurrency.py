@@ -87,7 +87,8 @@ def test_a_failure_stops_the_other_tasks():
 
 
 ENDLESS = """
-import numpy as np, sapwood
+import numpy as np, sapwood, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts out ignoring it
 X, y = np.arange(200_000.0).repeat(10).reshape(-1, 10), np.arange(200_000) % 2  # a tree 200,000 deep
 sapwood.CARTClassifier().fit(X[:20_000], y[:20_000] > 1)
 sapwood.CARTClassifier().fit(X[:200], y[:200])

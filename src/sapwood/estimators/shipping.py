@@ -126,7 +126,7 @@ class Shipping:
         """
         tree = self._tree
         if find_spec("onnx") is None:
-            raise ImportError("to_onnx needs the package onnx: pip install onnx")
+            raise ImportError("to_onnx needs the extra `onnx`: pip install onnx")
         from sapwood.export.onnx.model import to_onnx
 
         return to_onnx(tree, missing_text)
