@@ -29,12 +29,7 @@ def xgboost(X, y, depth, method):
 def lightgbm(X, y, depth):
     import lightgbm
 
-    settings = {
-        "max_depth": depth or -1,
-        "num_leaves": 2 ** (depth or 17),
-        "min_data_in_leaf": 1,
-        "verbose": -1,
-    }
+    settings = {"max_depth": depth or -1, "num_leaves": 2 ** (depth or 17), "min_data_in_leaf": 1, "verbose": -1}
     return lambda: lightgbm.train(settings, lightgbm.Dataset(X, y), 1)
 
 

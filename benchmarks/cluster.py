@@ -110,18 +110,12 @@ def spark(folder):
     with warm_cluster(folder):
         our_time, model = fit(paths)
     their_time, their_accuracy = fit_with_spark(paths, test)
-    header(
-        f"{LARGE * ROWS_PER_FILE:,} x {len(FEATURES)}, depth {DEPTH}",
-        "sapwood",
-        "Spark MLlib",
-        "ratio",
-        "target",
-    )
+    header(f"{LARGE * ROWS_PER_FILE:,} x {len(FEATURES)}, depth {DEPTH}", "sapwood", "Spark MLlib", "ratio", "target")
     ratio = their_time / our_time
     row("fit", seconds(our_time), seconds(their_time), f"{ratio:.1f}x", verdict(ratio, 3))
     accuracy = model.score(test[FEATURES], test["y"])
     target = "no lower" + " (missed)" * (accuracy < their_accuracy)
-    row("held-out accuracy", f"{accuracy:.4f}", f"{their_accuracy:.4f}", "", target)
+    row("held-out accuracy", f"{accuracy:.5f}", f"{their_accuracy:.5f}", "", target)
 
 
 def fit_with_spark(paths, test):

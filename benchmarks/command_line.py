@@ -59,12 +59,7 @@ def main(n_rows=1_000_000):
         race("fit, depth 8", sapwood(f"{fit} --max-depth 8"), python("-c", FIT, "8"), 10, budget=6)
         predict = sapwood("predict model.json table.csv -o ours.csv")
         race("predict", predict, python("-c", PREDICT, "all"), 2, budget=4)
-        race(
-            "predict, where the script writes only the answers",
-            predict,
-            python("-c", PREDICT, "answers"),
-            budget=4,
-        )
+        race("predict, where the script writes only the answers", predict, python("-c", PREDICT, "answers"), budget=4)
 
         header("command", "time")
         for line in ("--help", "fit --help", "fit iris"):

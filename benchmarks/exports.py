@@ -42,12 +42,7 @@ def writing(path):
     header("call", f"{small.get_n_leaves():,} leaves", f"{large.get_n_leaves():,} leaves", "target")
     for name, call in calls(large, path).items():
         taken = best_time(call)
-        row(
-            name,
-            seconds(before[name]),
-            seconds(taken),
-            f"{TARGET_SECONDS} s" + " (missed)" * (taken > TARGET_SECONDS),
-        )
+        row(name, seconds(before[name]), seconds(taken), f"{TARGET_SECONDS} s" + " (missed)" * (taken > TARGET_SECONDS))
 
 
 def with_text(X):
@@ -101,11 +96,7 @@ def running_onnx():
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        parts = {
-            "writing": partial(writing, Path(folder, "model.json")),
-            "sql": running_sql,
-            "onnx": running_onnx,
-        }
+        parts = {"writing": partial(writing, Path(folder, "model.json")), "sql": running_sql, "onnx": running_onnx}
         for name in sys.argv[1:] or parts:
             parts[name]()
 

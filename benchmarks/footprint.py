@@ -47,10 +47,7 @@ def memory():
     for rows, classes in ((200_000, 2), (200_000, 7), (200_000, 0), (1_000_000, 2)):
         kind = "Classifier" if classes else "Regressor"
         peaks = (float(python(MEMORY.format(rows=rows, classes=classes, kind=kind, prune=p))) for p in (False, True))
-        row(
-            f"{rows:,} x 20, " + (f"{classes} classes" if classes else "regression"),
-            *(f"{p:.2f}x" for p in peaks),
-        )
+        row(f"{rows:,} x 20, " + (f"{classes} classes" if classes else "regression"), *(f"{p:.2f}x" for p in peaks))
 
 
 def start():

@@ -117,13 +117,7 @@ def fold_results(X, y):
         yield *((model.score(*test), model.get_n_leaves()) for model in models), (optimal.is_optimal_, taken)
 
 
-PARTS = {
-    "proof": proof,
-    "anytime": anytime,
-    "deep4": partial(deep, 4),
-    "deep5": partial(deep, 5),
-    "held-out": held_out,
-}
+PARTS = {"proof": proof, "anytime": anytime, "deep4": partial(deep, 4), "deep5": partial(deep, 5), "held-out": held_out}
 
 
 def main():

@@ -184,11 +184,5 @@ def huge():
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["small", "shapes", "predict", "learners"]:
         if part != "learners":
-            header(
-                "predict" if part == "predict" else "fit, prune=False",
-                "sapwood",
-                "scikit-learn",
-                "lead",
-                "target",
-            )
+            header("predict" if part == "predict" else "fit, prune=False", "sapwood", "scikit-learn", "lead", "target")
         globals()[part]()

@@ -19,12 +19,7 @@ grown = sapwood.CARTClassifier(**settings, prune=False).fit(*split(grow, "specie
 pruned = sapwood.CARTClassifier(**settings).fit(*split(grow, "species"), X_val=X_val, y_val=y_val)
 
 for title, model in {"Before pruning": grown, "After pruning": pruned}.items():
-    print(
-        f"{title}: test accuracy {model.score(*split(test, 'species')):.0%}",
-        model.to_text(),
-        sep="\n",
-        end="\n\n",
-    )
+    print(f"{title}: test accuracy {model.score(*split(test, 'species')):.0%}", model.to_text(), sep="\n", end="\n\n")
 print("The pruning table", pruned.pruning_table_.round(4).to_string(index=False), sep="\n", end="\n\n")
 
 width = "petal width (cm)"

@@ -16,10 +16,7 @@ from pathlib import Path
 def run_examples(page):
     """Returns how many examples were run."""
     blocks = re.findall(r"^```(python|sh)\n(.*?)^```", Path(page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
-    environment = {
-        **os.environ,
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
-    }
+    environment = {**os.environ, "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
     namespace, count = {"__name__": "__main__"}, 0
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for language, code in blocks:

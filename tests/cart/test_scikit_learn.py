@@ -21,10 +21,7 @@ def test_ensembles_beat_their_stump():
     X, y = load_breast_cancer(return_X_y=True)
     stump = CARTClassifier(max_depth=1, prune=False)
     single = cross_val_score(make_pipeline(StandardScaler(), stump), X, y, cv=3).mean()
-    for ensemble in (
-        AdaBoostClassifier(stump, random_state=0),
-        BaggingClassifier(CARTClassifier(), random_state=0),
-    ):
+    for ensemble in (AdaBoostClassifier(stump, random_state=0), BaggingClassifier(CARTClassifier(), random_state=0)):
         assert cross_val_score(ensemble, X, y, cv=3).mean() > single + 0.03
 
 

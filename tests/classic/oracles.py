@@ -61,12 +61,7 @@ def id3(examples, rows, factor=1.0):
 
 class C45:
     def __init__(self, examples, least, confidence=None, raising=True):
-        self.X, self.y, self.K, self.n_levels = (
-            examples.X,
-            examples.y,
-            examples.n_classes,
-            examples.schema.n_levels,
-        )
+        self.X, self.y, self.K, self.n_levels = (examples.X, examples.y, examples.n_classes, examples.schema.n_levels)
         self.least, self.confidence, self.raising, self.n_raised = least, confidence, raising, 0
         rows = np.arange(len(self.y))
         w = np.ones(len(rows)) if examples.weight is None else examples.weight
@@ -170,11 +165,7 @@ class C45:
         if self.estimate(node.counts) < min(as_tree, as_raised) + 0.1 + E:
             node.children = []
         elif as_raised < as_tree + 0.1 + E:
-            node.feature, node.threshold, node.children = (
-                heaviest.feature,
-                heaviest.threshold,
-                heaviest.children,
-            )
+            node.feature, node.threshold, node.children = (heaviest.feature, heaviest.threshold, heaviest.children)
             self.n_raised += 1
             self.prune(node, rows, w)
 

@@ -36,15 +36,7 @@ def test_predict_keeps_rows_and_cells(run):
     Path("new.csv").write_text("\n".join(rows) + "\n")
     result = run("predict model.json new.csv --reason")
     header, *out = result.rows
-    assert header == [
-        "Branch",
-        "Income",
-        "memo",
-        "prediction",
-        "probability_bad",
-        "probability_good",
-        "reason",
-    ]
+    assert header == ["Branch", "Income", "memo", "prediction", "probability_bad", "probability_good", "reason"]
     assert [row[:3] for row in out[:4]] == [
         ["007", "80.50", 'a, "b"\nc'],
         [" a12 ", "1,000", ""],

@@ -128,19 +128,11 @@ def test_bad_input_is_named(cluster):
         ((lazy, cut_up(Y, [4, 9])), ValueError, r"partition [12]: X has 4 rows but y has"),
         ((lazy, cut_up(last_differs("a", None), 3)), ValueError, "partition 2: the target 'y' is missing"),
         ((lazy, cut_up(last_differs(1, 0.5), 3)), ValueError, "use CARTRegressor"),
-        (
-            (lazy, labels, cut_up(last_differs(1, -1), 3)),
-            ValueError,
-            "partition 2: sample_weight is negative",
-        ),
+        ((lazy, labels, cut_up(last_differs(1, -1), 3)), ValueError, "partition 2: sample_weight is negative"),
         ((lazy, labels, lazy["x"] * 0), ValueError, "every sample_weight is zero"),
         ((cut_up(X[:0], 2), cut_up(Y[:0], 2)), ValueError, "X has no rows"),
         ((lazily(ordered, ordered[0][:0]), cut_up(Y, 2)), ValueError, "'x' has different categories"),
-        (
-            (lazily(numbers_then_text, X[:0]), cut_up(Y, 2)),
-            ValueError,
-            "partition 1: column 'x' holds numbers",
-        ),
+        ((lazily(numbers_then_text, X[:0]), cut_up(Y, 2)), ValueError, "partition 1: column 'x' holds numbers"),
     ]
     for arguments, error, message in cases:
         with pytest.raises(error, match=message):

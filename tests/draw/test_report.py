@@ -47,6 +47,7 @@ def test_it_holds_no_row(written, estimator):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"a": rng.uniform(100, 900, 300), "b": rng.uniform(100, 900, 300)}).round(4)
     X["name"] = [f"person{k}" for k in range(300)]
+    X["partner"] = [f"person{k % 150}" for k in range(300)]  # repeated, so not set aside as an identifier
     y = (X.a + rng.normal(0, 100, 300)).round(4) if estimator is CARTRegressor else X.a + rng.normal(0, 100, 300) > 500
     numbers = set(re.findall(r"\d+\.\d+|person", written(estimator().fit(X, y), X, y).read_text("utf-8")))
     cells = {"person", *(f"{x:.4f}" for x in [*X.a, *X.b, *y.astype(float)])}

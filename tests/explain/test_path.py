@@ -59,14 +59,7 @@ def test_a_fraction_in_a_column_of_whole_numbers_sees_the_exact_threshold():
 def test_every_form_of_row():
     X, y = reference.table("penguins")
     model = CARTClassifier().fit(X, y)
-    forms = [
-        X.iloc[[0]],
-        X.iloc[0],
-        X.iloc[0].to_dict(),
-        X.to_numpy()[0],
-        pl.from_pandas(X).head(1),
-        X.iloc[0, ::-1],
-    ]
+    forms = [X.iloc[[0]], X.iloc[0], X.iloc[0].to_dict(), X.to_numpy()[0], pl.from_pandas(X).head(1), X.iloc[0, ::-1]]
     assert len({model.explain(row) for row in forms}) == 1
     assert pickle.loads(pickle.dumps(model.explain(X.iloc[0]))).prediction == y[0]
     with pytest.raises(ValueError, match="one row"):

@@ -62,10 +62,7 @@ def test_a_printed_threshold_separates_the_rows(pair):
         ([False, True], "x = False "),
         (pd.to_datetime(["2020-01-01", "2020-01-04"]), "x <= 2020-01-02 "),
         (pd.to_datetime(["2020-01-01 08:00", "2020-01-01 09:00"]), "x <= 2020-01-01 08:30:00 "),
-        (
-            pd.to_datetime(["2020-07-01 08:00", "2020-07-01 09:00"]).tz_localize("Europe/Paris"),
-            "08:30:00+02:00 ",
-        ),
+        (pd.to_datetime(["2020-07-01 08:00", "2020-07-01 09:00"]).tz_localize("Europe/Paris"), "08:30:00+02:00 "),
         ([dt.time(8), dt.time(9)], "x <= 08:30:00 "),
         (pd.to_timedelta(["1D", "2D"]), "x <= 1 day 12:00:00 "),
         (pd.to_timedelta(["-1h", "-2h"]), "x <= -1:30:00 "),

@@ -19,10 +19,7 @@ def column(read):
     """Read cells as the middle column of a table, and give its values with None for a gap."""
 
     def column(*cells, separator=",", **options):
-        rows = [
-            ("name", "x", "class"),
-            *((f"r{i}", f'"{cell}"', "ab"[i % 2]) for i, cell in enumerate(cells)),
-        ]
+        rows = [("name", "x", "class"), *((f"r{i}", f'"{cell}"', "ab"[i % 2]) for i, cell in enumerate(cells))]
         x = read("".join(separator.join(row) + "\n" for row in rows), **options)["x"]
         return x.astype(object).where(x.notna(), None).tolist()
 

@@ -18,10 +18,7 @@ KINDS = {
     "text": ("category", lambda i: [f"t{v % 5}" for v in i]),
     "object": ("category", lambda i: pd.Series([f"t{v % 4}" for v in i], dtype=object)),
     "boolean": ("category", lambda i: pd.array(i % 2 == 0, "boolean")),
-    "category": (
-        "category",
-        lambda i: pd.Categorical([f"k{v % 3}" for v in i], ["k2", "unused", "k0", "k1"]),
-    ),
+    "category": ("category", lambda i: pd.Categorical([f"k{v % 3}" for v in i], ["k2", "unused", "k0", "k1"])),
     "day": ("date", lambda i: pd.Timestamp("1969-12-20") + pd.to_timedelta(i, "D")),
     "date": ("date", lambda i: [dt.date(2020, 1, 1) + dt.timedelta(int(v)) for v in i]),
     "moment": ("datetime", lambda i: pd.Timestamp("2020-01-01") + pd.to_timedelta(i * 999, "s")),
@@ -64,12 +61,7 @@ def test_single_rows_are_encoded_as_whole_columns_are(everything):
 def test_times_keep_their_meaning_across_units_and_zones():
     moments = pd.date_range("2021-06-01 01:00", periods=24, freq="h", tz="Asia/Shanghai")
     model = CARTRegressor().fit(pd.DataFrame({"t": moments}), np.arange(24))
-    for same in (
-        moments.tz_convert("UTC"),
-        moments.as_unit("s"),
-        moments.tz_localize(None),
-        moments.astype(str),
-    ):
+    for same in (moments.tz_convert("UTC"), moments.as_unit("s"), moments.tz_localize(None), moments.astype(str)):
         assert model.predict(pd.DataFrame({"t": same})).tolist() == list(range(24))
 
 

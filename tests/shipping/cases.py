@@ -17,19 +17,7 @@ from sapwood.tree.tables import Equation, Equations, Split, Splits, Term
 from sapwood.tree.tree import BLEND, STOP, Tree
 
 HOSTILE_LEVELS = [
-    *[
-        "a",
-        "A",
-        "a ",
-        " a",
-        "",
-        "it's",
-        'say "x"',
-        "C:\\new\\",
-        "'); DROP TABLE t; --",
-        "*/ /*",
-        "%s ? :a $1",
-    ],
+    *["a", "A", "a ", " a", "", "it's", 'say "x"', "C:\\new\\", "'); DROP TABLE t; --", "*/ /*", "%s ? :a $1"],
     *["${x}", "两\n行", "🌳", "é", "e\u0301", "NULL", "nan", '"""', "a|"],
 ]
 LABELS = {

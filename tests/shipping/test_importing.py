@@ -4,12 +4,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.tree import (
-    DecisionTreeClassifier,
-    DecisionTreeRegressor,
-    ExtraTreeClassifier,
-    ExtraTreeRegressor,
-)
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
 
 import sapwood
 from tests.shipping.cases import probes
@@ -63,8 +58,7 @@ def test_answers_are_kept_on_and_beside_every_threshold(estimator, gaps, tmp_pat
 
 @needs_categories
 @pytest.mark.parametrize(
-    ("kind", "n_levels"),
-    [(DecisionTreeClassifier, 70), (DecisionTreeRegressor, 70), (ExtraTreeClassifier, 400)],
+    ("kind", "n_levels"), [(DecisionTreeClassifier, 70), (DecisionTreeRegressor, 70), (ExtraTreeClassifier, 400)]
 )
 def test_categorical_splits_are_kept(kind, n_levels):
     rng = np.random.default_rng(1)

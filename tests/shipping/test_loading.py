@@ -15,21 +15,7 @@ from tests.shipping.cases import case
 
 ODD_VALUES = [
     *[None, True, -1, 0, 1, 2, 3, 99, 2**31 - 1, 2**31, 10**30, -0.5, 0.5, 1e300, "", "inf", "-inf", "blend"],
-    *[
-        "stop",
-        "select",
-        "纹理",
-        "category",
-        "ordered",
-        "ignored",
-        "date",
-        "time",
-        [],
-        [0],
-        [[]],
-        {},
-        {"date": 1},
-    ],
+    *["stop", "select", "纹理", "category", "ordered", "ignored", "date", "time", [], [0], [[]], {}, {"date": 1}],
 ]
 
 
@@ -124,14 +110,7 @@ def test_every_truncation_is_refused(document, path):
 
 @pytest.mark.parametrize(
     "text",
-    [
-        b"a,b\n1,2\n",
-        b"\x80\x04\x95 a pickle",
-        b"[1]",
-        b"{}",
-        b'{"format": "\xff"}',
-        b'{"format":' + b"[" * 200_000,
-    ],
+    [b"a,b\n1,2\n", b"\x80\x04\x95 a pickle", b"[1]", b"{}", b'{"format": "\xff"}', b'{"format":' + b"[" * 200_000],
     ids=lambda text: repr(text[:12]),
 )
 def test_another_kind_of_file_is_refused(text, path):

@@ -45,15 +45,9 @@ def test_the_module_runs_without_any_package(name, tmp_path):
         (half_hours("2024-03-31", "Europe/Berlin"), half_hours("2024-03-31 00:20", None)),
         (half_hours("2024-10-27", "Europe/Berlin"), half_hours("2024-10-27 00:20", None)),
         (half_hours("2024-01-01", "+05:30"), [*half_hours("2024-01-01", None), "2023-12-31T20:00Z"]),
-        (
-            half_hours("2024-01-01", None),
-            [pd.Timestamp("2024-01-01 00:15:00.000000999"), np.datetime64("NaT", "s")],
-        ),
+        (half_hours("2024-01-01", None), [pd.Timestamp("2024-01-01 00:15:00.000000999"), np.datetime64("NaT", "s")]),
         ([dt.time(9), dt.time(17)], ["13:00", "13:00:00.000001", dt.time(8)]),
-        (
-            pd.to_timedelta([-3, 0, 4], unit="D"),
-            [np.timedelta64(2, "D"), dt.timedelta(2, 0, 1), pd.Timedelta(-1)],
-        ),
+        (pd.to_timedelta([-3, 0, 4], unit="D"), [np.timedelta64(2, "D"), dt.timedelta(2, 0, 1), pd.Timedelta(-1)]),
     ],
 )
 def test_a_cell_is_read_as_predict_reads_it(trained, given):
@@ -64,8 +58,7 @@ def test_a_cell_is_read_as_predict_reads_it(trained, given):
 
 
 @pytest.mark.parametrize(
-    "trained",
-    [[1, 2], pd.to_datetime(["2020", "2021"]), [dt.time(1), dt.time(2)], pd.to_timedelta([1, 2], "h")],
+    "trained", [[1, 2], pd.to_datetime(["2020", "2021"]), [dt.time(1), dt.time(2)], pd.to_timedelta([1, 2], "h")]
 )
 def test_a_wrong_cell_or_a_lacking_column_is_an_error(trained):
     predict = python_module(memorised(trained))["predict"]

@@ -90,12 +90,7 @@ def test_infinite_levels_and_thresholds_are_strict_json(path):
 def test_parameters_survive_where_json_can_hold_them(path):
     X, y = reference.table("iris")
     y = y.factorize()[0]
-    kept = {
-        "costs": {(0, 1): 5.0},
-        "class_weight": {2: 0.5},
-        "min_samples_leaf": 0.02,
-        "max_depth": np.int64(3),
-    }
+    kept = {"costs": {(0, 1): 5.0}, "class_weight": {2: 0.5}, "min_samples_leaf": 0.02, "max_depth": np.int64(3)}
     for cv in KFold(3), list(KFold(3).split(X)):
         model = sapwood.CARTClassifier(cv=cv, random_state=np.random.RandomState(1), **kept).fit(X, y)
         assert reloaded(model, path).get_params() == sapwood.CARTClassifier(**kept).get_params()

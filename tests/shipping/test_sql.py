@@ -72,13 +72,7 @@ def test_every_double_is_read_back_exactly(database):
     rng = np.random.default_rng(0)
     any_bits = rng.integers(2**63 - 2**52, size=1000).view(np.float64)
     short = rng.integers(1, 10**9, 3000) / 10.0 ** rng.integers(12, size=3000)
-    values = [
-        *any_bits.tolist(),
-        *short.tolist(),
-        *rng.normal(size=1000).tolist(),
-        5e-324,
-        1.7976931348623157e308,
-    ]
+    values = [*any_bits.tolist(), *short.tolist(), *rng.normal(size=1000).tolist(), 5e-324, 1.7976931348623157e308]
     dialect = DIALECTS[database.dialect]
     for start in range(0, len(values), 1000):
         some = values[start : start + 1000]
@@ -99,12 +93,7 @@ def test_a_narrower_column_is_compared_as_a_double(kind, database):
 
 
 def test_times_far_from_1970_round_as_predict_rounds_them(database):
-    ends = [
-        dt.datetime(1, 1, 2),
-        dt.datetime(2024, 1, 1),
-        dt.datetime(9999, 12, 30),
-        dt.datetime(9999, 12, 31),
-    ]
+    ends = [dt.datetime(1, 1, 2), dt.datetime(2024, 1, 1), dt.datetime(9999, 12, 30), dt.datetime(9999, 12, 31)]
     model = grown({"when": pd.Series(ends, dtype="M8[us]") + pd.Timedelta(hours=1)}, list("abcd"))
     near = [dt.datetime(9999, 12, 30, 13) + dt.timedelta(microseconds=k) for k in range(-40, 40)]
     check_sql(database, model, pd.DataFrame({"when": pd.Series([*ends, *near], dtype=object)}))

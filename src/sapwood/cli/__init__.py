@@ -23,9 +23,7 @@ from sapwood.cli.terminal import one_line, plain_terminal
 COLLECT_EVERY = 100_000  # new objects
 
 app = typer.Typer(
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 for command in (fit, predict, show, rules, explain, worksheet, export, compare):
     app.command()(with_groups(command))
@@ -33,8 +31,7 @@ for command in (fit, predict, show, rules, explain, worksheet, export, compare):
 
 @app.callback(invoke_without_command=True)
 def overview(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
 ) -> None:
     """One readable decision tree from a table. To begin: sapwood fit iris"""
     if version or context.invoked_subcommand is None:

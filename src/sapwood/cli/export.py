@@ -18,8 +18,7 @@ _sql = functools.partial(Option, rich_help_panel="SQL")
 def export(
     model: Model,
     to: Annotated[
-        str | None,
-        Option("--to", "--format", metavar="FORMAT", help="sql, python, onnx or dot; by default, by -o."),
+        str | None, Option("--to", "--format", metavar="FORMAT", help="sql, python, onnx or dot; by default, by -o.")
     ] = None,
     output: Annotated[str | None, Option("--output", "-o", metavar="FILE", help="The file to write.")] = None,
     max_leaves: Leaves = None,

@@ -48,8 +48,7 @@ def fit(
     picture: Annotated[str | None, _result(help="The tree, as .svg, .png or .pdf.")] = None,
     report: Annotated[str | None, _result(help="An interactive report, as .html.")] = None,
     cluster: Annotated[
-        str | None,
-        Option(metavar="ADDRESS", help="Fit on Dask: local, or a scheduler. DATA may be a pattern."),
+        str | None, Option(metavar="ADDRESS", help="Fit on Dask: local, or a scheduler. DATA may be a pattern.")
     ] = None,
     lang: Language = "en",
     as_json: AsJson = False,

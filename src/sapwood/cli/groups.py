@@ -9,8 +9,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 Data = Annotated[
-    str,
-    Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet or ARFF file; - for standard input; iris or wine."),
+    str, Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet or ARFF file; - for standard input; iris or wine.")
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A file written by: sapwood fit -o MODEL.")]
 Language = Annotated[Literal["en", "zh"], Option(help="The language of the results.")]
@@ -40,8 +39,7 @@ class Problem:
 
     target: Target = None
     task: Annotated[
-        Literal["classification", "regression"] | None,
-        _table(metavar="TASK", help="classification or regression."),
+        Literal["classification", "regression"] | None, _table(metavar="TASK", help="classification or regression.")
     ] = None
     ignore: Annotated[list[str] | None, _table(metavar="COLUMN", help="Do not use it.")] = None
     categorical: Annotated[list[str] | None, _table(metavar="COLUMN", help="Use it, as labels.")] = None

@@ -15,17 +15,9 @@ ALGORITHMS = {
     "id3": ("ID3", {"classification": "ID3Classifier"}),
     "c45": ("C4.5", {"classification": "C45Classifier"}),
     "model": ("Model tree", {"regression": "ModelTreeRegressor"}),
-    "optimal": (
-        "Optimal tree",
-        {"classification": "OptimalTreeClassifier", "regression": "OptimalTreeRegressor"},
-    ),
+    "optimal": ("Optimal tree", {"classification": "OptimalTreeClassifier", "regression": "OptimalTreeRegressor"}),
 }
-RENAMED = {
-    "max_leaf_nodes": "--max-leaves",
-    "min_samples_leaf": "--min-leaf",
-    "n_jobs": "--jobs",
-    "costs": "--cost",
-}
+RENAMED = {"max_leaf_nodes": "--max-leaves", "min_samples_leaf": "--min-leaf", "n_jobs": "--jobs", "costs": "--cost"}
 
 _tree = functools.partial(Option, rich_help_panel="The tree", show_default=False)
 

@@ -9,15 +9,7 @@ from typer import Argument, Option
 
 import sapwood
 from sapwood.cli.groups import AsJson, Data, Language, Model, Reading
-from sapwood.cli.outputs import (
-    PICTURES,
-    TABLES,
-    check_outputs,
-    destination,
-    frame_text,
-    give_frame,
-    print_json,
-)
+from sapwood.cli.outputs import PICTURES, TABLES, check_outputs, destination, frame_text, give_frame, print_json
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,8 +30,7 @@ def load(path: str, max_leaves: int | None = None) -> Any:
 def show(
     model: Model,
     picture: Annotated[
-        str | None,
-        Option("--picture", "--output", "-o", metavar="FILE", help="Draw it: .svg, .png, .pdf or .dot."),
+        str | None, Option("--picture", "--output", "-o", metavar="FILE", help="Draw it: .svg, .png, .pdf or .dot.")
     ] = None,
     max_depth: Annotated[int | None, Option(metavar="N", min=0, help="Fold what lies deeper.")] = None,
     max_leaves: Leaves = None,
@@ -96,8 +87,7 @@ def rules(
 def explain(
     model: Model,
     values: Annotated[
-        list[str],
-        Argument(metavar="DATA | NAME=VALUE...", help="A table, or the row itself: age=30 city=Paris."),
+        list[str], Argument(metavar="DATA | NAME=VALUE...", help="A table, or the row itself: age=30 city=Paris.")
     ],
     reading: Reading,
     row: Annotated[int | None, Option(metavar="N", min=1, help="Which row of the table, from 1.")] = None,

@@ -81,11 +81,7 @@ def open_source(X: Any) -> Source:
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
         table = pa.table(X)
         return Source(
-            len(table),
-            table.num_columns,
-            _unique(table.column_names),
-            lambda j: raw_column(table.column(j)),
-            table,
+            len(table), table.num_columns, _unique(table.column_names), lambda j: raw_column(table.column(j)), table
         )
     array = _as_array(X)
     if array.dtype.names:

@@ -110,10 +110,7 @@ class Charts:
             shapes.append(Line("MLL", [(at, BASE - 4), (at - 4, BASE + 3), (at + 4, BASE + 3)], INK))
         lowest = "≤ " * bool(x.min() < low) + self._tick(feature, low)
         highest = "≥ " * bool(x.max() > high) + self._tick(feature, high)
-        shapes += [
-            self.pen.write(lowest, axis.left, BASE + 2),
-            self.pen.write(highest, WIDTH / 2, BASE + 2, 1),
-        ]
+        shapes += [self.pen.write(lowest, axis.left, BASE + 2), self.pen.write(highest, WIDTH / 2, BASE + 2, 1)]
         return Card(WIDTH, BASE + 2 + self.pen.height, shapes)
 
     def _tick(self, feature: int, value: float) -> str:

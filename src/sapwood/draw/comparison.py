@@ -15,13 +15,7 @@ SWARM = 0.22  # how far a model's folds spread above and below its line
 
 
 def plot_comparison(
-    table: pd.DataFrame,
-    scores: pd.DataFrame,
-    baseline: float,
-    measure: str,
-    verdict: str,
-    ax: Axes | None,
-    say: Say,
+    table: pd.DataFrame, scores: pd.DataFrame, baseline: float, measure: str, verdict: str, ax: Axes | None, say: Say
 ) -> Axes:
     """A line for each row of a `Comparison.table`, which here also has each model's ``name`` and whether it
     ``leads``. ``scores`` has a row for each fold."""

@@ -40,10 +40,7 @@ def _node(wording: Wording, palette: Palette, node: int, opened: bool, impurity:
     if opened:
         lines = [wording.say("{}?", wording.names[tree.feature[node]]), wording.rows(tree.rows[node])]
     else:
-        lines = [
-            *(wording.equation(node) if tree.equations else [wording.answer(node)]),
-            wording.support(node),
-        ]
+        lines = [*(wording.equation(node) if tree.equations else [wording.answer(node)]), wording.support(node)]
     if tree.counts is not None and 0 < len(present := np.flatnonzero(tree.counts[node])) <= MOST_COUNTS:
         lines.append(", ".join(f"{wording.classes[k]}: {spelling.count(tree.counts[node, k])}" for k in present))
     if impurity:

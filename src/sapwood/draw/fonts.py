@@ -12,14 +12,7 @@ from matplotlib.ft2font import FT2Font
 
 LATIN = ("Arial", "Liberation Sans", "DejaVu Sans")  # the last comes with matplotlib
 # Tried first, because a Japanese font covers Chinese characters too but draws some differently.
-CHINESE = (
-    "Noto Sans CJK SC",
-    "Source Han Sans SC",
-    "Microsoft YaHei",
-    "PingFang SC",
-    "Hiragino Sans GB",
-    "SimHei",
-)
+CHINESE = ("Noto Sans CJK SC", "Source Han Sans SC", "Microsoft YaHei", "PingFang SC", "Hiragino Sans GB", "SimHei")
 PLACEHOLDERS = "Last Resort"  # matplotlib's font of empty boxes claims to cover everything
 _SIZE = 100  # pixels, at which glyphs are measured
 

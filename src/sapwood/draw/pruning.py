@@ -36,14 +36,7 @@ def plot_pruning(table: PruningTable, ax: Axes | None, lang: str) -> Axes:
         size = say("1 leaf") if leaves[chosen] == 1 else say("{:,} leaves", leaves[chosen])
         ax.axvline(leaves[chosen], color=MUTED, lw=1, ls="--", zorder=1)
         ax.plot(
-            leaves[chosen],
-            loss[chosen],
-            "o",
-            ms=10,
-            color=CLASSES[1],
-            mec=INK,
-            zorder=5,
-            label=say("chosen: {}", size),
+            leaves[chosen], loss[chosen], "o", ms=10, color=CLASSES[1], mec=INK, zorder=5, label=say("chosen: {}", size)
         )
     if leaves.max() > LONGEST_LINEAR:
         ax.set_xscale("log")
@@ -55,11 +48,7 @@ def plot_pruning(table: PruningTable, ax: Axes | None, lang: str) -> Axes:
     ax.grid(axis="y", color=TRACK)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(RULE)
-    texts = [
-        ax.set_xlabel(say("leaves")),
-        ax.set_ylabel(say(table.loss_name)),
-        *ax.legend(frameon=False).get_texts(),
-    ]
+    texts = [ax.set_xlabel(say("leaves")), ax.set_ylabel(say(table.loss_name)), *ax.legend(frameon=False).get_texts()]
     fonts = Fonts()
     fonts.measure("".join(text.get_text() for text in texts), 1, False)
     fonts.warn_if_lacking()

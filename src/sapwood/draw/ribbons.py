@@ -18,10 +18,7 @@ class Course(NamedTuple):
 
     def side(self, offset: float) -> list[Point]:
         """The line that runs ``offset`` beside the middle."""
-        across, along = (
-            2 * (self.end - self.start),
-            self.straightens_at - self.bends_at,
-        )  # the slope at mid-bend
+        across, along = (2 * (self.end - self.start), self.straightens_at - self.bends_at)  # the slope at mid-bend
         # Moving a line sideways alone would pinch the ribbon where it runs sideways itself.
         lift = copysign(1, across) * offset * abs(across) / (hypot(across, along) + along) / 0.75
         turn = self.bends_at + along / 2 - lift

@@ -62,9 +62,7 @@ def from_sklearn(fitted: Any) -> CART:
         model.set_params(criterion=tree.criterion)
     categorical = [j for j, column in enumerate(tree.schema.columns) if column.kind is Kind.CATEGORY]
     model.set_params(
-        prune=fitted.ccp_alpha > 0,
-        ccp_alpha=fitted.ccp_alpha or None,
-        categorical_features=categorical or None,
+        prune=fitted.ccp_alpha > 0, ccp_alpha=fitted.ccp_alpha or None, categorical_features=categorical or None
     )
     return model._keep(with_alphas(tree), None)
 

@@ -46,11 +46,7 @@ class ModelTreeRegressor(TreeRegressor):
     (2, [0.2, 2.0])
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {
-        **COMMON,
-        "criterion": one_of("m5", "linear"),
-        "smoothing": FLAG,
-    }
+    _allowed: ClassVar[dict[str, Allowed]] = {**COMMON, "criterion": one_of("m5", "linear"), "smoothing": FLAG}
 
     criterion: str
     min_samples_split: float

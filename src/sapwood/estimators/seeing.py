@@ -227,12 +227,7 @@ class Seeing:
         return plot(self._tree, Options(self._given(X, y), row, direction, impurity, max_depth, max_leaves, lang), ax)
 
     def to_dot(
-        self,
-        *,
-        direction: str = "down",
-        impurity: bool = False,
-        max_depth: int | None = None,
-        lang: str = "en",
+        self, *, direction: str = "down", impurity: bool = False, max_depth: int | None = None, lang: str = "en"
     ) -> str:
         """The tree in Graphviz's DOT language. See `draw` for the parameters."""
         from sapwood.draw.dot import to_dot

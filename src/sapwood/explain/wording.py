@@ -35,12 +35,7 @@ class Wording(Paths):
     """
 
     def __init__(
-        self,
-        tree: Tree,
-        lang: str = "en",
-        typeset: bool = False,
-        X: np.ndarray | None = None,
-        brief: bool = False,
+        self, tree: Tree, lang: str = "en", typeset: bool = False, X: np.ndarray | None = None, brief: bool = False
     ) -> None:
         super().__init__(tree)
         self.say, self.brief = speaker(lang), brief or typeset

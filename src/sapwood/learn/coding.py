@@ -61,19 +61,9 @@ def _code(X: np.ndarray, features: np.ndarray, n_rows: int, limit: int, threads:
 
     def code(span: tuple[int, int]) -> None:
         own, size = slice(*span), span[1] - span[0]
-        slots, keys = (
-            np.zeros((size, 1 << SLOT_BITS), np.uint16),
-            np.empty((size, limit + TILE + 1), np.uint64),
-        )
+        slots, keys = (np.zeros((size, 1 << SLOT_BITS), np.uint16), np.empty((size, limit + TILE + 1), np.uint64))
         _number_values(
-            Cells.of(X),
-            features[own],
-            limit,
-            np.empty(TILE, np.uint64),
-            slots,
-            keys,
-            n_values[own],
-            codes[own],
+            Cells.of(X), features[own], limit, np.empty(TILE, np.uint64), slots, keys, n_values[own], codes[own]
         )
         for column, found, count in zip(codes[own], keys, n_values[own], strict=True):
             if count <= limit:

@@ -70,13 +70,7 @@ def pure(criterion: int, weight: float) -> float:
 
 
 @inlined
-def score(
-    criterion: int,
-    left_terms: float,
-    right_terms: float,
-    left_weight: float,
-    weight: float,
-) -> float:
+def score(criterion: int, left_terms: float, right_terms: float, left_weight: float, weight: float) -> float:
     """The summed purity of a split's two sides."""
     if criterion == POISSON and min(left_terms, right_terms) <= NEGLIGIBLE * (left_terms + right_terms):
         return -np.inf  # a leaf that predicts 0 has infinite deviance on any later count

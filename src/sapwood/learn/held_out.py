@@ -23,10 +23,7 @@ class Losses(NamedTuple):
 
     def __add__(self, other: "Losses") -> "Losses":  # type: ignore[override]
         return Losses(
-            self.total + other.total,
-            self.squares + other.squares,
-            self.weight + other.weight,
-            self.rows + other.rows,
+            self.total + other.total, self.squares + other.squares, self.weight + other.weight, self.rows + other.rows
         )
 
     def mean_and_error(self) -> tuple[np.ndarray, np.ndarray]:

@@ -3,18 +3,7 @@
 import numpy as np
 
 from sapwood._jit import kernel
-from sapwood.learn.criteria import (
-    ENTROPY,
-    GINI,
-    POISSON,
-    ROWS,
-    SQUARED_ERROR,
-    SUMS,
-    WEIGHT,
-    Judge,
-    pure,
-    purity_of,
-)
+from sapwood.learn.criteria import ENTROPY, GINI, POISSON, ROWS, SQUARED_ERROR, SUMS, WEIGHT, Judge, pure, purity_of
 
 TIED = 1e-11  # gains within this share of the node's impurity are equal
 ROUNDING = 1e-15  # and so are those within a few last digits of the sums that they were computed from

@@ -52,9 +52,7 @@ def sort_columns(X: np.ndarray, threads: int = 1, features: np.ndarray | None = 
     row_spans = spans(n_rows, min(tasks, max(threads, tasks // 100)))
     lost = np.zeros((len(row_spans), n_features), np.uint64)
     parallel_map(
-        lambda i: _write_keys(cells, features, *row_spans[i], row_bits, entries, lost[i]),
-        range(len(lost)),
-        threads,
+        lambda i: _write_keys(cells, features, *row_spans[i], row_bits, entries, lost[i]), range(len(lost)), threads
     )
 
     def sort(span: tuple[int, int]) -> None:
@@ -72,13 +70,7 @@ def sort_columns(X: np.ndarray, threads: int = 1, features: np.ndarray | None = 
 
 @kernel
 def _write_keys(
-    cells: Cells,
-    features: np.ndarray,
-    start: int,
-    stop: int,
-    row_bits: int,
-    entries: np.ndarray,
-    lost: np.ndarray,
+    cells: Cells, features: np.ndarray, start: int, stop: int, row_bits: int, entries: np.ndarray, lost: np.ndarray
 ) -> None:
     low = (uint64(1) << uint64(row_bits)) - uint64(1)
     for first in range(start, stop, TILE):

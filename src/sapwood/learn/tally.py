@@ -70,25 +70,14 @@ def _count_classes(
 
 @kernel
 def _count_numbers(
-    n_children: np.ndarray,
-    reached: np.ndarray,
-    y: np.ndarray,
-    weight: np.ndarray,
-    poisson: bool,
-    nodes: Tally,
+    n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray, poisson: bool, nodes: Tally
 ) -> None:
     """Rows join their nodes, and then children their parents, as groups with a weight and a mean (Chan's
     update). Equal targets give exactly their own value and no error."""
     child, node, waiting = len(n_children), len(n_children), 0
     for item in range(len(y) + len(n_children) - 1):
         if item < len(y):
-            into, rows, w, mean, error = (
-                int64(reached[item]),
-                1.0,
-                weight_at(weight, uint64(item)),
-                y[item],
-                0.0,
-            )
+            into, rows, w, mean, error = (int64(reached[item]), 1.0, weight_at(weight, uint64(item)), y[item], 0.0)
         else:
             while waiting == 0:
                 node -= 1
@@ -133,16 +122,7 @@ def assemble(examples: Examples, shape: Shape, counted: Tally, criterion: str) -
             parent[empty] = np.where(counted.weight[parent[empty]] == 0, parent[parent[empty]], parent[empty])
         value[empty] = value[parent[empty]]
     return Tree(
-        examples.schema,
-        criterion,
-        *shape,
-        counted.rows,
-        counted.weight,
-        value,
-        impurity,
-        counts,
-        costs,
-        class_weight,
+        examples.schema, criterion, *shape, counted.rows, counted.weight, value, impurity, counts, costs, class_weight
     )
 
 

@@ -3,19 +3,14 @@
 import numpy as np
 
 from sapwood.tree.schema import Kind
-from sapwood.tree.tables import Equations
+from sapwood.tree.tables import Equations, owners
 from sapwood.tree.tree import BLEND, STOP, Tree
 
 # How far rounding may take a probability below 0, or a node's probabilities from a sum of 1.
 PROBABILITY_SLACK = 1e-6
 
 # The thresholds that stand for a date or a time, from the first to just past the last.
-_TIMES = {
-    Kind.DATE: (-1e8, 1e8),
-    Kind.DATETIME: (-9e18, 9e18),
-    Kind.TIME: (0, 86_400e6),
-    Kind.DURATION: (-9e18, 9e18),
-}
+_TIMES = {Kind.DATE: (-1e8, 1e8), Kind.DATETIME: (-9e18, 9e18), Kind.TIME: (0, 86_400e6), Kind.DURATION: (-9e18, 9e18)}
 
 
 def check_tree(tree: Tree) -> None:
@@ -34,11 +29,6 @@ def _refuse(faulty: np.ndarray, fault: str, node_of: np.ndarray | None = None) -
     if faulty.any():
         first = faulty.argmax()
         raise ValueError(f"node {first if node_of is None else node_of[first]} {fault}")
-
-
-def owners(start: np.ndarray) -> np.ndarray:
-    """For each entry of a ragged table, the item that owns it."""
-    return np.repeat(np.arange(len(start) - 1), np.diff(start))
 
 
 def _repeated(level: np.ndarray, owner: np.ndarray) -> np.ndarray:

@@ -47,11 +47,7 @@ def _lay_out(road: Road, n_children: np.ndarray, splits: Splits, missing: np.nda
             exits[0] = exits[1] = exits[2] = node
             continue
         split = splits.start[node]
-        step.threshold, step.feature, step.first_child = (
-            splits.threshold[split],
-            splits.feature[split],
-            first_child,
-        )
+        step.threshold, step.feature, step.first_child = (splits.threshold[split], splits.feature[split], first_child)
         settled = missing[node] >= 0 and splits.start[node + 1] == split + 1
         for way in range(len(exits)):
             exits[way] = first_child + missing[node] if settled else ASK

@@ -47,9 +47,7 @@ def _route(tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None)
     answers = reached if per_node is None else np.empty((n_rows, *per_node.shape[1:]), per_node.dtype)
     tasks = spans(n_rows, max(min(n_rows // ROWS_PER_TASK, 4 * threads), n_rows // MOST_ROWS_PER_TASK))
     parallel_map(
-        lambda span: _route_rows(tree, road, cells, *span, reached, per_node, answers[slice(*span)]),
-        tasks,
-        threads,
+        lambda span: _route_rows(tree, road, cells, *span, reached, per_node, answers[slice(*span)]), tasks, threads
     )
     return reached, answers
 

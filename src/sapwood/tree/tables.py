@@ -122,6 +122,11 @@ def starts(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
     return start
 
 
+def owners(start: np.ndarray) -> np.ndarray:
+    """For each entry of a ragged table, the item that owns it."""
+    return np.repeat(np.arange(len(start) - 1), np.diff(start))
+
+
 def runs(first: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """``range(first[i], first[i] + lengths[i])`` for each i, joined."""
     start = starts(lengths)

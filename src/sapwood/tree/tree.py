@@ -16,6 +16,8 @@ BLEND = -2  # down every branch, each counting by its share of the children's we
 # Scores this close, relative to their size, are equal: rounding must not decide a tie.
 TIE = 1e-10
 
+MOST_IDLE_LEVELS = 50  # a column with more texts than this may well name people
+
 _PER_NODE = {
     "n_children": np.int32,
     "missing": np.int32,
@@ -135,6 +137,16 @@ class Tree:
         """The class that each node predicts."""
         assert self.schema.classes is not None
         return self.schema.classes.take(self.decision)
+
+    @cached_property
+    def private_features(self) -> frozenset[int]:
+        """The columns of many texts that the tree never reads. Their levels must not leave the process."""
+        used = {*self.splits.feature.tolist(), *(self.equations.feature.tolist() if self.equations else ())}
+        return frozenset(
+            feature
+            for feature, column in enumerate(self.schema.columns)
+            if feature not in used and len(column.levels) > MOST_IDLE_LEVELS and isinstance(column.levels[0], str)
+        )
 
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])

@@ -20,22 +20,7 @@ GAPS = ("", "?", "n/a", "N/A", "NaN", "nan", "NULL", "<NA>", r"\N", *SPREADSHEET
 GAP_WORDS = frozenset(
     [gap.lower() for gap in GAPS]
     + ["na", "n.a.", "n.a", "n/d", "nd", "nat", "none", "nil", "(null)", "(blank)", "missing", "unknown"]
-    + [
-        "not available",
-        "not applicable",
-        "no data",
-        "-",
-        "--",
-        "---",
-        "–",
-        "—",
-        "——",
-        ".",
-        "..",
-        "...",
-        "…",
-        "/",
-    ]
+    + ["not available", "not applicable", "no data", "-", "--", "---", "–", "—", "——", ".", "..", "...", "…", "/"]
     + ["*", "？", "无", "空", "未知", "缺失", "不详", "暂无", "#nv", "#wert!", "k.a."]
 )
 

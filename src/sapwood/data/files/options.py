@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-CHOICES = {
-    "decimal": (".", ","),
-    "dates": ("day-first", "month-first", "year-first"),
-    "case": ("merge", "keep"),
-}
+CHOICES = {"decimal": (".", ","), "dates": ("day-first", "month-first", "year-first"), "case": ("merge", "keep")}
 
 
 @dataclass(frozen=True)

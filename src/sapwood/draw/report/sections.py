@@ -180,7 +180,8 @@ def _worksheet(wording: Wording, sheet: pd.DataFrame, with_splits: bool) -> Html
         figures = [columns[column][j] for column in titles]
         written = [f"{x:.3f}" if wording.classes and not np.isnan(x) else _figure("", x) for x in figures]
         chosen = "chosen" * bool(columns["chosen"][j])
-        details = _tag("td", _tag("i", columns["note"][j]), columns["split"][j] * with_splits, colspan=len(titles) + 1)
+        split = columns["split"][j] if with_splits and j not in wording.tree.private_features else ""
+        details = _tag("td", _tag("i", columns["note"][j]), split, colspan=len(titles) + 1)
         lines.append(_tag("tr", *_cells("td", [wording.names[j]], written), class_=chosen))
         lines.append(_tag("tr", details, class_=f"details {chosen}"))
     return _table([_tag("tr", *_cells("th", [say("feature")], titles.values()))], lines, "worksheet")

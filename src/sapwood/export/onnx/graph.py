@@ -76,18 +76,10 @@ class Graph:
         def described(scalars: dict[str, int], vectors: Sequence[str]) -> list[ValueInfoProto]:
             shapes: list[list[None]] = [[]] * len(scalars) + [[None]] * len(vectors)
             return list(
-                map(
-                    helper.make_tensor_value_info,
-                    [*scalars, *vectors],
-                    [*scalars.values(), *state.values()],
-                    shapes,
-                )
+                map(helper.make_tensor_value_info, [*scalars, *vectors], [*scalars.values(), *state.values()], shapes)
             )
 
-        inputs, outputs = (
-            described({names[0]: INT, names[1]: BOOL}, names[2:]),
-            described({going: BOOL}, results),
-        )
+        inputs, outputs = (described({names[0]: INT, names[1]: BOOL}, names[2:]), described({going: BOOL}, results))
         inner, self.nodes = helper.make_graph(self.nodes, self.name("body"), inputs, outputs), outer
         finals = [self.name("final") for _ in state]
         self.nodes.append(helper.make_node("Loop", ["", self.constant(True), *state], finals, body=inner))

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sapwood.export.onnx.graph import DOUBLE, INT, Graph
-from sapwood.tree.checks import owners
-from sapwood.tree.tables import Equations, starts
+from sapwood.tree.tables import Equations, owners, starts
 from sapwood.tree.tree import BLEND, Tree
 
 

@@ -105,11 +105,7 @@ def _weigh_branches(table: Table, work: Work, node: Any) -> tuple[float, float]:
 @inlined
 def _renumber(work: Work, node: Any, fallback: int, spill: np.ndarray) -> int:
     """Turn marks into new positions and move the rows there. Returns where the second child starts."""
-    rows, place, moved = (
-        work.rows[node.start : node.end],
-        work.place[node.start : node.end],
-        spill[node.start :],
-    )
+    rows, place, moved = (work.rows[node.start : node.end], work.place[node.start : node.end], spill[node.start :])
     n_second = 0
     for i in range(len(rows)):
         place[i] = branch = fallback if place[i] == UNDECIDED else place[i] & 1

@@ -33,13 +33,7 @@ class CartGrower:
     Unless the entries were given, the tree on all the rows uses them up, so it must come last.
     """
 
-    def __init__(
-        self,
-        examples: Examples,
-        settings: Settings,
-        threads: int,
-        entries: np.ndarray | None = None,
-    ) -> None:
+    def __init__(self, examples: Examples, settings: Settings, threads: int, entries: np.ndarray | None = None) -> None:
         X = examples.X
         coded = Coded.nothing(X.shape[1])
         if entries is None and not settings.surrogates:  # which are looked for in every column's entries

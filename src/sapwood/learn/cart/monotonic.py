@@ -17,11 +17,7 @@ def clip_to_constraints(tree: Tree, direction: np.ndarray) -> Tree:
 
 @kernel
 def _clip(
-    n_children: np.ndarray,
-    first_child: np.ndarray,
-    direction: np.ndarray,
-    bounds: np.ndarray,
-    mean: np.ndarray,
+    n_children: np.ndarray, first_child: np.ndarray, direction: np.ndarray, bounds: np.ndarray, mean: np.ndarray
 ) -> None:
     bounds[0, 0], bounds[0, 1] = -np.inf, np.inf
     for node in range(len(mean)):

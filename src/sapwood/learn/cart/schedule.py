@@ -133,11 +133,7 @@ class _Worker:
     """One thread's buffers."""
 
     def __init__(self, growth: Growth) -> None:
-        n_sums, n_buckets, surrogates = (
-            growth.plan.n_classes or 1,
-            growth.n_buckets,
-            growth.settings.surrogates,
-        )
+        n_sums, n_buckets, surrogates = (growth.plan.n_classes or 1, growth.n_buckets, growth.settings.surrogates)
         stats = np.empty((ws.LEFT + 1, SUMS + n_sums + PADDING))
         self.n_rows = growth.n_rows
         self.scratch = ws.Scratch(stats, scan_buffer(), np.empty(n_buckets + 2, np.int64))

@@ -99,11 +99,7 @@ def _try_thresholds(
 ) -> None:
     """Gaps sort last, so the first scan sends them to the second branch, and its last cut parts them from all
     known values. If they count, a second scan starts with them in the first branch."""
-    entries, left, n_rows = (
-        work.entries[feature, node.start : node.end],
-        scratch.stats[LEFT],
-        int64(total[ROWS]),
-    )
+    entries, left, n_rows = (work.entries[feature, node.start : node.end], scratch.stats[LEFT], int64(total[ROWS]))
     for gap_branch in range(1, -1 if n_rows > n_known else 0, -1):
         clear(left, node.n_sums)
         moved = 0 if gap_branch else n_rows - n_known

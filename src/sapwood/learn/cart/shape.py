@@ -31,12 +31,7 @@ def shape_of(log: list[tuple[np.ndarray, np.ndarray]], rows: np.ndarray, n_examp
 
 @kernel
 def _number_nodes(
-    logged: np.ndarray,
-    order: np.ndarray,
-    rows: np.ndarray,
-    span: np.ndarray,
-    shape: Shape,
-    reached: np.ndarray,
+    logged: np.ndarray, order: np.ndarray, rows: np.ndarray, span: np.ndarray, shape: Shape, reached: np.ndarray
 ) -> None:
     """Walk the nodes breadth first. A node is inner if the next logged split has its depth and its start."""
     span[0, 0], span[0, 1] = 0, len(rows)
@@ -54,11 +49,7 @@ def _number_nodes(
                 reached[rows[position]] = node
             continue
         split = logged[order[first]]
-        shape.n_children[node], shape.missing[node], shape.missing_seen[node] = (
-            2,
-            split.missing,
-            split.missing_seen,
-        )
+        shape.n_children[node], shape.missing[node], shape.missing_seen[node] = (2, split.missing, split.missing_seen)
         span[n_nodes, 0], span[n_nodes, 1] = start, split.middle
         span[n_nodes + 1, 0], span[n_nodes + 1, 1] = split.middle, end
         n_nodes += 2

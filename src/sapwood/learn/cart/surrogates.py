@@ -76,14 +76,7 @@ def _imitate(table: Table, work: Work, node: Any, feature: int, tolerance: float
 
 @inlined
 def _imitate_by_levels(
-    table: Table,
-    work: Work,
-    entries: np.ndarray,
-    feature: int,
-    on_tie: bool,
-    tolerance: float,
-    log: Log,
-    adopt: bool,
+    table: Table, work: Work, entries: np.ndarray, feature: int, on_tie: bool, tolerance: float, log: Log, adopt: bool
 ) -> float:
     """Each level goes where most of its weight went."""
     agreement, start = 0.0, 0

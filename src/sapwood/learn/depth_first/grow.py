@@ -8,17 +8,7 @@ import numpy as np
 
 from sapwood._jit import kernel, uint64
 from sapwood._threads import checkpoint, parallel_map, spans
-from sapwood.learn.depth_first.stack import (
-    BLOCK,
-    FIRST_ID,
-    INSTANCE,
-    N_BLOCKS,
-    N_LOGGED,
-    NODE,
-    Stack,
-    halve,
-    partition,
-)
+from sapwood.learn.depth_first.stack import BLOCK, FIRST_ID, INSTANCE, N_BLOCKS, N_LOGGED, NODE, Stack, halve, partition
 from sapwood.learn.sorting import HALF, POSITION, position_of, sort_keys
 from sapwood.learn.thresholds import midpoint
 from sapwood.tree.tables import starts

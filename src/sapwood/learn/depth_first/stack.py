@@ -130,10 +130,7 @@ def halve(stack: Stack, weight: np.ndarray) -> int:
     middle, highest = (under.low + under.high) // 2, under.high
     last_low, first_high, low_weight, high_weight = under.low, under.high, 0.0, 0.0
     for i in range(size):
-        key, w = (
-            int64(instances[i].key),
-            instances[i].part * weight_at(weight, uint64(instances[i].row)),
-        )
+        key, w = (int64(instances[i].key), instances[i].part * weight_at(weight, uint64(instances[i].row)))
         is_low, is_high = (key != BLENDED) & (key <= middle), key > middle
         last_low = max(last_low, key * is_low)
         first_high = min(first_high, key + (highest + 1) * (not is_high))

@@ -50,10 +50,7 @@ def number_ceiling(judge: Judge, left: np.ndarray, bucket: np.ndarray, squares: 
     reach, ceiling = np.sqrt(bucket[WEIGHT]) * np.sqrt(error) / 2, -np.inf
     for corner in range(4):
         taken, sign = corner >> 1, 1 - 2 * (corner & 1)
-        weight, summed = (
-            left[WEIGHT] + taken * bucket[WEIGHT],
-            left[SUMS] + taken * bucket[SUMS] + sign * reach,
-        )
+        weight, summed = (left[WEIGHT] + taken * bucket[WEIGHT], left[SUMS] + taken * bucket[SUMS] + sign * reach)
         rest = total[SUMS] - summed
         if min(weight, whole - weight) <= NEGLIGIBLE * whole or (criterion == POISSON and min(summed, rest) < 0):
             return np.inf

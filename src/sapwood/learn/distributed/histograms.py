@@ -107,12 +107,7 @@ def count(block: Block, codes: np.ndarray, located: Located, plan: Pass, rules: 
 
 @kernel
 def _count_classes(
-    codes: np.ndarray,
-    located: Located,
-    places: np.ndarray,
-    labels: np.ndarray,
-    weight: np.ndarray,
-    buckets: np.ndarray,
+    codes: np.ndarray, located: Located, places: np.ndarray, labels: np.ndarray, weight: np.ndarray, buckets: np.ndarray
 ) -> None:
     rows, starts = located
     for feature in range(len(codes)):
@@ -129,23 +124,14 @@ def _count_classes(
 
 @kernel
 def _count_numbers(
-    codes: np.ndarray,
-    located: Located,
-    places: np.ndarray,
-    y: np.ndarray,
-    weight: np.ndarray,
-    buckets: np.ndarray,
+    codes: np.ndarray, located: Located, places: np.ndarray, y: np.ndarray, weight: np.ndarray, buckets: np.ndarray
 ) -> None:
     rows, starts = located
     for feature in range(len(codes)):
         for slot in range(len(starts) - 1):
             column, place = codes[feature], unpacked(places[feature, slot])
             for i in range(np.uint64(starts[slot]), np.uint64(starts[slot + 1])):
-                bucket, w, target = (
-                    buckets[bucket_of(place, column[rows[i]])],
-                    weight_at(weight, np.uint64(i)),
-                    y[i],
-                )
+                bucket, w, target = (buckets[bucket_of(place, column[rows[i]])], weight_at(weight, np.uint64(i)), y[i])
                 bucket[ROWS] += 1
                 bucket[WEIGHT] += w
                 bucket[SUMS] += w * target

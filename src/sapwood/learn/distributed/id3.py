@@ -43,10 +43,7 @@ class ID3Rules(Rules):
                 levels, sides = counted.occupied(feature)
                 split = Split(feature, np.nan, levels, range(len(levels)))
             else:
-                split, sides = (
-                    Split(feature, np.inf),
-                    np.array([np.maximum(total - gaps[feature], 0), gaps[feature]]),
-                )
+                split, sides = (Split(feature, np.inf), np.array([np.maximum(total - gaps[feature], 0), gaps[feature]]))
             if np.count_nonzero(sides[:, ROWS]) > 1:
                 divisions.append(Division(purity + multiway_gain(judge, sides, total), split, len(sides) - 1, sides))
         return divisions
@@ -75,10 +72,7 @@ class ID3Rules(Rules):
         nodes = np.zeros(tree.n_nodes, NODE)
         nodes["feature"], nodes["gaps"] = tree.feature, shape.missing_seen
         parent = tree.parent[1:]
-        key, on_levels = (
-            np.arange(1, tree.n_nodes) - tree.first_child[parent],
-            np.isnan(tree.threshold[parent]),
-        )
+        key, on_levels = (np.arange(1, tree.n_nodes) - tree.first_child[parent], np.isnan(tree.threshold[parent]))
         of_gaps = key == shape.missing[parent]
         key[on_levels & of_gaps] = n_levels[tree.feature[parent[on_levels & of_gaps]]]
         key[on_levels & ~of_gaps] = shape.splits.level

@@ -52,11 +52,7 @@ def collect(
     block: Block, codes: np.ndarray, located: Located, plan: Pass, wanted: Wanted, rules: Rules
 ) -> pd.DataFrame:
     """The block's cells in the opened buckets."""
-    is_open, found, pieces = (
-        np.zeros(plan.n_buckets, np.bool_),
-        np.empty((2, len(located.rows) + 1), np.uint32),
-        [],
-    )
+    is_open, found, pieces = (np.zeros(plan.n_buckets, np.bool_), np.empty((2, len(located.rows) + 1), np.uint32), [])
     is_open[wanted.buckets] = True
     for feature in np.flatnonzero(wanted.searched.any(axis=1)):
         n_found = _find_cells(codes[feature], located, plan.places[feature], wanted.searched[feature], is_open, found)
@@ -66,12 +62,7 @@ def collect(
     numbers = np.empty(plan.n_buckets, np.int32)
     numbers[wanted.buckets] = np.arange(len(wanted.buckets))
     opened, weight = numbers.take(buckets), rules.scaled_weights(block, rows)
-    cells = {
-        "opened": opened,
-        "value": values,
-        "y": block.y.take(rows),
-        "weight": weight if len(weight) else 1.0,
-    }
+    cells = {"opened": opened, "value": values, "y": block.y.take(rows), "weight": weight if len(weight) else 1.0}
     return pd.DataFrame({**cells, GROUP: wanted.groups.take(opened)}, copy=False)
 
 

@@ -16,20 +16,11 @@ from sapwood.learn.tally import Shape
 
 
 def finish_subtrees(
-    cluster: Cluster,
-    table: Table,
-    rules: Rules,
-    known: Delayed,
-    top: Mapping[Path, Node],
-    nodes: Sequence[Node],
+    cluster: Cluster, table: Table, rules: Rules, known: Delayed, top: Mapping[Path, Node], nodes: Sequence[Node]
 ) -> dict[Path, Shape]:
     """The subtree below each of ``nodes``. ``known`` is the rules, on the workers."""
     groups = _deal([node.rows for node in nodes], cluster.subtree_size // table.row_size, cluster.threads)
-    frontier, dealt, listed = (
-        shared(Frontier.of(top, nodes, table.header.schema)),
-        shared(groups),
-        shared(nodes),
-    )
+    frontier, dealt, listed = (shared(Frontier.of(top, nodes, table.header.schema)), shared(groups), shared(nodes))
     frames = at_homes(cluster.homes(table.blocks), _select, table.blocks, frontier, dealt)
     header, nothing = table.header, np.empty(0, np.int32)
     empty = _frame(Block(header.X, header.y, header.weight), nothing, nothing)
@@ -57,9 +48,7 @@ def _deal(sizes: list[int], most: int, threads: int) -> np.ndarray:
 def _select(block: Block, frontier: Frontier, groups: np.ndarray) -> pd.DataFrame:
     located = locate(block, frontier)
     return _frame(
-        block.take(located.rows),
-        located.spread(np.arange(len(groups), dtype=np.int32)),
-        located.spread(groups),
+        block.take(located.rows), located.spread(np.arange(len(groups), dtype=np.int32)), located.spread(groups)
     )
 
 

@@ -133,10 +133,7 @@ def _worth_keeping(draft: Tree, allowed: np.ndarray, models: Models, weight: np.
 
     for children in reversed(levels):
         nodes = draft.parent[children][::2]
-        below = (
-            error[children].reshape(-1, 2).sum(axis=1),
-            parameters[children].reshape(-1, 2).sum(axis=1) + 1,
-        )
+        below = (error[children].reshape(-1, 2).sum(axis=1), parameters[children].reshape(-1, 2).sum(axis=1) + 1)
         own = expected(error[nodes], parameters[nodes], weight[nodes])
         pays = (own > expected(*below, weight[nodes]) * (1 + TIE)) & (own >= EXACT * np.sqrt(variance))
         pays &= allowed[nodes]

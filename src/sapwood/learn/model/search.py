@@ -157,10 +157,7 @@ def _open_linear(plan: Plan, node: OpenNode, rows: np.ndarray, target_mean: floa
         for j in range(n_columns - 1):
             node.table[i, j + 1] = (term_value(plan.design, rows[i], terms[j]) - mean[j]) / deviation[j]
         summary.error = _add_to_fit(node.fit, n_columns, node.table[i], node.weight[i])
-    summary.least_side, summary.tolerance = (
-        ROWS_PER_COEFFICIENT * n_columns,
-        TIE * summary.error / summary.weight,
-    )
+    summary.least_side, summary.tolerance = (ROWS_PER_COEFFICIENT * n_columns, TIE * summary.error / summary.weight)
 
 
 @subroutine
@@ -177,10 +174,7 @@ def _add_to_fit(fit: np.ndarray, n_columns: int, values: np.ndarray, weight: flo
 def search(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, first: int, stop: int) -> None:
     block, summary = top(stack), node.summary[0]
     for feature in range(first, stop):
-        best, entries = (
-            node.candidates[feature],
-            stack.entries[feature, block.start : block.start + block.size],
-        )
+        best, entries = (node.candidates[feature], stack.entries[feature, block.start : block.start + block.size])
         best.score, best.cut = -np.inf, 0
         if rank_of(entries[0]) == rank_of(entries[block.size - 1]):
             continue

@@ -76,12 +76,7 @@ class _Walk(NamedTuple):
 
 
 def simplify(
-    shape: Shape,
-    counted: Tally,
-    examples: Examples,
-    weight: np.ndarray,
-    confidence: float | None,
-    raising: bool,
+    shape: Shape, counted: Tally, examples: Examples, weight: np.ndarray, confidence: float | None, raising: bool
 ) -> tuple[Shape, Tally]:
     """Collapse a grown tree and, given a ``confidence``, prune it. ``weight`` is per row, or empty."""
     n_nodes = len(shape.n_children)
@@ -345,13 +340,7 @@ def _heaviest_child(draft: _Draft, source: int) -> int:
 @inlined
 def _start_trial(draft: _Draft, walk: _Walk, visit: Any, child: int, trial: Any) -> None:
     visit.stage = ON_TRIAL
-    trial.node, trial.trial, trial.stage, trial.start, trial.stop = (
-        child,
-        True,
-        ARRIVING,
-        visit.start,
-        visit.stop,
-    )
+    trial.node, trial.trial, trial.stage, trial.start, trial.stop = (child, True, ARRIVING, visit.start, visit.stop)
     if walk.complete:
         source, run = draft.source[visit.node], walk.instances[visit.start : visit.stop]
         branch = child - draft.first_child[source]

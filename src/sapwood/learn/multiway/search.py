@@ -7,10 +7,7 @@ import numpy as np
 from sapwood._jit import inlined, int64, kernel
 from sapwood.learn.buckets import fill_buckets
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, Judge, clear, purity_of, x_log_x
-from sapwood.learn.depth_first.stack import (
-    Stack,
-    top,
-)
+from sapwood.learn.depth_first.stack import Stack, top
 from sapwood.learn.multiway.candidates import (
     COSTLY_CUT,
     ELIGIBLE,
@@ -21,12 +18,7 @@ from sapwood.learn.multiway.candidates import (
     least_side,
     rate,
 )
-from sapwood.learn.multiway.columns import (
-    count_levels,
-    is_counted,
-    read_histogram,
-    sorted_place,
-)
+from sapwood.learn.multiway.columns import count_levels, is_counted, read_histogram, sorted_place
 from sapwood.learn.multiway.workspace import OpenNode, Plan, Scratch, judge_at
 from sapwood.learn.scan import Instances, add_entries, best_cut, weight_at
 from sapwood.learn.sorting import end_of_known, position_of, rank_of

@@ -18,17 +18,8 @@ from sapwood.learn.depth_first.stack import (
     top,
 )
 from sapwood.learn.judging import tie_tolerance
-from sapwood.learn.multiway.candidates import (
-    CANDIDATE,
-    SMALL,
-    choose_by_gain,
-    choose_by_ratio,
-)
-from sapwood.learn.multiway.columns import (
-    Histogram,
-    is_counted,
-    sorted_place,
-)
+from sapwood.learn.multiway.candidates import CANDIDATE, SMALL, choose_by_gain, choose_by_ratio
+from sapwood.learn.multiway.columns import Histogram, is_counted, sorted_place
 from sapwood.learn.multiway.search import search
 from sapwood.learn.multiway.workspace import SUMMARY, OpenNode, Plan, Scratch, judge_at
 from sapwood.learn.scan import Instances, scan_buffer, weight_at
@@ -124,10 +115,7 @@ def settle(plan: Plan, stack: Stack, node: OpenNode) -> None:
         close_leaf(stack)
         return
     block, columns, n_levels = top(stack), plan.columns, plan.n_levels[feature]
-    instances, place = (
-        stack.instances[block.start : block.start + block.size],
-        columns.counted_before[feature],
-    )
+    instances, place = (stack.instances[block.start : block.start + block.size], columns.counted_before[feature])
     below = above = np.nan
     if is_counted(columns, feature):
         gap_key = n_levels

@@ -6,10 +6,7 @@ import numpy as np
 
 from sapwood._jit import inlined
 from sapwood.learn.criteria import ENTROPY, Judge
-from sapwood.learn.multiway.columns import (
-    Columns,
-    Histogram,
-)
+from sapwood.learn.multiway.columns import Columns, Histogram
 from sapwood.learn.scan import Instances
 from sapwood.tree.routing import Cells
 

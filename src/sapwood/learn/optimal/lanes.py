@@ -90,11 +90,7 @@ def open_lanes(objective: Objective, entries: np.ndarray, lanes: Lanes) -> None:
             _spread(stats[SUMS + instances.label[row]], member, weight)
         else:
             for predicted in range(objective.n_classes):
-                _spread(
-                    stats[SUMS + predicted],
-                    member,
-                    weight * objective.credit[instances.label[row], predicted],
-                )
+                _spread(stats[SUMS + predicted], member, weight * objective.credit[instances.label[row], predicted])
     for lane in range(LANES):
         cost = leaf_loss(objective, stats, lane) + objective.price
         lanes.cost[AS_LEAF, lane] = lanes.cost[RELAXED, lane] = lanes.cost[ALLOWED, lane] = cost

@@ -113,19 +113,11 @@ class Proof:
     """The cuts at one node that could still beat its best tree."""
 
     def __init__(
-        self,
-        solver: Solver,
-        entries: np.ndarray,
-        limits: Limits,
-        best: Best,
-        floors: np.ndarray | None = None,
+        self, solver: Solver, entries: np.ndarray, limits: Limits, best: Best, floors: np.ndarray | None = None
     ) -> None:
         """``floors`` are those that the node inherits, if it is to hand on its own."""
         self.solver, self.entries, self.best = solver, entries, best
-        self.min_rows, self.convoy = (
-            solver.table.objective.min_rows,
-            CONVOY if limits.depth <= 3 else DEEP_CONVOY,
-        )
+        self.min_rows, self.convoy = (solver.table.objective.min_rows, CONVOY if limits.depth <= 3 else DEEP_CONVOY)
         nothing, self._serial = solver.no_floors(), itertools.count()
         self.floors = nothing if floors is None else floors
         self.lowest = np.full(len(entries), np.inf)  # per column: the least floor of what was tried or ruled out

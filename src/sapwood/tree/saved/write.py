@@ -34,8 +34,6 @@ from sapwood.tree.schema import Kind, Schema
 from sapwood.tree.tables import Equation, Split
 from sapwood.tree.tree import Tree
 
-MOST_IDLE_LEVELS = 50  # a column with more texts than this may well name people
-
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
@@ -84,10 +82,9 @@ def _storable(parameters: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 def _features(model: Model) -> list[FeatureRecord]:
     """A column of many texts that the tree never reads is set aside, so that they stay out of the file."""
     tree = model.grown or model.tree
-    used = set(np.union1d(tree.splits.feature, tree.equations.feature if tree.equations else []).tolist())
     return [
         FeatureRecord(c.name, Kind.IGNORED)
-        if j not in used and len(c.levels) > MOST_IDLE_LEVELS and isinstance(c.levels[0], str)
+        if j in tree.private_features
         else FeatureRecord(c.name, c.kind, tuple(map(to_json, c.levels)), bool(c.whole), c.time_zone)
         for j, c in enumerate(tree.schema.columns)
     ]
