@@ -65,9 +65,9 @@ def moved(shape: Shape, right: float, down: float) -> Shape:
 
 
 def impurity_text(wording: Wording, node: int) -> str:
-    impurity = wording.tree.impurity[node]
+    impurity, criterion = wording.tree.impurity[node], wording.tree.criterion
     figure = f"{impurity:.3f}" if wording.classes else spelling.rounded(impurity)
-    return f"{wording.say(IMPURITY_NAMES[wording.tree.criterion])} {figure}"
+    return f"{wording.say(IMPURITY_NAMES.get(criterion, criterion))} {figure}"
 
 
 class Cards:
