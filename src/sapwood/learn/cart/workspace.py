@@ -80,8 +80,8 @@ class Work(NamedTuple):
     sides: np.ndarray  # uint8 (features, positions): from a node's start, the branch of each of a category's buckets
 
 
-# The rows of `Scratch.stats`. A node's totals are in the first; while two are open, its sibling's in the second.
-TOTAL, SIBLING, KNOWN, GAPS, LEFT = range(5)
+# The rows of `Scratch.stats`, after the totals of the two open children.
+KNOWN, GAPS, LEFT = range(2, 5)
 
 
 class Scratch(NamedTuple):
