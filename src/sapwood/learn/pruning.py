@@ -13,7 +13,7 @@ import numpy as np
 
 from sapwood._jit import inlined, int64, kernel
 from sapwood.tree.tables import starts
-from sapwood.tree.tree import TIE, Tree, split_weights
+from sapwood.tree.tree import TIE, Tree
 
 
 def with_alphas(tree: Tree, prune_risk: str = "impurity") -> Tree:
@@ -27,10 +27,8 @@ def with_alphas(tree: Tree, prune_risk: str = "impurity") -> Tree:
 
 def node_risk(tree: Tree, prune_risk: str) -> np.ndarray:
     """What each node costs as a leaf, per unit of the root's weight."""
-    if tree.counts is None:
-        return tree.impurity * (tree.weight / tree.weight[0])
-    if prune_risk == "impurity":
-        weight = tree.counts @ split_weights(tree.counts.shape[1], tree.class_weight, tree.costs)
+    if tree.counts is None or prune_risk == "impurity":
+        weight = tree.split_weight()
         return tree.impurity * (weight / (weight[0] or 1))
     counts = tree.counts if tree.class_weight is None else tree.counts * tree.class_weight
     if tree.costs is None:

@@ -60,7 +60,8 @@ def cross_validate(tree: Tree, curves: list[LossCurve], prune_risk: str, rule: s
     alphas between which it is the best."""
     path = pruning_path(tree)
     alphas = np.append(np.sqrt(path.alpha[:-1]) * np.sqrt(path.alpha[1:]), np.inf)
-    losses = reduce(Losses.__add__, (curve.at(alphas, loss_unit(tree)) for curve in curves))
+    unit = loss_unit(tree)
+    losses = reduce(Losses.__add__, (curve.at(alphas, unit) for curve in curves))
     return choose(tree, path, losses, prune_risk, rule, "cross-validation")
 
 

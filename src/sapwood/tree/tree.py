@@ -178,12 +178,15 @@ class Tree:
             raise ValueError("this tree was not made for cost-complexity pruning")
         return self.collapsed(self.alpha > alpha * (1 + TIE))
 
+    def split_weight(self) -> np.ndarray:
+        """What each node's rows weigh when impurity is measured."""
+        if self.counts is None:
+            return self.weight
+        return self.counts @ split_weights(self.counts.shape[1], self.class_weight, self.costs)
+
     def importances(self) -> np.ndarray:
         """Each feature's share of the impurity that the splits remove; all 0 if they remove none."""
-        weight = self.weight
-        if self.counts is not None:
-            weight = self.counts @ split_weights(self.counts.shape[1], self.class_weight, self.costs)
-        total = self.impurity * weight
+        total = self.impurity * self.split_weight()
         gain = total - np.bincount(self.parent[1:], total[1:], self.n_nodes)
         useful = (self.n_children > 0) & (gain > TIE * total)
         earned = np.bincount(self.feature[useful], gain[useful], len(self.schema.columns))
