@@ -129,3 +129,10 @@ def test_folds_that_leak_are_refused():
     X, y = random_table(0)
     with pytest.raises(ValueError, match="both grows and tests on row 29"):
         CARTRegressor(cv=[(np.arange(30), np.arange(29, 60))]).fit(X, y)
+
+
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_an_extreme_target_that_no_column_splits(scale):
+    X, y = np.ones((60, 1)), np.random.default_rng(0).normal(size=60)
+    plain, scaled = (CARTRegressor().fit(X, target).pruning_table_ for target in (y, y * scale))
+    np.testing.assert_allclose(scaled[["loss", "loss_se"]] / scale**2, plain[["loss", "loss_se"]])

@@ -74,7 +74,9 @@ def validate(tree: Tree, held_out: Examples, prune_risk: str, rule: str) -> Prun
 
 def loss_unit(tree: Tree) -> float:
     """Squared errors are summed as multiples of this, so that their own squares fit a float."""
-    return 1.0 if tree.counts is not None else float(np.ptp(tree.value)) ** 2 or 1.0
+    if tree.counts is not None:
+        return 1.0
+    return max(float(np.ptp(tree.value)) ** 2, float(tree.impurity[0])) or 1.0  # a lone leaf has no range
 
 
 def choose(tree: Tree, path: Path, losses: Losses, prune_risk: str, rule: str, method: str) -> PruningTable:
