@@ -46,10 +46,19 @@ def test_a_fit_leaves_nothing_on_the_workers(by_histograms):
     assert set(by_histograms.futures) <= before
 
 
+def have_two_workers(client):
+    """Dask now and then fails to restart a killed worker, so another is started in its place."""
+    try:
+        client.wait_for_workers(2, timeout=30)
+    except TimeoutError:
+        client.cluster.scale(len(client.cluster.worker_spec) + 1)
+        client.wait_for_workers(2, timeout=120)
+
+
 @pytest.mark.parametrize("step", ["split_nodes", "finish_subtrees"])
 def test_a_worker_killed_in_mid_fit_changes_nothing(cluster, monkeypatch, step):
     """The victim is the worker that holds most, and the rest of the step is submitted as it dies."""
-    cluster.wait_for_workers(2)
+    have_two_workers(cluster)
     calls, killed, original = [], [], getattr(grow, step)
 
     def killing(*arguments):
@@ -65,6 +74,6 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(cluster, monkeypatch, step):
     X, targets = mixed_table(3000)
     with dask.config.set({"sapwood.subtree-size": "100kB"}):
         assert_fits_alike(CARTRegressor(prune=False, min_samples_leaf=5), X, targets["number"], cuts=6)
-    cluster.wait_for_workers(2)
+    have_two_workers(cluster)
     assert len(killed) == 1
     assert killed[0] not in cluster.nthreads()
