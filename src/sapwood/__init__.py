@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sapwood.data.files import read_table
     from sapwood.estimators.c45 import C45Classifier
     from sapwood.estimators.cart import CARTClassifier, CARTRegressor
     from sapwood.estimators.comparison import compare
@@ -13,6 +12,7 @@ if TYPE_CHECKING:
     from sapwood.estimators.loading import load
     from sapwood.estimators.model_tree import ModelTreeRegressor
     from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
+    from sapwood.files import read_table
     from sapwood.tree.tree import Tree
 
 __version__ = "0.1.0"
@@ -44,7 +44,7 @@ _HOMES = {
     "compare": "estimators.comparison",
     "from_sklearn": "estimators.importing",
     "load": "estimators.loading",
-    "read_table": "data.files",
+    "read_table": "files",
 }
 
 

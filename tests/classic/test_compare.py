@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from sapwood import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, compare
-from sapwood.learn.significance import corrected_t_test, holm, pairwise_p_values
+from sapwood.evaluation.significance import corrected_t_test, holm, pairwise_p_values
 from tests import reference
 
 TREES = {"ID3": ID3Classifier(), "C4.5": C45Classifier()}

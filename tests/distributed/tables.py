@@ -56,7 +56,7 @@ def cut_up(table, cuts):
 
 def assert_same_tree(ours, local):
     assert ours.schema.columns == local.schema.columns
-    assert (ours.schema.named, ours.schema.target) == (local.schema.named, local.schema.target)
+    assert (ours.schema.named, ours.schema.target.name) == (local.schema.named, local.schema.target.name)
     np.testing.assert_array_equal(ours.schema.classes, local.schema.classes)
     for name in ("n_children", "feature", "threshold", "missing", "missing_seen", "rows"):
         np.testing.assert_array_equal(getattr(ours, name), getattr(local, name), name)

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import confusion_matrix, r2_score
 
 from sapwood import CARTClassifier, CARTRegressor
-from sapwood.draw.report.page import MOST_STEPS, subtrees
+from sapwood.report.page import MOST_STEPS, subtrees
 from tests import reference
 from tests.explain import trees
 

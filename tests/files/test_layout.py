@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from sapwood import read_table
-from sapwood.data.files import Options, TableFile, delimited, table
+from sapwood.files import Options, TableFile, delimited, table
 from sapwood.tree.schema import Column
 
 HEADER = "城市,amount,count,label\n"

@@ -5,6 +5,7 @@ import pandas as pd
 
 from sapwood.tree.schema import Column, Kind, Schema
 from sapwood.tree.tables import Equation, Equations, Split, Term
+from sapwood.tree.target import Target
 from sapwood.tree.tree import BLEND, STOP
 from tests.shipping.cases import Case, assembled, wrapped
 
@@ -14,7 +15,7 @@ CLASSES = np.array(["no", "yes"])
 def _case(columns, nodes, rows, classes=CLASSES, **others):
     """``nodes`` has (number of children, split, missing) for an inner node, and None for a leaf."""
     n_children, splits, missing = zip(*((n[0], [n[1]], n[2]) if n else (0, [], STOP) for n in nodes), strict=True)
-    schema, rng = Schema(tuple(columns), classes=classes), np.random.default_rng(0)
+    schema, rng = Schema(tuple(columns), target=Target.of("y", classes)), np.random.default_rng(0)
     return Case(wrapped(assembled(schema, n_children, splits, missing, rng, **others)), pd.DataFrame(rows))
 
 

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from sapwood._threads import count_threads
 from sapwood.data.encode import encode
-from sapwood.data.files.table import Block
 from sapwood.explain.rules import reasons
+from sapwood.files.table import Block
 from sapwood.tree import predict
-from sapwood.tree.tree import Tree, decide
+from sapwood.tree.target import decide
+from sapwood.tree.tree import Tree
 
 
 class Answers:

@@ -7,10 +7,10 @@ from sapwood.cli.fit import HeldOut
 from sapwood.cli.groups import Problem
 from sapwood.cli.summary import Fitted
 from sapwood.cli.training import Training, split_table
-from sapwood.data.files.table import find_column, find_columns
-from sapwood.estimators import assessment
 from sapwood.estimators.distributed import connect, read_files
+from sapwood.evaluation import held_out_score
 from sapwood.explain.language import Say
+from sapwood.files.table import find_column, find_columns
 
 FIRST_ROWS = 100_000  # these show the task, and which columns only number the rows
 
@@ -48,12 +48,12 @@ def fit_on_cluster(
         def parts(rows: Any) -> tuple[Any, Any, Any]:
             return rows[list(table.X)], rows[target], rows[weights] if weights else None
 
-        share = 0 if held_out.folds == 0 else 1 / (held_out.folds or assessment.FOLDS)
+        share = 0 if held_out.folds == 0 else 1 / (held_out.folds or held_out_score.FOLDS)
         train, test = frame.random_split([1 - share, share], held_out.seed) if share else (frame, None)
         doing("Growing the tree on the cluster")
         model = new_model(table).fit(*parts(train))
         doing("Scoring on held-out rows")
-        score = None if test is None else assessment.score_partitions(model, *parts(test))
+        score = None if test is None else held_out_score.score_partitions(model, *parts(test))
     notes = [say("{:,} more rows are held out for the score; --folds 0 learns from all", score.rows)] if score else []
     return Fitted(model, table, pattern, names, notes, {}, score, sampled=True)
 

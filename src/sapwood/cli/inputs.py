@@ -12,9 +12,9 @@ import pandas as pd
 
 from sapwood.cli.groups import Problem, Reading
 from sapwood.cli.terminal import note
-from sapwood.data.files import Options, TableFile
-from sapwood.data.files.options import CHOICES
-from sapwood.data.files.scales import Scale
+from sapwood.files import Options, TableFile
+from sapwood.files.options import CHOICES
+from sapwood.files.scales import Scale
 from sapwood.tree.saved.read import read_model
 from sapwood.tree.saved.records import Model
 from sapwood.tree.schema import Column, Kind, Schema
@@ -86,15 +86,15 @@ def read_whole(file: TableFile, columns: Iterable[Column]) -> pd.DataFrame:
 
 def read_labelled(file: TableFile, schema: Schema, extra: Iterable[Column] = ()) -> tuple[pd.DataFrame, pd.Series]:
     """The rows that have a target, read as a fitted model knows its columns."""
-    target = Column(schema.target)
+    target = Column(schema.target.name)
     if schema.classes is not None:
-        target = Column(schema.target, Kind.CATEGORY, tuple(schema.classes.tolist()))
+        target = Column(schema.target.name, Kind.CATEGORY, tuple(schema.classes.tolist()))
     frame = read_whole(file, [*schema.columns, *extra, target])
-    frame, n_left_out = with_target(frame, schema.target, file.label)
+    frame, n_left_out = with_target(frame, schema.target.name, file.label)
     tell_notes(file)
     if n_left_out:
-        note(f"{file.label}: rows with no {schema.target} are left out ({n_left_out:,})")
-    y = frame.pop(schema.target)
+        note(f"{file.label}: rows with no {schema.target.name} are left out ({n_left_out:,})")
+    y = frame.pop(schema.target.name)
     return frame, y if schema.classes is None else y.astype(object).infer_objects()
 
 

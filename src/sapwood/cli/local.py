@@ -16,8 +16,8 @@ from sapwood.cli.summary import Fitted
 from sapwood.cli.training import Training, read_training, weight_column
 from sapwood.data.encode import IdentifierWarning
 from sapwood.data.examples import training_examples
-from sapwood.data.files import TableFile
 from sapwood.explain.language import Say
+from sapwood.files import TableFile
 from sapwood.tree.schema import Column
 from sapwood.tree.tree import Tree
 
@@ -38,7 +38,7 @@ def fit_locally(
         if not is_example(data):
             pool.map(import_module, SLOW_IMPORTS)
         file, table = read_training(data, reading, problem, task)
-    from sapwood.estimators import assessment
+    from sapwood.evaluation import held_out_score
 
     warnings.simplefilter("ignore", IdentifierWarning)  # the summary names them
     model, metadata = new_model(table), habits(file, file.names)
@@ -58,13 +58,13 @@ def fit_locally(
         weights = [Column(problem.weights)] if problem.weights and test.has(problem.weights) else []
         X, y = read_labelled(test, model.tree_.schema, weights)
         rows = X, y, weight_column(X.pop(problem.weights)) if weights else None
-        score = assessment.score_rows(model, *rows)
+        score = held_out_score.score_rows(model, *rows)
     elif held_out.folds != 0 and model.tree_.rows[0] > 1:
 
         def progress(done: int, total: int) -> None:
             doing(f"Scoring on held-out rows: fold {done + 1} of {total}")
 
-        score = assessment.cross_validate(model, *rows, held_out.folds, held_out.seed, progress, **fit_options)
+        score = held_out_score.cross_validate(model, *rows, held_out.folds, held_out.seed, progress, **fit_options)
     notes = {name: file.column_notes(name, say) for name in file.names}
     return Fitted(model, table, file.label, file.names, file.notes(say), notes, score, held_out.test, rows)
 

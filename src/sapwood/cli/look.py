@@ -14,7 +14,7 @@ from sapwood.cli.outputs import PICTURES, TABLES, check_outputs, destination, fr
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sapwood.data.files import TableFile
+    from sapwood.files import TableFile
 
 TableOutput = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write it as .csv or .parquet.")]
 Leaves = Annotated[int | None, Option("--max-leaves", metavar="N", min=1, help="First prune it to this size.")]
@@ -74,7 +74,7 @@ def rules(
     schema = fitted.tree_.schema
     if data is not None:
         file = _open_for(fitted, data, reading)
-        if file.has(schema.target):
+        if file.has(schema.target.name):
             given = read_labelled(file, schema)  # type: ignore[assignment]
         else:
             given = (read_whole(file, schema.columns),)  # type: ignore[assignment]
@@ -153,7 +153,7 @@ def _one_row(fitted: Any, values: list[str], row: int | None, reading: Reading) 
 
 def _as_file(values: list[str], names: list[str]) -> io.BytesIO:
     """Typed values as a table of one row, to be read just as a file's are. The rest are missing."""
-    from sapwood.data.files.table import find_column
+    from sapwood.files.table import find_column
 
     cells = dict.fromkeys(names, "?")
     for name, _, value in (text.partition("=") for text in values):

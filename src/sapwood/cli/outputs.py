@@ -65,7 +65,7 @@ def destination(path: str | None) -> Iterator[BinaryIO]:
 
 def write_tables(path: str | None, blocks: Iterable[Any], separator: str = ",", **style: Any) -> None:
     """Write Arrow tables in the format that the path's suffix names."""
-    from sapwood.data.files.write import write_csv, write_parquet
+    from sapwood.files.write import write_csv, write_parquet
 
     suffix = Path(path or "").suffix.lower()
     with destination(path) as stream:

@@ -15,7 +15,7 @@ from sapwood.tree.schema import Column, Kind
 from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
-    from sapwood.estimators.assessment import Score
+    from sapwood.evaluation.held_out_score import Score
 
 MOST_LEAVES = 200  # a larger tree is printed only to the depth that has no more branches than this
 MOST_COLUMNS = 60  # of a wider table, only the columns with something to say are listed

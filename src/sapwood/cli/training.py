@@ -13,12 +13,12 @@ from sapwood.cli.groups import Problem, Reading
 from sapwood.cli.inputs import EXAMPLES, is_example, open_table, with_target
 from sapwood.data.describe import is_identifier
 from sapwood.data.encode import suggestion
-from sapwood.data.files import TableFile
-from sapwood.data.files.counters import find_counters
-from sapwood.data.files.levels import folded
-from sapwood.data.files.numbers import is_whole
 from sapwood.data.task import numbers_are_classes
 from sapwood.explain.spelling import exact
+from sapwood.files import TableFile
+from sapwood.files.counters import find_counters
+from sapwood.files.levels import folded
+from sapwood.files.numbers import is_whole
 
 
 @dataclass

@@ -10,6 +10,7 @@ from sapwood.data.sources import Source, as_coded, open_source, take_rows
 from sapwood.data.target import check_weights, encode_labels, encode_numbers, open_target
 from sapwood.data.values import as_level
 from sapwood.tree.schema import Schema
+from sapwood.tree.target import Target
 
 MAX_ROWS = 2**31 - 1
 
@@ -56,7 +57,9 @@ def training_examples(
     target = take_rows(target, kept)
     classes, encoded = encode_labels(target, name, regressor) if classify else (None, encode_numbers(target, name))
     columns, matrix = encode_training(source, categorical_features, kept, threads)
-    return Examples(Schema(columns, source.names is not None, name, classes), matrix, encoded, weight, kept=kept)
+    return Examples(
+        Schema(columns, source.names is not None, Target.of(name, classes)), matrix, encoded, weight, kept=kept
+    )
 
 
 def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None) -> Examples:

@@ -34,7 +34,7 @@ class CART(PrunedEstimator):
 
     def _grower(self, examples: Examples, held_out: bool) -> Grower:
         if self.criterion == "poisson":
-            check_counts(examples.schema.target, examples.y.min(), examples.y.max())
+            check_counts(examples.schema.target.name, examples.y.min(), examples.y.max())
         settings = self._settings(examples.schema, examples.n_rows, held_out)
         return CartGrower(examples, settings, self._threads)
 

@@ -28,8 +28,8 @@ from sapwood.estimators.model_tree import ModelTreeRegressor
 from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
 from sapwood.estimators.parameters import COMMON, NONE, number, one_of, whole
 from sapwood.estimators.pruning import folds_for
-from sapwood.estimators.scoring import METRICS, as_score, baseline_class, costs_among, row_losses, usual_metric
-from sapwood.estimators.standings import BASELINE, Comparison
+from sapwood.evaluation.comparison import BASELINE, Comparison
+from sapwood.evaluation.scores import METRICS, as_score, baseline_class, costs_among, row_losses, usual_metric
 from sapwood.learn.selection import Fold, ShuffledFolds
 
 REPEATS = 5
@@ -119,7 +119,7 @@ def compare(
     if classes is not None:
         targets = replace(targets, costs=cost_matrix(costs or {}, classes))
     elif costs is not None:
-        raise ValueError(f"costs are for classes, but the target {targets.schema.target!r} is a number")
+        raise ValueError(f"costs are for classes, but the target {targets.schema.target.name!r} is a number")
     if scoring is None:
         scoring = usual_metric(classify, costs is not None)
     folds = _folds(targets, cv, repeats, random_state, X, y)

@@ -44,6 +44,7 @@ from sapwood.learn.distributed.rules import Rules
 from sapwood.learn.distributed.source import Partitioned
 from sapwood.learn.pruning import with_alphas
 from sapwood.tree.schema import Schema
+from sapwood.tree.target import Target
 
 __all__ = ["answer", "connect", "fit", "read_files", "score"]
 
@@ -119,7 +120,7 @@ def _describe(cluster: Cluster, estimator: Any, source: Partitioned) -> tuple[Su
         raise ValueError("X has no rows, or every sample_weight is zero, so there is nothing to learn from")
     columns = describe_surveyed(found, empty, names, categorical)
     warn_of_identifiers(columns)
-    schema = Schema(columns, given_names is not None, found.target, found.values if classify else None)
+    schema = Schema(columns, given_names is not None, Target.of(found.target, found.values if classify else None))
     weight = np.empty(0) if len(source.columns) > 1 else None
     header = Examples(schema, np.empty((0, len(columns))), np.empty(0, np.int32 if classify else float), weight)
     if not classify:

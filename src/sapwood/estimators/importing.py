@@ -13,7 +13,9 @@ from sapwood.estimators.cart import CART, CARTClassifier, CARTRegressor
 from sapwood.learn.pruning import with_alphas
 from sapwood.tree.schema import Column, Kind, Schema
 from sapwood.tree.tables import Split, Splits
-from sapwood.tree.tree import STOP, TIE, Tree
+from sapwood.tree.target import Target
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import STOP, Tree
 
 _CRITERIA = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 _SHARED_PARAMETERS = (
@@ -119,7 +121,7 @@ def _schema(fitted: Any) -> Schema:
                 )
             levels = tuple(as_level(category) for category in own if not is_missing(category))
             columns[j] = Column(columns[j].name, Kind.CATEGORY, levels)
-    return Schema(tuple(columns), named, classes=getattr(fitted, "classes_", None))
+    return Schema(tuple(columns), named, Target.of("y", getattr(fitted, "classes_", None)))
 
 
 def _splits(source: Any, order: np.ndarray, schema: Schema) -> Splits:

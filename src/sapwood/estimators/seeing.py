@@ -146,8 +146,8 @@ class Seeing:
             its counts, and of any other the report says only that it is another.
         lang : {"en", "zh"}
         """
-        from sapwood.draw.report.page import report
         from sapwood.explain.worksheet import Learner
+        from sapwood.report.page import report
 
         if Path(path).suffix.lower() not in (".html", ".htm", ""):
             raise ValueError(f"cannot write a report to {os.fspath(path)!r}: the name must end in .html")

@@ -7,7 +7,8 @@ import numpy as np
 from sapwood.data.examples import Examples
 from sapwood.explain.rules import counted_figures
 from sapwood.tree import predict
-from sapwood.tree.tree import Tree, decide
+from sapwood.tree.target import decide
+from sapwood.tree.tree import Tree
 
 RESIDUAL_BINS = 21
 SAME_MEAN = 1e-9  # of the largest target: the rounding of adding rows up in another order

@@ -43,7 +43,7 @@ class Wording(Paths):
         self.digits = 4 if typeset else 6
         self.columns = tree.schema.columns
         self.names = [spelling.literal(column.name) for column in self.columns]
-        self.target = spelling.literal(tree.schema.target)
+        self.target = spelling.literal(tree.schema.target.name)
         self.labels = [] if tree.schema.classes is None else spelling.plain(tree.schema.classes)
         self.classes = [_label(name) for name in self.labels]
         self.gappy = set(tree.feature[tree.missing_seen].tolist())

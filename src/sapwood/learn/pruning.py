@@ -13,7 +13,8 @@ import numpy as np
 
 from sapwood._jit import inlined, int64, kernel
 from sapwood.tree.tables import starts
-from sapwood.tree.tree import TIE, Tree
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import Tree
 
 
 def with_alphas(tree: Tree, prune_risk: str = "impurity") -> Tree:

@@ -10,7 +10,8 @@ from sapwood.data.examples import Examples
 from sapwood.learn.held_out import LossCurve, Losses, held_out_losses, loss_curve, loss_name
 from sapwood.learn.pruning import Path, pruning_path, with_alphas
 from sapwood.tree.pruning_table import PruningTable
-from sapwood.tree.tree import TIE, Tree
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import Tree
 
 # Grows a tree on the given rows (None: all) with the given number of threads.
 Grower = Callable[[np.ndarray | None, int], Tree]

@@ -10,7 +10,8 @@ from sapwood._threads import parallel_map, spans
 from sapwood.tree.descent import CONVOY, Road, descend
 from sapwood.tree.routing import Blend, Cells, blend, branch_at, climb, evaluate
 from sapwood.tree.tables import starts
-from sapwood.tree.tree import BLEND, Tree, decide
+from sapwood.tree.target import decide
+from sapwood.tree.tree import BLEND, Tree
 
 ROWS_PER_TASK = 8_192  # fewer are routed before another thread has woken
 MOST_ROWS_PER_TASK = 1_000_000  # so that Ctrl-C is heard

@@ -3,11 +3,13 @@
 Every cell is encoded as one float64. NaN stands for a missing value and for a level that training never saw.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
+
+from sapwood.tree.target import NumberTarget, Target
 
 Level = str | bool | int | float
 
@@ -34,6 +36,9 @@ class Column:
     levels: tuple[Level, ...] = ()
     whole: bool = False  # a number column whose training values were all whole numbers
     time_zone: str | None = None
+    # How the training file was read. Every route to a prediction applies these rules before anything else.
+    missing_codes: tuple[Level, ...] = ()  # values that stand for a missing one, such as -999
+    spellings: tuple[tuple[str, str], ...] = ()  # (a text that was met, the level that it was merged into)
 
     @cached_property
     def codes(self) -> dict[Level, int]:
@@ -52,8 +57,12 @@ class Schema:
 
     columns: tuple[Column, ...]
     named: bool = True  # False if the table had no names: columns are then x0, x1, ... and match by position
-    target: str = "y"
-    classes: np.ndarray | None = None  # sorted labels, in their own type; None for regression
+    target: Target = field(default_factory=NumberTarget)
+    weight: str | None = None  # the column that held the training rows' weights, if it had a name
+
+    @property
+    def classes(self) -> np.ndarray | None:
+        return self.target.classes
 
     @cached_property
     def names(self) -> list[str]:

@@ -8,13 +8,12 @@ import numpy as np
 
 from sapwood.tree.schema import Schema
 from sapwood.tree.tables import Equations, Splits, starts
+from sapwood.tree.target import decide
+from sapwood.tree.ties import TIE
 
 # Where a missing value goes, besides a branch number.
 STOP = -1  # nowhere: the node itself answers
 BLEND = -2  # down every branch, each counting by its share of the children's weight
-
-# Scores this close, relative to their size, are equal: rounding must not decide a tie.
-TIE = 1e-10
 
 MOST_IDLE_LEVELS = 50  # a column with more texts than this may well name people
 
@@ -29,6 +28,8 @@ _PER_NODE = {
     "counts": np.float64,
     "risk": np.float64,
     "alpha": np.float64,
+    "mean": np.float64,
+    "effective_rows": np.float64,
 }
 
 
@@ -51,7 +52,7 @@ class Tree:
     missing_seen: np.ndarray  # whether training rows at the node lacked the primary split's feature
     rows: np.ndarray  # training rows: fractional after a blend, and 0 in an empty branch
     weight: np.ndarray  # their summed sample weight
-    value: np.ndarray  # (nodes, classes) probabilities, or (nodes, 1) means
+    value: np.ndarray  # (nodes, classes) probabilities, or (nodes, 1) predicted numbers
     impurity: np.ndarray  # per unit of weight, as the learner measured it
     counts: np.ndarray | None = None  # (nodes, classes) sample weight, untouched by class weights and costs
     costs: np.ndarray | None = None  # (actual, predicted)
@@ -60,6 +61,10 @@ class Tree:
     risk: np.ndarray | None = None  # what the node costs as a leaf, per unit of the root's weight
     alpha: np.ndarray | None = None  # the complexity price from which it is a leaf; never above its parent's
     note: str | None = None  # "too_small" if pruning was asked for and there were too few rows
+    mean: np.ndarray | None = None  # the training rows' mean, where `value` is another number
+    effective_rows: np.ndarray | None = None  # Kish's effective sample size, if the weights are not counts
+    shrinkage: float = 0.0  # the pull, in rows, by which each `value` was drawn toward its parent's
+    bounds: tuple[float, float] | None = None  # what `equations` give is clipped to these
 
     def __post_init__(self) -> None:
         for name, dtype in _PER_NODE.items():
@@ -148,6 +153,20 @@ class Tree:
             if feature not in used and len(column.levels) > MOST_IDLE_LEVELS and isinstance(column.levels[0], str)
         )
 
+    @cached_property
+    def observed(self) -> np.ndarray:
+        """The training rows' own class rates or mean, shaped as `value`, from which shrinkage, class weights and
+        constraints can move the prediction. An empty branch has its `value`."""
+        if self.counts is None:
+            return self.value if self.mean is None else self.mean[:, None]
+        total = self.counts.sum(axis=1, keepdims=True)
+        return np.divide(self.counts, total, out=self.value.copy(), where=total > 0)
+
+    @property
+    def sample_size(self) -> np.ndarray:
+        """How many independent rows each node's figures rest on."""
+        return self.weight if self.effective_rows is None else self.effective_rows
+
     def children(self, node: int) -> range:
         return range(self.first_child[node], self.first_child[node] + self.n_children[node])
 
@@ -191,14 +210,6 @@ class Tree:
         useful = (self.n_children > 0) & (gain > TIE * total)
         earned = np.bincount(self.feature[useful], gain[useful], len(self.schema.columns))
         return earned / (earned.sum() or 1.0)
-
-
-def decide(probabilities: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
-    """Per row of probabilities, the first class of least expected cost: without costs, the likeliest."""
-    if costs is None:
-        return np.argmax(probabilities >= probabilities.max(axis=1, keepdims=True) - TIE, axis=1)
-    expected = probabilities @ costs
-    return np.argmax(expected <= expected.min(axis=1, keepdims=True) * (1 + TIE), axis=1)
 
 
 def split_weights(n_classes: int, class_weight: np.ndarray | None, costs: np.ndarray | None) -> np.ndarray:

@@ -10,7 +10,8 @@ from sapwood.export.onnx.graph import DOUBLE, IR_VERSION, OPSETS, STRING, Graph,
 from sapwood.export.onnx.routing import Routing
 from sapwood.export.spelling import UNITS, plain_labels
 from sapwood.tree.schema import Column, Kind
-from sapwood.tree.tree import TIE, Tree
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import Tree
 
 LARGEST_EXACT_WHOLE = 2**53  # a double cannot tell larger codes apart, so they are given as text
 
@@ -26,7 +27,7 @@ def to_onnx(tree: Tree, missing_text: str = "") -> ModelProto:
     used = np.union1d(tree.splits.feature, tree.equations.feature if tree.equations else []).astype(int).tolist()
     encoded = {j: _encoded(graph, columns[j]) for j in used or [min(columns)]}
     routing = Routing(graph, tree, encoded, graph.positions(next(iter(encoded.values()))))
-    metadata = {"target": tree.schema.target, "missing_text": missing_text}
+    metadata = {"target": tree.schema.target.name, "missing_text": missing_text}
     if tree.schema.classes is None:
         outputs = {_numbers(routing): vector(names[0], DOUBLE)}
     else:

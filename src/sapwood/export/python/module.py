@@ -15,7 +15,8 @@ from sapwood.export.python import runtime
 from sapwood.export.spelling import LONGEST_EQUATION, grouped, plain_labels
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Equation, Term
-from sapwood.tree.tree import BLEND, STOP, TIE, Tree
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import BLEND, STOP, Tree
 
 ROOM = 30  # Python allows 100 levels of indentation
 
@@ -57,7 +58,7 @@ class _Module:
         self.blends = tree.blends and tree.equations is None
         self.labels = [] if tree.schema.classes is None else plain_labels(tree.schema.classes)
         self.cells = [f"x[{name!r}]" for name in tree.schema.names]
-        self.constants = [f"TARGET = {tree.schema.target!r}"]
+        self.constants = [f"TARGET = {tree.schema.target.name!r}"]
         if self.labels:
             self.constants.append(f"CLASSES = {self.labels!r}")
         self.helpers: set[str] = set()

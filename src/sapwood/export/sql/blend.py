@@ -10,7 +10,8 @@ from collections.abc import Callable
 from sapwood.export.conditions import Choice, Condition
 from sapwood.export.spelling import LONGEST_EQUATION, grouped
 from sapwood.export.sql.expressions import Expressions
-from sapwood.tree.tree import BLEND, STOP, TIE, Tree
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import BLEND, STOP, Tree
 
 LONGEST_SUM = 20  # times a dialect's room, this stays under the depth of 1,000 that expressions may have
 LONGEST_REPEATED_LIST = 4  # of levels; a longer test for a gap gets a column, since every branch makes it

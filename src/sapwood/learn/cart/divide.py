@@ -14,7 +14,7 @@ from sapwood.learn.coding import Coded, sort_codes
 from sapwood.learn.scan import weight_at
 from sapwood.learn.sorting import POSITION, end_of_known, position_of, rank_of
 from sapwood.learn.thresholds import midpoint
-from sapwood.tree.tree import TIE
+from sapwood.tree.ties import TIE
 
 
 @kernel

@@ -10,7 +10,7 @@ from sapwood.learn.cart.workspace import MAX_SURROGATES, Log, Table, Work
 from sapwood.learn.scan import weight_at
 from sapwood.learn.sorting import end_of_known, position_of, rank_of
 from sapwood.learn.thresholds import midpoint
-from sapwood.tree.tree import TIE
+from sapwood.tree.ties import TIE
 
 LEAST_ROWS = 2  # on each side of a surrogate's threshold
 

@@ -14,7 +14,8 @@ from sapwood.learn.distributed.top import Node
 from sapwood.learn.judging import chance_gain
 from sapwood.learn.tally import Shape, Tally, assemble
 from sapwood.tree.tables import Split
-from sapwood.tree.tree import TIE, Tree
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import Tree
 
 SHALLOW = 10  # a tree of up to this depth costs less by histograms alone than by moving the rows once
 

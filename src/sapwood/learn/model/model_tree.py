@@ -17,7 +17,8 @@ from sapwood.learn.thresholds import midpoint
 from sapwood.tree.predict import apply
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Split, Splits, starts
-from sapwood.tree.tree import STOP, TIE, Tree
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import STOP, Tree
 
 LEAST_SPLIT = 4  # rows
 SMOOTHING = 15.0  # the rows that a parent's equation counts for, beside a child's own

@@ -25,7 +25,7 @@ from sapwood.learn.model.design import Design, term_value
 from sapwood.learn.model.least_squares import add_row, measure_terms, start_factor
 from sapwood.learn.scan import weight_at
 from sapwood.learn.sorting import position_of, rank_of
-from sapwood.tree.tree import TIE
+from sapwood.tree.ties import TIE
 
 ROWS, WEIGHT, MEAN, ERROR = range(4)  # a node's stats
 

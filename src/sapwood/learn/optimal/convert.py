@@ -11,7 +11,8 @@ from sapwood.learn.optimal.table import Table
 from sapwood.learn.tally import Shape, assemble, tally
 from sapwood.learn.thresholds import midpoint
 from sapwood.tree.tables import Split, Splits
-from sapwood.tree.tree import STOP, TIE, Tree
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import STOP, Tree
 
 
 def cost_of(table: Table, plan: Plan, rows: np.ndarray) -> float:

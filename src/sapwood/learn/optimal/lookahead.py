@@ -18,7 +18,7 @@ from sapwood.learn.optimal.proof import Solver
 from sapwood.learn.optimal.table import place_after, rank_at, rows_of
 from sapwood.learn.scan import Instances, add_entries, best_cut, scan_buffer
 from sapwood.learn.sorting import rank_of
-from sapwood.tree.tree import TIE
+from sapwood.tree.ties import TIE
 
 ROOTS_PER_WIDTH = 4  # columns tried at the root of the last two levels; several share each pass
 BATCH = 4  # cuts that are tried side by side, before the best tree is looked at again

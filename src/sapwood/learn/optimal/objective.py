@@ -12,7 +12,7 @@ from sapwood.data.examples import Examples
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT
 from sapwood.learn.scan import Instances
 from sapwood.learn.sorting import position_of
-from sapwood.tree.tree import TIE
+from sapwood.tree.ties import TIE
 
 SQUARES = SUMS + 1  # in regression's stats: the weighted sum of the squared target
 LEAF_PRICE = 4  # in tolerances: enough that rounding never outweighs a leaf

@@ -25,7 +25,7 @@ from sapwood.learn.optimal.table import Table, table_of
 from sapwood.learn.pruning import with_alphas
 from sapwood.learn.selection import LARGE_TABLE, Fold, ShuffledFolds
 from sapwood.learn.sorting import select_rows
-from sapwood.tree.tree import TIE
+from sapwood.tree.ties import TIE
 
 EFFORT = 6  # of each fold's lookahead
 SIZE_STEP = 1.1  # between the sizes that are tested; small ones are all tested

@@ -30,6 +30,7 @@ from sapwood.tree.saved.records import (
 from sapwood.tree.saved.values import from_json, labels_from_json
 from sapwood.tree.schema import Column, Kind, Schema
 from sapwood.tree.tables import Equation, Equations, Split, Splits, Term
+from sapwood.tree.target import Target
 from sapwood.tree.tree import Tree
 
 _ROUTES = {name: route for route, name in ROUTE_NAMES.items()}
@@ -79,7 +80,7 @@ def _schema(document: Document) -> Schema:
         raise ValueError(f"{count} features are named {name!r}")
     target = document.target
     classes = None if target.classes is None else labels_from_json(target.classes, target.dtype or "")
-    return Schema(tuple(map(_column, document.features)), document.named, target.name, classes)
+    return Schema(tuple(map(_column, document.features)), document.named, Target.of(target.name, classes))
 
 
 def _column(feature: FeatureRecord) -> Column:

@@ -92,11 +92,11 @@ def _features(model: Model) -> list[FeatureRecord]:
 
 def _target(schema: Schema) -> TargetRecord:
     if schema.classes is None:
-        return TargetRecord(schema.target)
+        return TargetRecord(schema.target.name)
     try:
-        return TargetRecord(schema.target, *labels_to_json(schema.classes))
+        return TargetRecord(schema.target.name, *labels_to_json(schema.classes))
     except TypeError as error:
-        raise TypeError(f"{error}, a class of {schema.target!r}. Use text, numbers or dates") from None
+        raise TypeError(f"{error}, a class of {schema.target.name!r}. Use text, numbers or dates") from None
 
 
 def _tree(tree: Tree, features: list[FeatureRecord]) -> TreeRecord:

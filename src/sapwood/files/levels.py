@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood.data.describe import is_identifier
-from sapwood.data.files.cells import Cells, among
-from sapwood.data.files.notes import Note
+from sapwood.files.cells import Cells, among
+from sapwood.files.notes import Note
 from sapwood.tree.schema import Level
 
 MAX_LEVELS = 1_000_000

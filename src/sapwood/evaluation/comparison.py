@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from sapwood.evaluation.significance import pairwise_p_values
 from sapwood.explain.language import Say, speaker
 from sapwood.explain.spelling import rounded
-from sapwood.learn.significance import pairwise_p_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

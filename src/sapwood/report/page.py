@@ -10,7 +10,6 @@ import numpy as np
 from sapwood.data.examples import Examples
 from sapwood.draw.lettering import estimate
 from sapwood.draw.picture import Options, Picture
-from sapwood.draw.report import sections
 from sapwood.draw.svg import paint
 from sapwood.explain.assessment import is_training_table
 from sapwood.explain.language import Say
@@ -19,7 +18,9 @@ from sapwood.explain.rules import RuleBook
 from sapwood.explain.wording import Wording
 from sapwood.explain.worksheet import Learner, Worksheets
 from sapwood.learn.pruning import pruning_path, with_alphas
-from sapwood.tree.tree import TIE, Tree
+from sapwood.report import sections
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import Tree
 
 MOST_LEAVES = 150  # in a picture
 MOST_STEPS = 30

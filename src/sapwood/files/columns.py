@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sapwood.data.files.cells import Cells, sample_of
-from sapwood.data.files.dates import date_order, read_dates, read_times
-from sapwood.data.files.grid import Grid
-from sapwood.data.files.levels import match_levels, read_booleans, read_levels
-from sapwood.data.files.notes import Note
-from sapwood.data.files.numbers import EXACT_BELOW, is_whole, parse_amounts, plain_numbers, read_numbers
-from sapwood.data.files.options import Options
-from sapwood.data.files.scales import FIRST_ROWS, Scale, check_scale, scale_of
+from sapwood.files.cells import Cells, sample_of
+from sapwood.files.dates import date_order, read_dates, read_times
+from sapwood.files.grid import Grid
+from sapwood.files.levels import match_levels, read_booleans, read_levels
+from sapwood.files.notes import Note
+from sapwood.files.numbers import EXACT_BELOW, is_whole, parse_amounts, plain_numbers, read_numbers
+from sapwood.files.options import Options
+from sapwood.files.scales import FIRST_ROWS, Scale, check_scale, scale_of
 from sapwood.tree.schema import Column, Kind
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from sapwood.data.files.cells import GAP_WORDS, is_figure, tidy
-from sapwood.data.files.notes import Note
+from sapwood.files.cells import GAP_WORDS, is_figure, tidy
+from sapwood.files.notes import Note
 
 HEAD_ROWS = 200  # the header is looked for among these
 

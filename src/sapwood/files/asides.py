@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sapwood.data.files.cells import flags, is_figure, matching, tidy, trimmed
-from sapwood.data.files.numbers import parse_amounts
+from sapwood.files.cells import flags, is_figure, matching, tidy, trimmed
+from sapwood.files.numbers import parse_amounts
 
 FOOT_ROWS = 10  # totals and notes are looked for in this many rows at the end
 LABEL_COLUMNS = 3  # and the word "Total" in this many columns on the left

@@ -19,16 +19,16 @@ import pyarrow as pa
 
 from sapwood._threads import count_threads, parallel_map
 from sapwood.data.encode import MANY_ROWS, suggestion
-from sapwood.data.files.arff import open_arff
-from sapwood.data.files.asides import FOOT_ROWS, find_asides
-from sapwood.data.files.cells import matching, tidy
-from sapwood.data.files.columns import ColumnReader
-from sapwood.data.files.delimited import open_delimited
-from sapwood.data.files.grid import Grid
-from sapwood.data.files.levels import folded
-from sapwood.data.files.options import Options
-from sapwood.data.files.parquet import open_parquet
-from sapwood.data.files.workbook import open_workbook
+from sapwood.files.arff import open_arff
+from sapwood.files.asides import FOOT_ROWS, find_asides
+from sapwood.files.cells import matching, tidy
+from sapwood.files.columns import ColumnReader
+from sapwood.files.delimited import open_delimited
+from sapwood.files.grid import Grid
+from sapwood.files.levels import folded
+from sapwood.files.options import Options
+from sapwood.files.parquet import open_parquet
+from sapwood.files.workbook import open_workbook
 from sapwood.tree.schema import Column, Kind
 
 # A format is known by how the file begins or, failing that, by its suffix. All else is delimited text.

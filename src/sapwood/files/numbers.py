@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood.data.describe import NUMBERS_AMONG_TEXT
-from sapwood.data.files.cells import GAP_WORDS, Cells, among, matching, sample_of, trimmed
-from sapwood.data.files.notes import Note
+from sapwood.files.cells import GAP_WORDS, Cells, among, matching, sample_of, trimmed
+from sapwood.files.notes import Note
 
 PREVAILS = 0.9  # the share of the telling cells that makes a decimal mark the usual one
 FEW_LABELS = 10  # up to this many different whole numbers with a unit are labels: "2D", "36 months"

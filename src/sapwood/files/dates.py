@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sapwood.data.files.cells import Cells, among, flags, matching
-from sapwood.data.files.notes import Note
+from sapwood.files.cells import Cells, among, flags, matching
+from sapwood.files.notes import Note
 
 CENTURY_TURNS_AT = 50  # a two-digit year from here on is 19xx
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood._threads import count_threads, parallel_map, spans
-from sapwood.data.files.cells import joined
+from sapwood.files.cells import joined
 
 ROWS_PER_TASK = 8192
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapwood.tree.tree import TIE
+from sapwood.tree.ties import TIE
 
 
 def corrected_t_test(first: np.ndarray, second: np.ndarray, test_share: float) -> float:

@@ -13,13 +13,13 @@ import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
-from sapwood.data.files.asides import is_remark, is_total
-from sapwood.data.files.cells import joined, tidy
-from sapwood.data.files.grid import Grid, check_width, text_table
-from sapwood.data.files.header import HEAD_ROWS, find_header
-from sapwood.data.files.notes import Note
-from sapwood.data.files.numbers import decimal_mark
-from sapwood.data.files.options import Options
+from sapwood.files.asides import is_remark, is_total
+from sapwood.files.cells import joined, tidy
+from sapwood.files.grid import Grid, check_width, text_table
+from sapwood.files.header import HEAD_ROWS, find_header
+from sapwood.files.notes import Note
+from sapwood.files.numbers import decimal_mark
+from sapwood.files.options import Options
 
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # among all there are, short GBK passes for Korean
 SEPARATORS = "\t;|,"  # a tie goes to the first, since commas also stand inside cells

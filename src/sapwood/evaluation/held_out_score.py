@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from sapwood.data.examples import training_examples
-from sapwood.estimators.scoring import as_score, baseline_class, costs_among, row_losses, usual_metric
+from sapwood.evaluation.scores import as_score, baseline_class, costs_among, row_losses, usual_metric
 from sapwood.learn.held_out import Losses
 from sapwood.learn.selection import ShuffledFolds
 from sapwood.tree.schema import Kind

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from sapwood.data.files.notes import Note
+from sapwood.files.notes import Note
 
 MAX_COLUMNS = 100_000
 

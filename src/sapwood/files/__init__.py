@@ -4,7 +4,7 @@ The way is: a format's module gives a `Grid` of cells (`header` finds its names)
 that are not data, and `columns` reads each column as `numbers`, `dates` or `levels`.
 """
 
-from sapwood.data.files.options import Options
-from sapwood.data.files.table import TableFile, read_table
+from sapwood.files.options import Options
+from sapwood.files.table import TableFile, read_table
 
 __all__ = ["Options", "TableFile", "read_table"]

@@ -4,9 +4,9 @@ import csv
 import re
 from pathlib import Path
 
-from sapwood.data.files.delimited import detect_encoding, open_text
-from sapwood.data.files.grid import Grid, check_width, text_table
-from sapwood.data.files.options import Options
+from sapwood.files.delimited import detect_encoding, open_text
+from sapwood.files.grid import Grid, check_width, text_table
+from sapwood.files.options import Options
 
 _ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'((?:\\.|[^'])*)'|"([^"]*)"|([^\s{]+))\s*(\{|\w+)""")
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sapwood.tree.tree import decide
+from sapwood.tree.target import decide
 
 METRICS = ("accuracy", "cost", "rmse")
 

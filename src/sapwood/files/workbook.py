@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from sapwood.data.encode import suggestion
-from sapwood.data.files.grid import Grid, text_table
-from sapwood.data.files.header import HEAD_ROWS, find_header
-from sapwood.data.files.notes import Note
-from sapwood.data.files.numbers import decimal_mark
-from sapwood.data.files.options import Options
+from sapwood.files.grid import Grid, text_table
+from sapwood.files.header import HEAD_ROWS, find_header
+from sapwood.files.notes import Note
+from sapwood.files.numbers import decimal_mark
+from sapwood.files.options import Options
 
 
 def open_workbook(path: Path, options: Options) -> Grid:

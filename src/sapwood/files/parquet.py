@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from sapwood.data.files.grid import Grid, check_width
-from sapwood.data.files.options import Options
+from sapwood.files.grid import Grid, check_width
+from sapwood.files.options import Options
 
 BLOCK_ROWS = 1 << 17
 

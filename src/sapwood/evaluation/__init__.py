@@ -1,0 +1,1 @@
+"""Judging fitted trees: scores, comparisons, validation and stability."""

@@ -1,0 +1,25 @@
+"""Chinese for the notes on reading a file."""
+
+WORDS = {
+    "decoded as {}": "按 {} 解码",
+    "read the sheet {!r}, one of {}": "读取了工作表 {!r}（共 {} 个）",
+    "skipped the line {!r}": "跳过了一行：{!r}",
+    "skipped {} line above the header": "跳过了表头上方的 {} 行",
+    "skipped {} lines above the header": "跳过了表头上方的 {} 行",
+    "the header has a second line, such as {!r}": "表头还有第二行，如 {!r}",
+    "not data: {} ({:,})": "不是数据：{}（{:,} 行）",
+    "empty rows": "空行",
+    "repeats of the header": "重复的表头",
+    "notes": "注释",
+    "totals": "汇总行",
+    "{!r} is read as {!r}": "{!r} 视同 {!r}",
+    "{} more spellings are merged": "另有 {} 种写法已合并",
+    "in {}": "单位为 {}",
+    "codes, not amounts": "是代码，不是数量",
+    "numbers beside text such as {!r}": "数字与文字混杂，如 {!r}",
+    "12% is read as 0.12": "12% 读作 0.12",
+    "12% is read as 12, like the numbers without a sign": "12% 读作 12，与不带百分号的数一致",
+    "day first": "日在前",
+    "month first": "月在前",
+    "year first": "年在前",
+}
