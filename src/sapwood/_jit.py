@@ -3,14 +3,26 @@
 A kernel releases the GIL, allocates nothing and counts no references, so slices and tuples of arrays are
 free to pass around, also between threads. Its caller provides every buffer. It can call other kernels by
 their bare names, but cannot recurse, return an array or assign one array to a slice of another.
+
+Compiling takes seconds, so small jobs run their kernels as plain Python until that has cost about as much. To give
+the same results both ways, a kernel keeps these rules, since NumPy's scalars do not behave quite as Numba's do:
+
+- Cast a narrow integer with `int64` or `uint64` before arithmetic that could overflow it. Only Numba widens it.
+- Do not add or subtract two booleans, or apply ``~`` to one. Do not apply ``~`` to a loop's index.
+- Write ``x * x`` or ``np.square(x)``: ``x ** 2`` can differ in the last place.
+- Do not divide by a Python number that may be 0, such as a sum that began as ``0.0`` and had nothing added.
+- Stay within arrays, store no integer that does not fit, and cast no NaN to an integer.
+- Read a field from a record (``nodes[i].size``), not from an array of records. Give ``np`` functions scalars only.
 """
 
 import hashlib
 import inspect
+import math
 import os
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
 from importlib import import_module
@@ -19,6 +31,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from sapwood import _uncompiled
 from sapwood._collector import collector_paused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,7 +42,33 @@ int64 = cast(Callable[[Any], int], np.int64)
 uint64 = cast(Callable[[Any], Any], np.uint64)
 boolean = cast(Callable[[Any], bool], np.bool_)
 
+# A job's size is that of the largest array in a kernel's arguments. So size buffers by the job, or keep them small.
+LARGE_ARRAY = 8192  # a larger job is compiled from its start
+SMALL_ARRAY = 2048  # a larger job loads its kernels from the start, if the cache has them
+SECONDS_TO_LOAD = 0.2  # about what it takes to import Numba and load kernels from the cache
+SECONDS_TO_COMPILE = 4.0  # about half of what it takes to compile one learner
+
 _configuring = threading.RLock()
+_seconds_uncompiled = 0.0  # threads add to it without a lock: a lost addition only delays compiling
+
+
+def compile_from_now_on() -> None:
+    """Run no more kernels as plain Python in this process, unless the compiler is switched off."""
+    global _seconds_uncompiled
+    _seconds_uncompiled = math.inf
+
+
+@cache
+def compile_mode() -> str:
+    """When kernels are compiled: "auto", "always" or "never"."""
+    mode = os.environ.get("SAPWOOD_COMPILE") or "auto"
+    if mode not in ("auto", "always", "never"):
+        raise ValueError(f"the environment variable SAPWOOD_COMPILE must be auto, always or never, not {mode!r}")
+    return "never" if _is_set("NUMBA_DISABLE_JIT") else mode
+
+
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "") not in ("", "0")
 
 
 def kernel(function: Function) -> Function:
@@ -66,10 +105,42 @@ class _Kernel:
             return self.dispatcher(*arguments)
         if self.options:
             raise TypeError(f"{self.function.__name__} can only be called from a kernel")
+        if not self._is_worth_compiling(arguments):
+            return self._run_uncompiled(arguments)
         with collector_paused():  # the compiler makes millions of objects
             result = self.dispatcher(*arguments)
         self.has_run = True
         return result
+
+    def _is_worth_compiling(self, arguments: tuple) -> bool:
+        if compile_mode() != "auto":
+            return compile_mode() == "always"
+        size = _uncompiled.largest_array(arguments)
+        if size > LARGE_ARRAY:
+            compile_from_now_on()
+        if _seconds_uncompiled > SECONDS_TO_COMPILE:
+            return True
+        return (size > SMALL_ARRAY or _seconds_uncompiled > SECONDS_TO_LOAD) and self.is_cached
+
+    def _run_uncompiled(self, arguments: tuple) -> Any:
+        global _seconds_uncompiled
+        start = time.thread_time()
+        result = _uncompiled.call(self.uncompiled, arguments)
+        seconds = time.thread_time() - start
+        _seconds_uncompiled += seconds
+        return result
+
+    @cached_property
+    def uncompiled(self) -> Callable[..., Any]:
+        """The function, calling other kernels' functions directly."""
+        used = {name: self.function.__globals__.get(name) for name in self.function.__code__.co_names}
+        callees = {name: callee.uncompiled for name, callee in used.items() if isinstance(callee, _Kernel)}
+        return _uncompiled.with_callees(self.function, callees)
+
+    @cached_property
+    def is_cached(self) -> bool:
+        folder = _cache_folder()
+        return folder is not None and any(folder.glob(f"{self.fingerprint}/*/*.{self.function.__name__}-*.nbi"))
 
     def __reduce__(self) -> str:
         return self.function.__qualname__
@@ -104,6 +175,7 @@ class _Kernel:
     def dispatcher(self) -> Any:
         numba: Any = import_module("numba")
         with _configuring:
+            _announce_compilation()
             folder = _cache_folder()
             compile_lazily = numba.njit(
                 nogil=True,
@@ -127,9 +199,8 @@ def _cache_folder() -> Path | None:
     """Where compiled kernels are kept, or None if that folder cannot be written."""
     import platformdirs
 
-    _announce_compilation()
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sapwood")
-    folder = Path(root, "checked" if import_module("numba").config.BOUNDSCHECK else "kernels")
+    folder = Path(root, "checked" if _is_set("NUMBA_BOUNDSCHECK") else "kernels")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -138,6 +209,7 @@ def _cache_folder() -> Path | None:
     return folder
 
 
+@cache
 def _announce_compilation() -> None:
     """Tell a person at a terminal, once, why the first call takes so long."""
     from numba.core import event

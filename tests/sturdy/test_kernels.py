@@ -15,7 +15,8 @@ MIDPOINT = "from sapwood.learn.thresholds import midpoint; print(midpoint(1.0, 2
 
 
 def start(code, cache, **options):
-    environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache), "PYTHONDONTWRITEBYTECODE": "1"}
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache), "SAPWOOD_COMPILE": "always"}
+    environment["PYTHONDONTWRITEBYTECODE"] = "1"
     return subprocess.Popen([sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE, text=True, **options)
 
 

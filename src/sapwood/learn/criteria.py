@@ -76,7 +76,7 @@ def score(criterion: int, left_terms: float, right_terms: float, left_weight: fl
         return -np.inf  # a leaf that predicts 0 has infinite deviance on any later count
     right_weight = max(weight - left_weight, NEGLIGIBLE * weight)
     if criterion == GINI:
-        right_terms = min(right_terms, right_weight**2)  # true of exact sums; caps the rounding on a light side
+        right_terms = min(right_terms, right_weight * right_weight)  # true of exact sums; caps a light side's rounding
     if (criterion == GINI) | (criterion == SQUARED_ERROR):  # the same as below, with one division
         return (left_terms * right_weight + right_terms * left_weight) / (left_weight * right_weight)
     return purity(criterion, left_terms, left_weight) + purity(criterion, right_terms, right_weight)

@@ -108,7 +108,7 @@ def _loss(answers: _Answers, node: int, y: float) -> float:
         return answers.costs[int64(y), int64(answers.value[node, 0])]
     if len(answers.norm):
         return 1 - 2 * answers.value[node, int64(y)] + answers.norm[node]
-    return (y - answers.value[node, 0]) ** 2
+    return np.square(y - answers.value[node, 0])
 
 
 @kernel

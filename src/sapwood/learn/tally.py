@@ -90,7 +90,7 @@ def _count_numbers(
         had, before = nodes.weight[into], nodes.sums[into, 0]
         after = before + (mean - before) * (w / (had + w))
         if not poisson:
-            error += (mean - before) ** 2 * (had * (w / (had + w)))
+            error += np.square(mean - before) * (had * (w / (had + w)))
         elif after > 0:
             error += had * before * np.log(before / after) if before > 0 else 0.0
             error += w * mean * np.log(mean / after) if mean > 0 else 0.0

@@ -141,8 +141,9 @@ class _Worker:
         self.agreement = np.empty(growth.n_features) if surrogates else None
         self.family = np.zeros(3, ws.NODE)
         most_levels = (1 + ws.MAX_SURROGATES * surrogates) * n_buckets  # that one node can log
-        levels = np.empty((2 * max(most_levels, LOG_SIZE), 2), np.int32)
-        self.log = ws.Log(np.empty(64, ws.NODE), np.empty(LOG_SIZE, ws.SPLIT), levels, np.zeros(PADDING, np.int64))
+        log_size = min(LOG_SIZE, 64 + growth.n_rows)
+        levels = np.empty((2 * max(most_levels, log_size), 2), np.int32)
+        self.log = ws.Log(np.empty(64, ws.NODE), np.empty(log_size, ws.SPLIT), levels, np.zeros(PADDING, np.int64))
         self.log.counters[ws.SPLITS_LEFT] = limit(growth.settings.max_leaf_nodes) - 1
 
     @property

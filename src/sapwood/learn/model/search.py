@@ -127,7 +127,7 @@ def open_node(plan: Plan, stack: Stack, node: OpenNode) -> bool:
         weight, offset = weight + node.weight[i], offset + node.weight[i] * (node.y[i] - anchor)
     mean = anchor + offset / weight
     for i in range(len(rows)):
-        error += node.weight[i] * (node.y[i] - mean) ** 2
+        error += node.weight[i] * np.square(node.y[i] - mean)
     stats[ROWS], stats[WEIGHT], stats[MEAN], stats[ERROR] = len(rows), weight, mean, error
     summary.weight, summary.error = weight, error
     searchable = error > 0 and weight > plan.min_split - SLIGHT and block.depth < plan.max_depth

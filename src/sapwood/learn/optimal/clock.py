@@ -6,6 +6,7 @@ import time
 from functools import cache
 from typing import Any
 
+from sapwood._jit import compile_from_now_on
 from sapwood._threads import checkpoint
 
 
@@ -52,6 +53,8 @@ def now() -> float:
 @cache
 def _pauses() -> Any:
     from numba.core import event
+
+    compile_from_now_on()  # uncompiled, a search would get less far within its time limit
 
     class Pauses(event.Listener):
         depth, since, total = 0, 0.0, 0.0
