@@ -45,6 +45,9 @@ class Problem:
     categorical: Annotated[list[str] | None, _table(metavar="COLUMN", help="Use it, as labels.")] = None
     numeric: Annotated[list[str] | None, _table(metavar="COLUMN", help="Use it, as numbers.")] = None
     weights: Annotated[str | None, _table(metavar="COLUMN", help="Row weights.")] = None
+    exposure: Annotated[str | None, _table(metavar="COLUMN", help="The target is a count: learn its rate.")] = None
+    groups: Annotated[str | None, _table(metavar="COLUMN", help="Rows of one group stay in one fold.")] = None
+    event: Annotated[str | None, _table(metavar="CLASS", help="The class that the results speak of.")] = None
     cost: Annotated[
         list[str] | None, _table(metavar="A:P=COST", help="Of predicting P when it is A, such as bad:good=5.")
     ] = None

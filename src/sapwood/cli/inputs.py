@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 import pandas as pd
 
 from sapwood.cli.groups import Problem, Reading
@@ -43,6 +44,49 @@ def open_table(data: Any, reading: Reading, problem: Problem | None = None, meta
     with suppress(msgspec.ValidationError):  # the user may have put anything in the metadata
         file.reader.learned_scales = msgspec.convert(learned.get("scales", {}), dict[str, Scale])
     return file
+
+
+def open_for_model(data: Any, reading: Reading, schema: Schema, metadata: Any) -> TableFile:
+    """Open a file that a fitted model is to read. ``metadata`` is the model's ``metadata_``, or None."""
+    return open_table(data, reading, metadata=metadata)
+
+
+class Rows(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series | None
+    weight: np.ndarray | None
+
+
+def read_rows(file: TableFile, schema: Schema, need_target: bool = True) -> Rows:
+    """The features, with the target and the model's weight column if the file has them."""
+    weights = [Column(schema.weight)] if schema.weight and file.has(schema.weight) else []
+    if need_target or file.has(schema.target.name):
+        X, y = read_labelled(file, schema, weights)
+    else:
+        X, y = read_whole(file, [*schema.columns, *weights]), None
+        tell_notes(file)
+    return Rows(X, y, weight_column(X.pop(schema.weight)) if weights else None)
+
+
+def weight_column(column: pd.Series) -> np.ndarray:
+    weight = column.to_numpy(np.float64)
+    if (bad := ~(np.isfinite(weight) & (weight >= 0))).any():
+        raise ValueError(
+            f"the weights {column.name!r} must be numbers from 0, but row {bad.argmax() + 1} of the data has "
+            f"{'none' if np.isnan(weight[bad][0]) else weight[bad][0]}"
+        )
+    return weight
+
+
+def rate_of(counts: pd.Series, exposure: pd.Series) -> pd.Series:
+    """Counts per unit of exposure, under the name of the counts."""
+    for column, valid, rule in ((counts, counts >= 0, "from 0"), (exposure, exposure > 0, "above 0")):
+        if (bad := ~(valid & np.isfinite(column)).to_numpy(bool)).any():
+            raise ValueError(
+                f"with --exposure, {column.name!r} must hold numbers {rule}, but row {bad.argmax() + 1} of the data "
+                f"has {column[bad].iloc[0] if column[bad].notna().iloc[0] else 'none'}"
+            )
+    return (counts / exposure).rename(counts.name)
 
 
 def open_saved(path: str) -> Model:

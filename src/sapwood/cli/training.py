@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,28 @@ import pandas as pd
 from pandas.api import types
 
 from sapwood.cli.groups import Problem, Reading
-from sapwood.cli.inputs import EXAMPLES, is_example, open_table, with_target
+from sapwood.cli.inputs import (
+    EXAMPLES,
+    Rows,
+    habits,
+    is_example,
+    open_for_model,
+    open_table,
+    rate_of,
+    read_rows,
+    weight_column,
+    with_target,
+)
 from sapwood.data.describe import is_identifier
 from sapwood.data.encode import suggestion
+from sapwood.data.examples import training_examples
 from sapwood.data.task import numbers_are_classes
 from sapwood.explain.spelling import exact
 from sapwood.files import TableFile
 from sapwood.files.counters import find_counters
 from sapwood.files.levels import folded
 from sapwood.files.numbers import is_whole
+from sapwood.tree.tree import Tree
 
 
 @dataclass
@@ -31,6 +44,11 @@ class Training:
     categorical: list[str]  # named by the user, and so used however many levels they have
     set_aside: dict[str, str] = field(default_factory=dict)  # each column, and why
     n_without_target: int = 0
+    weight_name: str | None = None
+    exposure: str | None = None  # the name of the column that is the weight, and by which the target was divided
+    groups: np.ndarray | None = None  # each row's group, numbered from 0
+    event: Any = None  # one of the classes
+    metadata: dict[str, Any] = field(default_factory=dict)  # for the model's `metadata_`
 
 
 def read_training(data: str, reading: Reading, problem: Problem, task: str | None = None) -> tuple[TableFile, Training]:
@@ -46,13 +64,25 @@ def read_training(data: str, reading: Reading, problem: Problem, task: str | Non
     ignored = file.find_all(problem.ignore or ())
     if target in ignored:
         raise ValueError(f"{target!r} is the target, so it cannot be ignored")
-    weights = problem.weights and file.find(problem.weights)
+    if problem.weights and problem.exposure:
+        raise ValueError("the exposure is each row's weight, so pass --weights or --exposure, not both")
+    weights = (problem.weights or problem.exposure) and file.find(problem.weights or problem.exposure)
+    group = problem.groups and file.find(problem.groups)
+    if problem.exposure:
+        problem = replace(problem, task="regression")
     file.numeric |= {name for name in (weights, problem.task == "regression" and target) if name}
-    frame, n_left_out = with_target(file.read(set(ignored) - {weights}), target, file.label)
+    frame, n_left_out = with_target(file.read(set(ignored) - {weights, group}), target, file.label)
+    groups = pd.factorize(frame.pop(group))[0] if group else None
+    if problem.exposure:
+        frame[target] = rate_of(frame[target], frame[weights])
     categorical = file.find_all(problem.categorical or ())
     training = split_table(frame, target, weights, problem, task, categorical, file.numeric)
     training.set_aside |= dict.fromkeys(ignored, "--ignore")
-    training.n_without_target = n_left_out
+    training.set_aside |= {group: "--groups"} if group else {}
+    training.n_without_target, training.groups, training.weight_name = n_left_out, groups, weights
+    training.exposure = problem.exposure and weights
+    training.event = problem.event and {str(k): k for k in training.y.unique().tolist()}[problem.event]
+    training.metadata = habits(file, file.names)
     return file, training
 
 
@@ -83,14 +113,21 @@ def split_table(
     return Training(frame.drop(columns=list(counters)), y, weight, task, costs or None, categorical, counters)
 
 
-def weight_column(column: pd.Series) -> np.ndarray:
-    weight = column.to_numpy(np.float64)
-    if (bad := ~(np.isfinite(weight) & (weight >= 0))).any():
-        raise ValueError(
-            f"the weights {column.name!r} must be numbers from 0, but row {bad.argmax() + 1} of the data has "
-            f"{'none' if np.isnan(weight[bad][0]) else weight[bad][0]}"
-        )
-    return weight
+def attach_reading_rules(model: Any, table: Training) -> None:
+    """Give a model that was fitted to ``table`` the rules by which its file was read, and its weight column's name."""
+    schema = replace(model.tree_.schema, weight=table.weight_name)
+    for name, tree in list(vars(model).items()):
+        if isinstance(tree, Tree):
+            setattr(model, name, replace(tree, schema=schema))
+    model.metadata_ = table.metadata
+
+
+def read_validation(path: str, reading: Reading, table: Training) -> Rows:
+    """The rows of another file, read as those of ``table`` were, before any model is fitted."""
+    classify = table.task == "classification"
+    schema = training_examples(table.X, table.y, classify=classify, categorical_features=table.categorical).schema
+    schema = replace(schema, weight=table.weight_name)
+    return read_rows(open_for_model(path, reading, schema, table.metadata), schema)
 
 
 def _task_of(y: pd.Series, possible: str | None) -> str:
