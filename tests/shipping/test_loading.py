@@ -49,7 +49,7 @@ NODE = "tree", "nodes"
 @pytest.mark.parametrize(
     ("place", "value", "message"),
     [
-        (["version"], 2, r"format version 2, which is newer .* Upgrade sapwood"),
+        (["version"], 3, r"format version 3, which is newer .* Upgrade sapwood"),
         (["version"], "1", "not a whole number"),
         (["format"], "other", "not a sapwood model file"),
         (["estimator"], "os.system", "no estimator 'os.system'"),

@@ -14,8 +14,8 @@ import pandas as pd
 
 from sapwood._threads import parallel_map
 from sapwood.data.describe import describe, whole_columns
-from sapwood.data.sources import FEW_ROWS, Raw, Source, as_coded, open_source, take_rows
-from sapwood.data.values import encode_moments, encoder, microseconds
+from sapwood.data.sources import FEW_ROWS, Coded, Raw, Source, as_coded, open_source, take_rows
+from sapwood.data.values import encode_moments, encoded_missing_codes, encoder, microseconds
 from sapwood.tree.schema import Column, Kind, Schema
 
 MANY_ROWS = 20_000  # from here, threads pay
@@ -33,14 +33,14 @@ def encode_training(
     categorical = select_columns(categorical_features, names, "categorical_features")
     if not categorical and (X := source.numbers()) is not None:
         X = X if rows is None else X[rows]
-        return tuple(map(_number_column, names, whole_columns(X))), X
+        return tuple(map(_number_column, names, whole := whole_columns(X), _flag_columns(X, whole))), X
     X = np.empty((source.n_rows if rows is None else len(rows), source.n_columns), order="F")
 
     def read(j: int) -> Column:
         raw = take_rows(source.read(j, names[j], j in categorical), rows)
         column = describe(names[j], raw, j in categorical)
         X[:, j] = encode_column(column, raw)
-        return column
+        return _with_summary(column, raw, X[:, j])
 
     columns = tuple(parallel_map(read, range(source.n_columns), threads if len(X) > MANY_ROWS else 1))
     warn_of_identifiers(columns)
@@ -59,15 +59,47 @@ def warn_of_identifiers(columns: tuple[Column, ...]) -> None:
 
 
 @lru_cache(4096)
-def _number_column(name: str, whole: bool) -> Column:
-    return Column(name, whole=whole)
+def _number_column(name: str, whole: bool, flag: bool) -> Column:
+    return Column(name, whole=whole, flag=flag)
+
+
+def _flag_columns(X: np.ndarray, whole: list[bool]) -> list[bool]:
+    """Per column of a matrix, whether its values are whole numbers from 0 to 1."""
+    flag = np.array(whole, bool)
+    for rows in X[:32], X:  # the first rows settle it for most that are not
+        if flag.any():
+            flag &= (np.fmin.reduce(rows, initial=0) == 0) & (np.fmax.reduce(rows, initial=1) == 1)
+    return flag.tolist()
+
+
+def _with_summary(column: Column, raw: Raw, encoded: np.ndarray) -> Column:
+    """The column with what texts need to know of its training values."""
+    if not column.levels:
+        return replace(column, flag=True) if _flag_columns(encoded[:, None], [column.whole])[0] else column
+    n_levels = len(column.levels)
+    level_rows = np.bincount(np.fmin(encoded, n_levels).astype(np.intp), minlength=n_levels)[:n_levels]
+    declared: list[int] = []
+    if isinstance(raw, Coded) and raw.declared:
+        declared = list(dict.fromkeys(int(code) for code in map(encoder(column), raw.values) if code == code))
+    in_order = declared == sorted(declared) or len(declared) != n_levels
+    return replace(column, level_rows=tuple(level_rows.tolist()), declared=() if in_order else tuple(declared))
 
 
 def encode(X: Any, schema: Schema, owner: str = "the model", threads: int = 1, narrow: bool = False) -> np.ndarray:
-    """Encode a table for a fitted tree. Named columns are matched by name, others by position.
+    """Encode a table for a fitted tree, by its reading rules. Named columns are matched by name, others by position.
 
     With ``narrow``, a float32 array is not widened here: routing does that cell by cell.
     """
+    encoded = _encode_table(X, schema, owner, threads, narrow)
+    if schema.with_missing_codes:
+        encoded = encoded.copy("K")  # it may be the caller's own array
+        for feature in schema.with_missing_codes:
+            cells = encoded[:, feature]
+            cells[np.isin(cells, encoded_missing_codes(schema.columns[feature]))] = np.nan
+    return encoded
+
+
+def _encode_table(X: Any, schema: Schema, owner: str, threads: int, narrow: bool) -> np.ndarray:
     laid_out = type(X) is np.ndarray and schema.only_numbers and X.shape[1:] == (len(schema.columns),)
     if (
         laid_out

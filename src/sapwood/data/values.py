@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -29,7 +30,7 @@ def as_level(value: Any) -> Level:
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return int(value)  # a gap turns a column of codes into floats
+        return int(value)  # a missing value turns a column of codes into floats
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value if type(value) in (str, bool, int, float) else str(value)
@@ -38,7 +39,29 @@ def as_level(value: Any) -> Level:
 def encoder(column: Column) -> Callable[[Any], float]:
     """The function from a cell of this column to its encoded number."""
     known = _level_code if column.kind in (Kind.CATEGORY, Kind.ORDERED) else _ordered_value
+    if column.missing_codes and known is _ordered_value:
+        known = _value_unless_missing_code
     return lambda value: np.nan if is_missing(value) else known(column, value)
+
+
+def encoded_missing_codes(column: Column) -> list[float]:
+    """The encoded numbers that stand for a missing value. A column of levels has none: `Column.codes` omits them."""
+    found = set()
+    for code in () if column.levels or column.kind in (Kind.CATEGORY, Kind.IGNORED) else column.missing_codes:
+        with suppress(ValueError):  # a code such as "?" is no number and no date
+            found.add(float(code) if column.kind is Kind.NUMBER else _ordered_value(column, code))
+    return sorted(number for number in found if number == number)
+
+
+def _value_unless_missing_code(column: Column, value: Any) -> float:
+    if isinstance(value, str):
+        if value.strip() in column.missing_codes:
+            return np.nan
+        if column.kind is Kind.NUMBER:
+            with suppress(ValueError):  # beside a code such as "?", the numbers are text too
+                value = float(value)
+    encoded = _ordered_value(column, value)
+    return np.nan if encoded in encoded_missing_codes(column) else encoded
 
 
 def _level_code(column: Column, value: Any) -> float:

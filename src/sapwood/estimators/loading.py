@@ -2,7 +2,9 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
 from sklearn.base import is_classifier
 
 import sapwood
@@ -12,6 +14,10 @@ from sapwood.estimators.pruning import PrunedEstimator
 from sapwood.estimators.shipping import SAVED_ATTRIBUTES
 from sapwood.tree.saved.read import read_model
 from sapwood.tree.saved.records import Model
+from sapwood.tree.saved.values import from_json
+
+# For each parameter that a file of format 1 can lack, the value under which a fit does what it did then.
+_AS_IN_FORMAT_1 = {"cv": 10, "shrinkage": 0, "extrapolation": None, "weights_are": "relative"}
 
 
 def load(path: str | os.PathLike[str]) -> TreeEstimator:
@@ -37,19 +43,29 @@ def _estimator(model: Model) -> TreeEstimator:
     estimator = getattr(sapwood, model.estimator)()
     if unknown := model.parameters.keys() - estimator.get_params().keys():
         raise ValueError(f"{model.estimator} has no parameter {min(unknown)!r:.80}")
+    if model.version == 1:
+        then = _AS_IN_FORMAT_1 | {"level_penalty": model.estimator.startswith("CART")}
+        estimator.set_params(**{name: then[name] for name in then.keys() & estimator.get_params().keys()})
     check_parameters(estimator.set_params(**model.parameters), estimator._allowed)
     if is_classifier(estimator) != (model.tree.schema.classes is not None):
         raise ValueError(f"the target does not suit a {model.estimator}")
     for name, value in model.attributes.items():
-        if type(value) is not SAVED_ATTRIBUTES.get(name):
-            raise ValueError(f"the attribute {name!r:.80} is unknown or has the wrong type")
-        setattr(estimator, name, value)
+        setattr(estimator, name, _attribute(name, value))
     estimator.tree_ = model.tree
     if model.sizes is not None:
         estimator._sizes = model.sizes
     if isinstance(estimator, PrunedEstimator):
         _restore_pruning(estimator, model)
     return estimator
+
+
+def _attribute(name: str, saved: Any) -> Any:
+    kind = SAVED_ATTRIBUTES.get(name)
+    if kind is pd.DataFrame and isinstance(columns := from_json(saved), dict):
+        return pd.DataFrame(columns)
+    if type(saved) is not kind:
+        raise ValueError(f"the attribute {name!r:.80} is unknown or has the wrong type")
+    return saved
 
 
 def _restore_pruning(estimator: PrunedEstimator, model: Model) -> None:

@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 from importlib.util import find_spec
 from numbers import Integral
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import sapwood
+import pandas as pd
+
 from sapwood._files import atomic_write
 from sapwood.estimators.parameters import Allowed, check_parameters
 from sapwood.tree.tree import Tree
@@ -15,7 +16,13 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 # Fitted attributes that a model file keeps. `metadata_` is the caller's own: any dict that JSON can hold.
-SAVED_ATTRIBUTES = {"is_optimal_": bool, "metadata_": dict}
+SAVED_ATTRIBUTES: dict[str, type] = {
+    "is_optimal_": bool,
+    "weights_are_": str,
+    "pruning_steps_": pd.DataFrame,
+    "edits_": list,
+    "metadata_": dict,
+}
 
 
 class Shipping:
@@ -37,17 +44,22 @@ class Shipping:
             loading. Its leaves can be single rows of the training data.
         """
         from sapwood.tree.saved.records import Model
+        from sapwood.tree.saved.values import to_json
         from sapwood.tree.saved.write import write_model
 
         tree, fitted = self._tree, vars(self)
         check_parameters(self, self._allowed)  # one that was set after the fit could spoil the file
-        name = next(kind.__name__ for kind in type(self).__mro__ if kind.__name__ in sapwood.__all__)
-        parameters = {key: fitted[key] for key in getattr(sapwood, name)._get_param_names()}
-        if not isinstance(parameters.get("cv", 0), Integral):
+        own: Any = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("sapwood."))
+        parameters = {key: fitted[key] for key in own._get_param_names()}
+        if not isinstance(parameters.get("cv", 0), Integral | str):
             del parameters["cv"]  # its folds are row numbers of a table that the file does not hold
-        attributes = {key: kind(fitted[key]) for key, kind in SAVED_ATTRIBUTES.items() if key in fitted}
+        attributes = {
+            key: to_json(fitted[key].to_dict("list")) if kind is pd.DataFrame else kind(fitted[key])
+            for key, kind in SAVED_ATTRIBUTES.items()
+            if fitted.get(key) is not None
+        }
         grown = fitted.get("_grown") if full and fitted.get("_grown") is not tree else None
-        model = Model(name, parameters, tree, grown, fitted.get("_pruning"), attributes, fitted.get("_sizes"))
+        model = Model(own.__name__, parameters, tree, grown, fitted.get("_pruning"), attributes, fitted.get("_sizes"))
         text = write_model(model)
         with atomic_write(path) as stream:
             stream.write(text)

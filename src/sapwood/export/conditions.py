@@ -82,7 +82,7 @@ class Questions:
         }
 
     def _tests(self, split: Split) -> list[tuple[int, Test]]:
-        j, threshold, levels, branches, flipped = split
+        j, threshold, levels, branches, flipped, _ = split
         low, high = (1, 0) if flipped else (0, 1)
         if self.by_level[j]:
             if not math.isnan(threshold):

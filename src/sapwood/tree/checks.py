@@ -4,7 +4,7 @@ import numpy as np
 
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Equations, owners
-from sapwood.tree.tree import BLEND, STOP, Tree
+from sapwood.tree.tree import BLEND, QUANTILE_LEVELS, STOP, Tree
 
 # How far rounding may take a probability below 0, or a node's probabilities from a sum of 1.
 PROBABILITY_SLACK = 1e-6
@@ -17,7 +17,9 @@ def check_tree(tree: Tree) -> None:
     """Raise a ValueError that names the first fault. The shape and the positions of names are trusted."""
     _check_routes(tree)
     _check_splits(tree)
+    _check_bands(tree)
     _check_values(tree)
+    _check_statements(tree)
     if tree.equations is not None:
         _check_equations(tree, tree.equations)
     if tree.alpha is not None:
@@ -56,28 +58,53 @@ def _check_splits(tree: Tree) -> None:
     _refuse(splits.flipped & (primary | category), "flips a split that is not a surrogate's threshold", node)
     bounds = [(0, len(c.levels)) if c.levels else _TIMES.get(c.kind, (-np.inf, np.inf)) for c in columns]
     least, limit = np.array(bounds)[splits.feature].T
-    outside = (splits.threshold < least) | ((splits.threshold >= limit) & (splits.threshold < np.inf))
-    _refuse(outside, "has a threshold that its feature cannot have", node)
+    cuts, owner = np.append(splits.threshold, splits.later_cut), np.append(np.arange(len(node)), splits.later_cut_split)
+    outside = (cuts < least[owner]) | ((cuts >= limit[owner]) & (cuts < np.inf))
+    _refuse(outside, "has a threshold that its feature cannot have", node[owner])
     split = owners(splits.level_start)
     beyond = splits.branch >= tree.n_children[node[split]]
     _refuse(beyond, "sends a level down a branch that it does not have", node[split])
     _refuse(_repeated(splits.level, split), "lists a level twice", node[split])
 
 
+def _check_bands(tree: Tree) -> None:
+    splits = tree.splits
+    split, start = splits.later_cut_split, splits.later_cut_start()
+    node = owners(splits.start)[split]
+    _refuse(splits.start[node] != split, "has a surrogate with several cuts", node)
+    place = np.arange(len(split)) - start[split]
+    before = np.where(place == 0, splits.threshold[split], np.roll(splits.later_cut, 1))
+    _refuse(~(before < splits.later_cut), "has cuts that do not ascend", node)
+    _refuse(place + 3 > tree.n_children[node], "has more bands than children", node)
+
+
+def _check_statements(tree: Tree) -> None:
+    if unknown := {*tree.monotone, *tree.round_to} - set(tree.schema.names):
+        raise ValueError(f"a constraint names {min(unknown)!r:.80}, which is not among the features")
+    if tree.bounds is not None and (tree.equations is None or tree.bounds[0] > tree.bounds[1]):
+        raise ValueError("bounds need equations, and the lower comes first")
+    if len({array is None for array in (tree.statistic, tree.degrees_of_freedom, tree.log_p)}) > 1:
+        raise ValueError("a test needs its statistic, its degrees of freedom and its log_p")
+    if tree.degrees_of_freedom is not None and tree.degrees_of_freedom.shape[1] not in (1, 2):
+        raise ValueError("a test has one or two degrees_of_freedom")
+
+
 def _check_values(tree: Tree) -> None:
     classes = tree.schema.classes
-    width = 1 if classes is None else len(classes)
+    width = tree.schema.target.n_outputs
     shapes = {
         "value": (tree.n_nodes, width),
         "counts": (tree.n_nodes, width),
         "costs": (width, width),
         "class_weight": (width,),
+        "mean": (tree.n_nodes,),
+        "quantiles": (tree.n_nodes, len(QUANTILE_LEVELS)),
     }
     for name, shape in shapes.items():
         if (array := getattr(tree, name)) is None:
             continue
-        if classes is None and name != "value":
-            raise ValueError(f"the tree has {name}, but its target has no classes")
+        if name != "value" and (classes is None) != (name in ("mean", "quantiles")):
+            raise ValueError(f"the tree has {name}, but its target has {'no ' * (classes is None)}classes")
         if array.shape != shape:
             raise ValueError(f"{name} has the shape {array.shape}, but the target needs {shape}")
     if classes is not None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sapwood._jit import inlined, int64, kernel, uint64
 from sapwood.tree.routing import Cells, choose_branch
-from sapwood.tree.tables import Splits, starts
+from sapwood.tree.tables import Splits, owners, starts
 from sapwood.tree.tree import Tree
 
 CONVOY = 256  # rows that descend together. Their steps do not depend on each other, so the processor overlaps them
@@ -32,8 +32,10 @@ class Road(NamedTuple):
         n_levels = np.append(tree.schema.n_levels, 0).astype(np.int32)[tree.feature]  # a leaf's feature is -1
         exit_start = starts(np.maximum(3, 1 + n_levels * (n_levels.cumsum() <= MOST_LEVEL_EXITS)))
         steps, exits = np.empty(tree.n_nodes, STEP), np.empty(exit_start[-1], np.uint32)
-        road = cls(steps, exit_start, exits, len(tree.schema.columns), not n_levels.any())
+        banded = owners(tree.splits.start)[tree.splits.later_cut_split]
+        road = cls(steps, exit_start, exits, len(tree.schema.columns), not (n_levels.any() or len(banded)))
         _lay_out(road, tree.n_children, tree.splits, tree.missing, n_levels)
+        exits[exit_start[banded] + 2] = ASK
         return road
 
 

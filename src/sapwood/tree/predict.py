@@ -70,6 +70,8 @@ def _route_rows(
     answers = per_node.take(reached[start:stop], 0, out, "clip")
     if tree.equations is not None:
         evaluate(tree.equations, cells, start, stop, reached, answers)
+        if tree.bounds is not None:
+            answers.clip(*tree.bounds, out=answers)
     elif tree.blends:
         stack = np.empty(tree.n_nodes, np.int64), np.empty(tree.n_nodes)
         shape = Blend(tree.n_children, tree.first_child, tree.share, tree.value, *stack)

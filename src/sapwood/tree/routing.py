@@ -45,6 +45,20 @@ def find_level(levels: np.ndarray, start: int, stop: int, level: int) -> int:
 
 
 @inlined
+def _later_cuts_below(splits: Splits, split: int, x: float) -> int:
+    first, stop = 0, len(splits.later_cut)
+    while first < stop:
+        middle = (first + stop) >> 1
+        if splits.later_cut_split[middle] < split:
+            first = middle + 1
+        else:
+            stop = middle
+    while stop < len(splits.later_cut) and splits.later_cut_split[stop] == split and splits.later_cut[stop] < x:
+        stop += 1
+    return stop - first
+
+
+@inlined
 def choose_branch(splits: Splits, missing: np.ndarray, node: int, cells: Cells, row: int) -> tuple[int, int]:
     """The row's branch (or STOP or BLEND), and which of the node's splits chose it (-1 if none could)."""
     for split in range(splits.start[node], splits.start[node + 1]):
@@ -52,7 +66,8 @@ def choose_branch(splits: Splits, missing: np.ndarray, node: int, cells: Cells, 
         if np.isnan(x):
             continue
         if not np.isnan(splits.threshold[split]):
-            return int64((x > splits.threshold[split]) != splits.flipped[split]), split - splits.start[node]
+            branch = int64((x > splits.threshold[split]) != splits.flipped[split])
+            return branch + _later_cuts_below(splits, split, x), split - splits.start[node]
         found = find_level(splits.level, splits.level_start[split], splits.level_start[split + 1], int64(x))
         if found >= 0:
             return int64(splits.branch[found]), split - splits.start[node]

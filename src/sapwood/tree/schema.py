@@ -3,9 +3,10 @@
 Every cell is encoded as one float64. NaN stands for a missing value and for a level that training never saw.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -39,16 +40,29 @@ class Column:
     # How the training file was read. Every route to a prediction applies these rules before anything else.
     missing_codes: tuple[Level, ...] = ()  # values that stand for a missing one, such as -999
     spellings: tuple[tuple[str, str], ...] = ()  # (a text that was met, the level that it was merged into)
+    # What training saw, for texts and pictures alone.
+    flag: bool = field(default=False, compare=False)  # a number column that held only 0 and 1
+    level_rows: tuple[int, ...] = field(default=(), compare=False)  # the rows of each level
+    declared: tuple[int, ...] = field(default=(), compare=False)  # a category's positions, in the user's own order
+
+    def __post_init__(self) -> None:
+        self.__dict__["kind"] = Kind(self.kind)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Through the constructor, since skops stores a `Kind` as plain text."""
+        return Column, tuple(getattr(self, own.name) for own in fields(self))
 
     @cached_property
     def codes(self) -> dict[Level, int]:
-        """Each level's position. A number or a boolean is also found by the way it is spelt."""
+        """The position of the level that each value is read as. A number or a boolean is also found by its text."""
         codes: dict[Level, int] = {}
         for code, level in enumerate(self.levels):
             if not isinstance(level, str):
                 codes[str(level)] = codes[str(level).lower()] = codes[str(level).upper()] = code
             codes[level] = code
-        return codes
+        codes |= {text: codes[level] for text, level in self.spellings if level in codes and text not in codes}
+        missing = {codes.get(value) for value in self.missing_codes}
+        return {value: code for value, code in codes.items() if code not in missing} if missing else codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +86,11 @@ class Schema:
     def n_levels(self) -> np.ndarray:
         """Per feature, its number of levels if it is split by sets of levels, otherwise 0."""
         return np.array([len(c.levels) if c.kind is Kind.CATEGORY else 0 for c in self.columns], np.int64)
+
+    @cached_property
+    def with_missing_codes(self) -> list[int]:
+        """The features in which some values stand for a missing one."""
+        return [feature for feature, column in enumerate(self.columns) if column.missing_codes]
 
     @cached_property
     def only_numbers(self) -> bool:

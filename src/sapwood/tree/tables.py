@@ -11,12 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 
+def _nothing(dtype: type) -> np.ndarray:
+    array: np.ndarray = np.empty(0, dtype)
+    array.setflags(write=False)
+    return array
+
+
 class Split(NamedTuple):
     """A question about one feature.
 
     On a category, ``levels[i]`` takes branch ``branches[i]``, and a level that is not listed counts as
     missing. On any other column, ``x <= threshold`` takes branch 0 and a larger value branch 1. An infinite
-    threshold asks only whether the value is there.
+    threshold asks only whether the value is there. With ``later_cuts`` the branches are bands: a value takes the
+    branch whose number is that of the cuts below it.
     """
 
     feature: int
@@ -24,6 +31,17 @@ class Split(NamedTuple):
     levels: Sequence[int] = ()  # ascending
     branches: Sequence[int] = ()
     flipped: bool = False  # surrogates only: `x <= threshold` takes branch 1 and a larger value branch 0
+    later_cuts: Sequence[float] = ()  # primary splits only: ascending, above the threshold
+
+    @classmethod
+    def at(cls, feature: int, cuts: Sequence[float]) -> "Split":
+        """The split into bands at one or more ascending cuts."""
+        return cls(feature, cuts[0], later_cuts=tuple(cuts[1:]))
+
+    @property
+    def cuts(self) -> tuple[float, ...]:
+        """Every cut, ascending; none on a category."""
+        return () if self.threshold != self.threshold else (self.threshold, *self.later_cuts)
 
 
 class Splits(NamedTuple):
@@ -36,6 +54,9 @@ class Splits(NamedTuple):
     level_start: np.ndarray  # int64, per split and one more
     level: np.ndarray  # int32
     branch: np.ndarray  # int32
+    # Few trees have later cuts, so these are listed with their owners, and not by a start for each split.
+    later_cut: np.ndarray = _nothing(np.float64)
+    later_cut_split: np.ndarray = _nothing(np.int32)  # ascending
 
     @classmethod
     def pack(cls, per_node: Sequence[Sequence[Split]]) -> "Splits":
@@ -48,20 +69,31 @@ class Splits(NamedTuple):
             starts([len(split.levels) for split in splits]),
             _joined(split.levels for split in splits),
             _joined(split.branches for split in splits),
+            np.array([cut for split in splits for cut in split.later_cuts], np.float64),
+            _joined([place] * len(split.later_cuts) for place, split in enumerate(splits)),
         )
 
     def unpack(self) -> list[list[Split]]:
         levels = _cut(self.level.tolist(), self.level_start)
         branches = _cut(self.branch.tolist(), self.level_start)
         fields = self.feature.tolist(), self.threshold.tolist(), levels, branches, self.flipped.tolist()
-        return _cut(list(map(Split, *fields)), self.start)
+        later_cuts = _cut(tuple(self.later_cut.tolist()), self.later_cut_start())
+        return _cut(list(map(Split, *fields, later_cuts)), self.start)
+
+    def later_cut_start(self) -> np.ndarray:
+        """Per split and one more, where its later cuts start."""
+        return starts(np.bincount(self.later_cut_split, minlength=len(self.feature)))
 
     def select(self, nodes: np.ndarray, inner: np.ndarray) -> "Splits":
         """The table for ``nodes``, of which only those marked ``inner`` keep their splits."""
         start, splits = _select(self.start, nodes, inner)
         level_start, levels = _select(self.level_start, splits)
         fields = self.feature[splits], self.threshold[splits], self.flipped[splits]
-        return Splits(start, *fields, level_start, self.level[levels], self.branch[levels])
+        selected = Splits(start, *fields, level_start, self.level[levels], self.branch[levels])
+        if not len(self.later_cut):
+            return selected
+        cut_start, cuts = _select(self.later_cut_start(), splits)
+        return selected._replace(later_cut=self.later_cut[cuts], later_cut_split=owners(cut_start).astype(np.int32))
 
 
 class Term(NamedTuple):
@@ -138,7 +170,7 @@ def _select(start: np.ndarray, items: np.ndarray, wanted: np.ndarray | bool = Tr
     return starts(lengths), runs(start[items], lengths)
 
 
-def _cut(values: list, start: np.ndarray) -> list[list]:
+def _cut(values: Sequence, start: np.ndarray) -> list:
     return [values[first:stop] for first, stop in pairwise(start.tolist())]
 
 

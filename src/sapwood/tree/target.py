@@ -12,6 +12,8 @@ import numpy as np
 
 from sapwood.tree.ties import TIE
 
+_AFFIRMATIVE = frozenset({"true", "1", "1.0", "yes", "y", "是"})
+
 
 class Target(ABC):
     """The column to predict."""
@@ -82,6 +84,7 @@ class ClassTarget(Target):
 @dataclass(frozen=True, eq=False)
 class NumberTarget(Target):
     name: str = "y"
+    exposure: str | None = None  # if the number is a rate: the column by which the counts were divided
 
     task: ClassVar[str] = "regression"
     classes = None
@@ -103,6 +106,17 @@ class NumberTarget(Target):
 
     def predictions(self, values: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
         return values[:, 0]
+
+
+def default_event(classes: np.ndarray, counts: np.ndarray) -> int | None:
+    """The position of the class that outputs speak of, unless the user names one. ``counts`` is each class's weight.
+
+    Of two classes it is True, 1 or yes if that is one of them, else the rarer, else the second. More have no event.
+    """
+    if len(classes) != 2:
+        return None
+    affirmative = [str(label).strip().casefold() in _AFFIRMATIVE for label in classes.tolist()]
+    return affirmative.index(True) if sum(affirmative) == 1 else int(counts[1] <= counts[0])
 
 
 def decide(probabilities: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The `Tree`: immutable flat arrays, one entry a node."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +15,19 @@ from sapwood.tree.ties import TIE
 STOP = -1  # nowhere: the node itself answers
 BLEND = -2  # down every branch, each counting by its share of the children's weight
 
+# Who chose a node's split.
+LEARNER = 0
+FORCED = 1  # named in `first_splits`
+PERSON = 2  # in the editor
+
 MOST_IDLE_LEVELS = 50  # a column with more texts than this may well name people
 
-_PER_NODE = {
+# The shares at which `Tree.quantiles` are taken. They are part of the file format.
+QUANTILE_LEVELS = (0.0, 0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995, 1.0)
+
+# The fields with an entry for each node. One that is listed here and in `saved.records.NodeRecord` is saved, loaded
+# and carried through every change of shape.
+PER_NODE = {
     "n_children": np.int32,
     "missing": np.int32,
     "missing_seen": np.bool_,
@@ -30,6 +40,23 @@ _PER_NODE = {
     "alpha": np.float64,
     "mean": np.float64,
     "effective_rows": np.float64,
+    "quantiles": np.float64,
+    "chosen_by": np.int8,
+    "statistic": np.float64,
+    "degrees_of_freedom": np.float64,
+    "log_p": np.float64,
+}
+
+# Those of them that describe a node's split, each with its entry at a leaf.
+AT_LEAF = {
+    "n_children": 0,
+    "missing": STOP,
+    "missing_seen": False,
+    "alpha": 0.0,
+    "chosen_by": LEARNER,
+    "statistic": np.nan,
+    "degrees_of_freedom": np.nan,
+    "log_p": np.nan,
 }
 
 
@@ -41,7 +68,8 @@ class Tree:
     its parent, and ``n_children`` alone fixes the shape. Branch ``b`` of a node leads to ``first_child + b``.
 
     A row is routed by the node's primary split; if that has no answer for it, by the first surrogate that
-    has; and failing those by ``missing``.
+    has; and failing those by ``missing``. Missing values have a branch of their own where ``missing`` names one
+    that the split gives to no value.
     """
 
     schema: Schema
@@ -65,9 +93,17 @@ class Tree:
     effective_rows: np.ndarray | None = None  # Kish's effective sample size, if the weights are not counts
     shrinkage: float = 0.0  # the pull, in rows, by which each `value` was drawn toward its parent's
     bounds: tuple[float, float] | None = None  # what `equations` give is clipped to these
+    quantiles: np.ndarray | None = None  # (nodes, QUANTILE_LEVELS) of the training rows' numeric target
+    chosen_by: np.ndarray | None = None  # LEARNER, FORCED or PERSON; None if the learner chose every split
+    statistic: np.ndarray | None = None  # of the test that chose the split; NaN where none did
+    degrees_of_freedom: np.ndarray | None = None  # (nodes, 1) of a chi-squared test, or (nodes, 2) of an F test
+    log_p: np.ndarray | None = None  # the natural logarithm of the test's adjusted p
+    monotone: dict[str, str] = field(default_factory=dict)  # by column: "up" or "down", of the event or the number
+    round_to: dict[str, float] = field(default_factory=dict)  # by column: only multiples were tried as cuts
+    float32: bool = False  # the cuts are those of a learner that rounds every value to float32 first
 
     def __post_init__(self) -> None:
-        for name, dtype in _PER_NODE.items():
+        for name, dtype in PER_NODE.items():
             if (array := getattr(self, name)) is not None:
                 array = np.ascontiguousarray(array, dtype)
                 array.setflags(write=False)
@@ -76,7 +112,7 @@ class Tree:
             array.setflags(write=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tree, tuple(getattr(self, field.name) for field in fields(self))
+        return Tree, tuple(getattr(self, own.name) for own in fields(self))
 
     def __repr__(self) -> str:
         return f"Tree({self.n_nodes} nodes, {self.n_leaves} leaves, depth {self.max_depth})"
@@ -116,7 +152,7 @@ class Tree:
 
     @cached_property
     def threshold(self) -> np.ndarray:
-        """The primary split's threshold; NaN at a leaf and for a category."""
+        """The primary split's threshold, the first if it has several; NaN at a leaf and for a category."""
         return self._of_primary(self.splits.threshold, np.nan)
 
     def _of_primary(self, per_split: np.ndarray, at_leaf: float) -> np.ndarray:
@@ -127,6 +163,11 @@ class Tree:
         """Each node's share of the weight of itself and its siblings: what it counts for in a blend."""
         family = np.bincount(self.parent + 1, self.weight)[self.parent + 1]
         return np.divide(self.weight, family, out=np.zeros(self.n_nodes), where=family > 0)
+
+    @cached_property
+    def by_learner(self) -> np.ndarray:
+        """False at each node whose split was forced, or made by a person."""
+        return np.ones(self.n_nodes, bool) if self.chosen_by is None else self.chosen_by == LEARNER
 
     @cached_property
     def blends(self) -> bool:
@@ -174,12 +215,9 @@ class Tree:
         """The subtree in which only the nodes marked ``inner`` are split. Their parents must be marked too."""
         nodes = np.flatnonzero(np.append(True, inner[self.parent[1:]]))
         inner = inner[nodes] & (self.n_children[nodes] > 0)
-        kept = {name: array[nodes] for name in _PER_NODE if (array := getattr(self, name)) is not None}
-        kept["n_children"] *= inner
-        kept["missing_seen"] &= inner
-        kept["missing"][~inner] = STOP
-        if "alpha" in kept:
-            kept["alpha"] *= inner
+        kept = {name: array[nodes] for name in PER_NODE if (array := getattr(self, name)) is not None}
+        for name in kept.keys() & AT_LEAF.keys():
+            kept[name][~inner] = AT_LEAF[name]
         equations = self.equations.select(nodes) if self.equations else None
         return replace(self, splits=self.splits.select(nodes, inner), equations=equations, **kept)
 

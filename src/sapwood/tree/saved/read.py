@@ -2,6 +2,7 @@
 
 import codecs
 from collections import Counter
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
@@ -14,8 +15,9 @@ from sapwood.tree.checks import check_tree
 from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.saved.records import (
     FORMAT,
-    ROUTE_NAMES,
+    PLAIN_FIELDS,
     VERSION,
+    WORDS,
     Document,
     EquationRecord,
     FeatureRecord,
@@ -25,15 +27,14 @@ from sapwood.tree.saved.records import (
     PruningRecord,
     SizeRecord,
     SplitRecord,
+    TargetRecord,
     TreeRecord,
 )
 from sapwood.tree.saved.values import from_json, labels_from_json
 from sapwood.tree.schema import Column, Kind, Schema
 from sapwood.tree.tables import Equation, Equations, Split, Splits, Term
-from sapwood.tree.target import Target
-from sapwood.tree.tree import Tree
-
-_ROUTES = {name: route for route, name in ROUTE_NAMES.items()}
+from sapwood.tree.target import ClassTarget, NumberTarget, Target, default_event
+from sapwood.tree.tree import AT_LEAF, PER_NODE, Tree
 
 
 @collector_paused()
@@ -50,7 +51,7 @@ def read_model(text: bytes) -> Model:
     sizes = _sizes(document.sizes) if document.sizes else None
     if document.checksum not in (None, document.digest()):
         raise ValueError('it was changed after it was saved. If that was meant, delete its "checksum" line')
-    return Model(document.estimator, parameters, tree, grown, pruning, document.attributes, sizes)
+    return Model(document.estimator, parameters, tree, grown, pruning, document.attributes, sizes, document.version)
 
 
 def parse(text: bytes) -> Document:
@@ -78,9 +79,19 @@ def _schema(document: Document) -> Schema:
     [(name, count)] = Counter(feature.name for feature in document.features).most_common(1)
     if count > 1:
         raise ValueError(f"{count} features are named {name!r}")
-    target = document.target
-    classes = None if target.classes is None else labels_from_json(target.classes, target.dtype or "")
-    return Schema(tuple(map(_column, document.features)), document.named, Target.of(target.name, classes))
+    target = _target(document.target)
+    root = document.tree.nodes[0]
+    if document.version == 1 and isinstance(target, ClassTarget) and len(counts := root.counts or root.value) == 2:
+        target = replace(target, event=default_event(target.classes, np.array(counts)))
+    return Schema(tuple(map(_column, document.features)), document.named, target, document.weight)
+
+
+def _target(record: TargetRecord) -> Target:
+    if record.event is not None and record.event >= len(record.classes or ()):
+        raise ValueError(f"the event is class {record.event}, which the target does not have")
+    if record.classes is None:
+        return NumberTarget(record.name, record.exposure)
+    return ClassTarget(record.name, labels_from_json(record.classes, record.dtype or ""), record.event)
 
 
 def _column(feature: FeatureRecord) -> Column:
@@ -94,7 +105,10 @@ def _column(feature: FeatureRecord) -> Column:
             pd.Timestamp(0, tz=feature.time_zone)
         except (KeyError, ValueError, OSError, IndexError):
             raise ValueError(f"the time zone {feature.time_zone!r} of {feature.name!r} is unknown") from None
-    return Column(feature.name, feature.kind, levels, feature.whole, feature.time_zone)
+    if len(feature.level_rows) not in (0, len(levels)) or sorted(feature.declared) not in ([], [*range(len(levels))]):
+        raise ValueError(f"the level_rows or the declared order of {feature.name!r} do not match its levels")
+    values = {"levels": levels, "missing_codes": tuple(map(from_json, feature.missing_codes))}
+    return Column(**msgspec.structs.asdict(feature) | values)
 
 
 class _Positions:
@@ -109,10 +123,11 @@ class _Positions:
 
     def _split(self, record: SplitRecord) -> Split:
         j = self.features[record.feature]
-        if record.threshold is not None and record.branches is None:
-            return Split(j, float(record.threshold), (), (), record.flipped)
-        if record.threshold is not None or record.branches is None:
-            raise ValueError(f"a split on {record.feature!r} needs either a threshold or branches")
+        if [record.threshold, record.cuts, record.branches].count(None) != 2:
+            raise ValueError(f"a split on {record.feature!r} needs exactly one of threshold, cuts and branches")
+        if record.branches is None:
+            threshold, *later_cuts = map(float, record.cuts or [record.threshold])  # type: ignore[arg-type]
+            return Split(j, threshold, (), (), record.flipped, later_cuts)
         pairs = sorted((code, b) for b, own in enumerate(record.branches) for code in self._codes(j, own))
         return Split(j, np.nan, [code for code, _ in pairs], [b for _, b in pairs], record.flipped)
 
@@ -144,18 +159,14 @@ def _tree(record: TreeRecord, schema: Schema) -> Tree:
         raise ValueError(f"a node names {error}, which is not among the features or their levels") from None
     tree = Tree(
         schema=schema,
-        criterion=record.criterion,
         n_children=np.array([len(node.children) for node in nodes]),
         splits=splits,
-        missing=np.array([_ROUTES.get(node.missing, node.missing) for node in nodes]),
         costs=_array(record.costs, "costs"),
         class_weight=_array(record.class_weight, "class_weight"),
         equations=equations,
-        note=record.note,
-        **{
-            name: _array(_per_node(nodes, name), name)
-            for name in ("missing_seen", "rows", "weight", "value", "impurity", "counts", "risk", "alpha")
-        },
+        bounds=record.bounds and (float(record.bounds[0]), float(record.bounds[1])),
+        **{name: value for name in PLAIN_FIELDS if (value := getattr(record, name))},
+        **{name: _array(_per_node(nodes, name), name) for name in PER_NODE if name != "n_children"},
     )
     check_tree(tree)
     return tree
@@ -181,13 +192,19 @@ def _check_numbering(nodes: list[NodeRecord]) -> None:
 
 
 def _per_node(nodes: list[NodeRecord], name: str) -> Any:
-    """A field that every node has, or None if none has it."""
+    """Every node's entry of a field, or None if none has it. Only a figure that can be NaN may be left out."""
     entries = list(map(attrgetter(name), nodes))
     lacking = [entry is None for entry in entries]
     if all(lacking):
         return None
     if any(lacking):
-        raise ValueError(f"node {lacking.index(True)} lacks the {name} that other nodes have")
+        if not np.isnan(AT_LEAF.get(name, 0)):
+            raise ValueError(f"node {lacking.index(True)} lacks the {name} that other nodes have")
+        blank = np.full(np.shape(entries[lacking.index(False)]), np.nan)
+        return [blank if entry is None else entry for entry in entries]
+    if name in WORDS:
+        codes = {word: code for code, word in WORDS[name].items()}
+        return [codes.get(entry, entry) for entry in entries]
     return entries
 
 

@@ -12,12 +12,19 @@ import numpy as np
 
 from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.schema import Kind
-from sapwood.tree.tree import BLEND, STOP, Tree
+from sapwood.tree.tree import BLEND, FORCED, LEARNER, PERSON, STOP, Tree
 
 FORMAT = "sapwood"
-VERSION = 1
+VERSION = 2
 
-ROUTE_NAMES: dict[int, Any] = {STOP: "stop", BLEND: "blend"}
+# The per-node fields whose codes are written as words.
+WORDS: dict[str, dict[int, str]] = {
+    "missing": {STOP: "stop", BLEND: "blend"},
+    "chosen_by": {LEARNER: "learner", FORCED: "forced", PERSON: "person"},
+}
+
+# The fields that `Tree` and `TreeRecord` hold alike.
+PLAIN_FIELDS = ("criterion", "note", "shrinkage", "monotone", "round_to", "float32")
 
 Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Amount = Annotated[float, msgspec.Meta(ge=0)]
@@ -36,6 +43,7 @@ class Model:
     pruning: PruningTable | None = None
     attributes: dict[str, Any] = field(default_factory=dict)
     sizes: dict[str, np.ndarray] | None = None  # a column for each field of `SizeRecord`
+    version: int = VERSION  # of the file that it was read from
 
 
 class Heading(msgspec.Struct):
@@ -55,17 +63,25 @@ class FeatureRecord(Record):
     levels: tuple[SavedLevel, ...] = ()
     whole: bool = False
     time_zone: str | None = None
+    missing_codes: tuple[SavedLevel, ...] = ()
+    spellings: tuple[tuple[str, str], ...] = ()
+    flag: bool = False
+    level_rows: tuple[Position, ...] = ()
+    declared: tuple[Position, ...] = ()
 
 
 class TargetRecord(Record):
     name: str
     classes: list[Any] | None = None
     dtype: str | None = None
+    event: Position | None = None
+    exposure: str | None = None
 
 
 class SplitRecord(Record):
     feature: str
     threshold: Extended | None = None
+    cuts: Annotated[list[Extended], msgspec.Meta(min_length=2)] | None = None
     flipped: bool = False
     branches: list[list[SavedLevel]] | None = None
 
@@ -95,6 +111,13 @@ class NodeRecord(Record, kw_only=True):
     impurity: float
     risk: float | None = None
     alpha: Extended | None = None
+    mean: float | None = None
+    effective_rows: Amount | None = None
+    quantiles: list[float] | None = None
+    chosen_by: Literal["learner", "forced", "person"] | None = None
+    statistic: Extended | None = None
+    degrees_of_freedom: list[Amount] | None = None
+    log_p: Extended | None = None
 
 
 class TreeRecord(Record, kw_only=True):
@@ -103,6 +126,11 @@ class TreeRecord(Record, kw_only=True):
     costs: list[list[Amount]] | None = None
     class_weight: list[Amount] | None = None
     fill: list[Extended | None] | None = None
+    bounds: tuple[Extended, Extended] | None = None
+    shrinkage: Amount | None = None
+    monotone: dict[str, Literal["up", "down"]] = {}
+    round_to: dict[str, Amount] = {}
+    float32: bool = False
     nodes: Annotated[list[NodeRecord], msgspec.Meta(min_length=1)]
 
 
@@ -136,6 +164,7 @@ class Document(Record, kw_only=True):
     parameters: dict[str, Any]
     attributes: dict[str, Any] = {}
     target: TargetRecord
+    weight: str | None = None
     named: bool
     features: Annotated[list[FeatureRecord], msgspec.Meta(min_length=1)]
     tree: TreeRecord
@@ -146,5 +175,5 @@ class Document(Record, kw_only=True):
     def digest(self) -> str:
         """A hash of what was learned. It is taken of the values, so spacing and line ends do not matter."""
         learned = self.target, self.named, self.features, self.tree, self.pruning, self.grown
-        sizes = () if self.sizes is None else (self.sizes,)
-        return hashlib.sha256(msgspec.msgpack.encode((*learned, *sizes), order="sorted")).hexdigest()
+        optional = [part for part in (self.sizes, self.weight) if part is not None]
+        return hashlib.sha256(msgspec.msgpack.encode((*learned, *optional), order="sorted")).hexdigest()

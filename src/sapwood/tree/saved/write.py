@@ -14,8 +14,9 @@ from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.saved.read import parse
 from sapwood.tree.saved.records import (
     FORMAT,
-    ROUTE_NAMES,
+    PLAIN_FIELDS,
     VERSION,
+    WORDS,
     Document,
     EquationRecord,
     FeatureRecord,
@@ -30,9 +31,10 @@ from sapwood.tree.saved.records import (
     TreeRecord,
 )
 from sapwood.tree.saved.values import labels_to_json, to_json
-from sapwood.tree.schema import Kind, Schema
+from sapwood.tree.schema import Column, Kind
 from sapwood.tree.tables import Equation, Split
-from sapwood.tree.tree import Tree
+from sapwood.tree.target import ClassTarget, NumberTarget, Target
+from sapwood.tree.tree import AT_LEAF, PER_NODE, Tree
 
 
 def _plain(value: Any) -> Any:
@@ -55,7 +57,8 @@ def write_model(model: Model) -> bytes:
         estimator=model.estimator,
         parameters=dict(_storable(model.parameters)),
         attributes=model.attributes,
-        target=_target(schema),
+        target=_target(schema.target),
+        weight=schema.weight,
         named=schema.named,
         features=features,
         tree=_tree(model.tree, features),
@@ -83,27 +86,34 @@ def _features(model: Model) -> list[FeatureRecord]:
     """A column of many texts that the tree never reads is set aside, so that they stay out of the file."""
     tree = model.grown or model.tree
     return [
-        FeatureRecord(c.name, Kind.IGNORED)
-        if j in tree.private_features
-        else FeatureRecord(c.name, c.kind, tuple(map(to_json, c.levels)), bool(c.whole), c.time_zone)
-        for j, c in enumerate(tree.schema.columns)
+        FeatureRecord(column.name, Kind.IGNORED) if j in tree.private_features else _feature(column)
+        for j, column in enumerate(tree.schema.columns)
     ]
 
 
-def _target(schema: Schema) -> TargetRecord:
-    if schema.classes is None:
-        return TargetRecord(schema.target.name)
+def _feature(column: Column) -> FeatureRecord:
+    record = FeatureRecord(**{name: getattr(column, name) for name in FeatureRecord.__struct_fields__})
+    record.levels, record.missing_codes = tuple(map(to_json, column.levels)), tuple(map(to_json, column.missing_codes))
+    return record
+
+
+def _target(target: Target) -> TargetRecord:
+    if isinstance(target, NumberTarget):
+        return TargetRecord(target.name, exposure=target.exposure)
+    assert isinstance(target, ClassTarget)
     try:
-        return TargetRecord(schema.target.name, *labels_to_json(schema.classes))
+        return TargetRecord(target.name, *labels_to_json(target.classes), event=target.event)
     except TypeError as error:
-        raise TypeError(f"{error}, a class of {schema.target.name!r}. Use text, numbers or dates") from None
+        raise TypeError(f"{error}, a class of {target.name!r}. Use text, numbers or dates") from None
 
 
 def _tree(tree: Tree, features: list[FeatureRecord]) -> TreeRecord:
     def split_record(split: Split, n_children: int) -> SplitRecord:
         feature = features[split.feature]
-        if not math.isnan(split.threshold):
-            return SplitRecord(feature.name, _extended(split.threshold), split.flipped)
+        if split.later_cuts:
+            return SplitRecord(feature.name, cuts=list(map(_extended, split.cuts)))
+        if split.cuts:
+            return SplitRecord(feature.name, _extended(split.threshold), flipped=split.flipped)
         branches: list[list[Any]] = [[] for _ in range(n_children)]
         for level, branch in zip(split.levels, split.branches, strict=True):
             branches[branch].append(feature.levels[level])
@@ -116,40 +126,37 @@ def _tree(tree: Tree, features: list[FeatureRecord]) -> TreeRecord:
         )
         return EquationRecord(equation.intercept, tuple(terms))
 
-    fields = (tree.first_child, tree.n_children, tree.missing, tree.missing_seen, tree.value, tree.rows)
-    nodes = [
-        NodeRecord(
-            id=node,
-            children=list(range(first, first + n_children)),
-            splits=[split_record(split, n_children) for split in splits],
-            missing=ROUTE_NAMES.get(missing, missing),
-            missing_seen=seen,
-            value=value,
-            rows=rows,
-            weight=weight,
-            impurity=impurity,
-        )
-        for node, (splits, first, n_children, missing, seen, value, rows, weight, impurity) in enumerate(
-            zip(tree.splits.unpack(), *map(_listed, (*fields, tree.weight, tree.impurity)), strict=True)
-        )
+    per_node = {name: _entries(tree, name) for name in PER_NODE if getattr(tree, name) is not None}
+    n_children = per_node.pop("n_children")
+    per_node["children"] = [list(range(i, i + n)) for i, n in zip(tree.first_child.tolist(), n_children, strict=True)]
+    per_node["splits"] = [
+        [split_record(split, n) for split in splits] for splits, n in zip(tree.splits.unpack(), n_children, strict=True)
     ]
-    optional = {
-        "counts": _listed(tree.counts),
-        "risk": _listed(tree.risk),
-        "alpha": None if tree.alpha is None else map(_extended, tree.alpha.tolist()),
-        "equation": tree.equations and map(equation_record, tree.equations.unpack()),
-    }
-    for name, per_node in optional.items():
-        for record, entry in zip(nodes, per_node or (), strict=False):
-            setattr(record, name, entry)
+    if tree.equations:
+        per_node["equation"] = list(map(equation_record, tree.equations.unpack()))
+    nodes = [
+        NodeRecord(id=node, **dict(zip(per_node, entries, strict=True)))
+        for node, entries in enumerate(zip(*per_node.values(), strict=True))
+    ]
     return TreeRecord(
-        criterion=tree.criterion,  # type: ignore[arg-type]
-        note=tree.note,
+        **{name: value for name in PLAIN_FIELDS if (value := getattr(tree, name))},
         costs=_listed(tree.costs),
         class_weight=_listed(tree.class_weight),
         fill=list(map(_extended, tree.equations.fill.tolist())) if tree.equations else None,
+        bounds=tree.bounds and (_extended(tree.bounds[0]), _extended(tree.bounds[1])),
         nodes=nodes,
     )
+
+
+def _entries(tree: Tree, name: str) -> list[Any]:
+    """A per-node field as the file has it. None stands for NaN, and is left out."""
+    array = getattr(tree, name)
+    entries = array.tolist()
+    if name in WORDS:
+        return [WORDS[name].get(code, code) for code in entries]
+    if name not in AT_LEAF or np.isfinite(array).all():
+        return entries
+    return list(map(_extended, entries)) if array.ndim == 1 else [None if math.isnan(e[0]) else e for e in entries]
 
 
 def _pruning(table: PruningTable) -> PruningRecord:
@@ -167,7 +174,7 @@ def _listed(array: np.ndarray | None) -> Any:
 
 
 def _extended(number: float) -> Any:
-    return number if math.isfinite(number) else None if math.isnan(number) else repr(number)
+    return number if math.isfinite(number) else None if math.isnan(number) else repr(float(number))
 
 
 def _laid_out(part: Any, new_line: bytes) -> bytes:
@@ -177,7 +184,7 @@ def _laid_out(part: Any, new_line: bytes) -> bytes:
         fields = [
             b'"%s": %s' % (field.name.encode(), _laid_out(value, inner))
             for field in msgspec.structs.fields(part)
-            if (value := getattr(part, field.name)) is not field.default
+            if (value := getattr(part, field.name)) not in (field.default, {}) or field.required
         ]
         return b"{" + inner + (b"," + inner).join(fields) + new_line + b"}"
     if isinstance(part, list) and part and isinstance(part[0], msgspec.Struct):
