@@ -1,4 +1,4 @@
-"""The one place that says how kernels are compiled and cached.
+"""The one place that says how kernels are run.
 
 A kernel releases the GIL, allocates nothing and counts no references, so slices and tuples of arrays are
 free to pass around, also between threads. Its caller provides every buffer. It can call other kernels by
@@ -19,19 +19,15 @@ import hashlib
 import inspect
 import math
 import os
-import sys
-import tempfile
-import threading
 import time
 from collections.abc import Callable
 from functools import cache, cached_property, update_wrapper
-from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from sapwood import _uncompiled
+from sapwood import _kernel_cache, _uncompiled
 from sapwood._collector import collector_paused
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -46,9 +42,8 @@ boolean = cast(Callable[[Any], bool], np.bool_)
 LARGE_ARRAY = 8192  # a larger job is compiled from its start
 SMALL_ARRAY = 2048  # a larger job loads its kernels from the start, if the cache has them
 SECONDS_TO_LOAD = 0.2  # about what it takes to import Numba and load kernels from the cache
-SECONDS_TO_COMPILE = 4.0  # about half of what it takes to compile one learner
+SECONDS_TO_COMPILE = 5.0  # about half of what it takes to compile one learner
 
-_configuring = threading.RLock()
 _seconds_uncompiled = 0.0  # threads add to it without a lock: a lost addition only delays compiling
 
 
@@ -139,8 +134,11 @@ class _Kernel:
 
     @cached_property
     def is_cached(self) -> bool:
-        folder = _cache_folder()
-        return folder is not None and any(folder.glob(f"{self.fingerprint}/*/*.{self.function.__name__}-*.nbi"))
+        return _kernel_cache.has(self.cached_as)
+
+    @property
+    def cached_as(self) -> str:
+        return f"{self.function.__module__}.{self.function.__name__}.{self.fingerprint}"
 
     def __reduce__(self) -> str:
         return self.function.__qualname__
@@ -173,57 +171,7 @@ class _Kernel:
 
     @cached_property
     def dispatcher(self) -> Any:
-        numba: Any = import_module("numba")
-        with _configuring:
-            _announce_compilation()
-            folder = _cache_folder()
-            compile_lazily = numba.njit(
-                nogil=True,
-                error_model="numpy",
-                no_cfunc_wrapper=True,
-                _nrt=False,
-                cache=folder is not None and not self.options,
-                **self.options,
-            )
-            # Numba reads this setting once, when a function is decorated.
-            users_folder = numba.config.CACHE_DIR
-            numba.config.CACHE_DIR = str(Path(folder or "", self.fingerprint))
-            try:
-                return compile_lazily(self.function)
-            finally:
-                numba.config.CACHE_DIR = users_folder
+        from sapwood import _numba
 
-
-@cache
-def _cache_folder() -> Path | None:
-    """Where compiled kernels are kept, or None if that folder cannot be written."""
-    import platformdirs
-
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sapwood")
-    folder = Path(root, "checked" if _is_set("NUMBA_BOUNDSCHECK") else "kernels")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        return None
-    return folder
-
-
-@cache
-def _announce_compilation() -> None:
-    """Tell a person at a terminal, once, why the first call takes so long."""
-    from numba.core import event
-
-    class Notice(event.Listener):
-        given = False
-
-        def on_start(self, compilation: Any) -> None:
-            ours = compilation.data["dispatcher"].py_func.__module__.startswith("sapwood.")
-            if ours and not self.given and sys.stderr is not None and sys.stderr.isatty():
-                self.given = True
-                print("sapwood: compiling for this machine; later runs start at once.", file=sys.stderr)
-
-        def on_end(self, compilation: Any) -> None:
-            pass
-
-    event.register("numba:compile", Notice())
+        made = _numba.dispatcher(self.function, self.options, None if self.options else self.cached_as)
+        return vars(self).setdefault("dispatcher", made)  # threads that arrive together get the same one

@@ -1,57 +1,123 @@
-"""Compiling and caching."""
+"""When kernels are compiled, and that they give the same results when they are not."""
 
-import os
 import subprocess
-import sys
 
 import numpy as np
 import pytest
 
 from sapwood._jit import kernel
 from sapwood.learn.logarithm import log2
+from tests.sturdy.processes import output, start
 
-FIT = "import sapwood; print(sapwood.CARTClassifier().fit([[1], [2]], [3, 4]).predict([[2]])[0])"
-MIDPOINT = "from sapwood.learn.thresholds import midpoint; print(midpoint(1.0, 2.0))"
+SMALL_FITS = """
+import sys, sapwood
+from sklearn.datasets import load_iris
+X, y = load_iris(return_X_y=True, as_frame=True)
+X["kind"] = list("abc") * 50
+for name in "CARTClassifier", "CARTRegressor", "ID3Classifier", "C45Classifier", "ModelTreeRegressor":
+    model = getattr(sapwood, name)().fit(X[::3], y[::3])
+    model.to_text(), model.predict(X)
+print("numba" in sys.modules)
+"""
+
+# A kernel that tells how it is run: only Numba widens a byte.
+PROBE = """
+import numpy as np
+from sapwood import _jit
+
+@_jit.kernel
+def double(values):
+    return values[0] + values[0]
+
+def how(size):
+    return "compiled" if double(np.full(size, 200, np.uint8)) == 400 else "plain"
+"""
+
+EVERY_LEARNER = """
+import hashlib, pathlib, warnings
+import numpy as np, pandas as pd, sapwood
+from sklearn.base import is_classifier
+warnings.simplefilter("error", RuntimeWarning)
+models = [
+    sapwood.CARTClassifier(cv=3),
+    sapwood.CARTClassifier(criterion="entropy", missing="surrogate", prune=False),
+    sapwood.CARTRegressor(cv=3),
+    sapwood.CARTRegressor(criterion="poisson", max_leaf_nodes=9, prune=False),
+    sapwood.ID3Classifier(),
+    sapwood.C45Classifier(),
+    sapwood.ModelTreeRegressor(),
+    sapwood.OptimalTreeClassifier(max_depth=2, prune=False, time_limit=600),
+    sapwood.OptimalTreeRegressor(max_depth=2, prune=False, time_limit=600),
+]
+for seed, (n, n_levels) in enumerate([(40, 3), (90, 14), (700, 300)]):
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame({"x": random.lognormal(0, 3, n), "tied": random.integers(0, 4, n), "flag": random.random(n) < 0.2})
+    X["code"] = random.integers(0, n_levels, n).astype(str)
+    y = X.tied + 2 * X.flag + (X.x > 1) + (X.code < "2") + random.random(n)
+    X = X.mask((random.random(X.shape) < 0.1 * seed) & (X.columns != "flag"))
+    weight = random.lognormal(0, 2, n) if seed % 2 else None
+    for model in models[: 7 if n > 100 else None]:
+        model.fit(X, pd.qcut(y, 2 + seed, labels=False) if is_classifier(model) else y, weight).save("m.json", True)
+        answers = getattr(model, "predict_proba", model.predict)(X[::-1])
+        print(seed, model, hashlib.sha256(pathlib.Path("m.json").read_bytes() + answers.tobytes()).hexdigest())
+"""
 
 
-def start(code, cache, **options):
-    environment = {**os.environ, "NUMBA_CACHE_DIR": str(cache), "SAPWOOD_COMPILE": "always"}
-    environment["PYTHONDONTWRITEBYTECODE"] = "1"
-    return subprocess.Popen([sys.executable, "-c", code], env=environment, stdout=subprocess.PIPE, text=True, **options)
+@pytest.fixture
+def probe(tmp_path):
+    """Runs some code that can ask how a kernel is run, always with the same cache."""
+    (tmp_path / "probe.py").write_text(PROBE)
+    return lambda code, mode="auto", **env: output(
+        f"from probe import *\n{code}", tmp_path, mode, cwd=tmp_path, env=env
+    )
 
 
-def test_two_cold_processes_share_one_cache_and_a_third_compiles_nothing(tmp_path):
-    cold = [start(FIT, tmp_path), start(FIT, tmp_path)]
-    assert [process.communicate()[0] for process in cold] == ["4\n", "4\n"]
-    watched = f"from numba.core import event\nwith event.install_recorder('numba:compile') as seen:\n {FIT}\n"
-    assert start(watched + "print(len(seen.buffer))", tmp_path).communicate()[0] == "4\n0\n"
+def test_small_jobs_do_not_import_numba(tmp_path):
+    assert output(SMALL_FITS, tmp_path, "auto") == "False"
 
 
-def test_it_runs_where_nothing_can_be_written(tmp_path):
-    (tmp_path / "file").touch()
-    assert start(MIDPOINT, tmp_path / "file" / "cache").communicate()[0] == "1.5\n"
+def test_a_large_job_is_compiled_from_its_start_and_so_is_all_that_follows(probe):
+    assert probe("print(how(10), how(100_000), how(10))") == "plain compiled compiled"
 
 
-def test_a_change_to_a_callee_in_another_file_is_noticed(tmp_path):
-    header = "from sapwood._jit import kernel\n"
-    (tmp_path / "outer.py").write_text(header + "from inner import g\n@kernel\ndef f(): return g()")
-    for value in (1, 2):
-        (tmp_path / "inner.py").write_text(header + f"@kernel\ndef g(): return {value}")
-        assert start("from outer import f; print(f())", tmp_path, cwd=tmp_path).communicate()[0] == f"{value}\n"
+def test_many_small_jobs_end_up_compiled_and_sooner_if_the_cache_has_them(probe):
+    until_compiled = """
+from sapwood import _jit
+_jit.SECONDS_TO_LOAD, _jit.SECONDS_TO_COMPILE = 0.001, 0.2
+print(next(call for call in range(10**7) if how(10) == "compiled"))
+"""
+    cold, warm = int(probe(until_compiled)), int(probe(until_compiled))
+    assert 0 < warm < cold / 10
 
 
-def test_only_a_terminal_is_told_about_compiling(tmp_path):
-    pty = pytest.importorskip("pty")
-    screen, terminal = pty.openpty()
-    start(MIDPOINT, tmp_path / "one", stderr=terminal).communicate()
-    os.close(terminal)
-    assert b"compiling" in os.read(screen, 1000)
-    assert start(MIDPOINT, tmp_path / "two", stderr=subprocess.PIPE).communicate()[1] == ""
+def test_the_compiler_can_be_forced_on_and_off(probe):
+    assert probe("print(how(10))", "always") == "compiled"
+    assert probe("print(how(100_000))", "never") == "plain"
+    assert probe("print(how(100_000))", "always", NUMBA_DISABLE_JIT="1") == "plain"
 
 
-def test_numba_is_not_imported_before_it_is_needed(tmp_path):
-    code = "import sys, sapwood; sapwood.CARTClassifier(); print('numba' in sys.modules)"
-    assert start(code, tmp_path).communicate()[0] == "False\n"
+def test_a_misspelt_mode_is_refused():
+    assert "auto, always or never, not 'off'" in start(SMALL_FITS, mode="off", stderr=subprocess.PIPE).communicate()[1]
+
+
+def test_every_learner_gives_the_same_model_and_answers_uncompiled(tmp_path):
+    plain, compiled = (output(EVERY_LEARNER, mode=mode, cwd=tmp_path).splitlines() for mode in ("never", "always"))
+    assert len(plain) >= 25
+    assert plain == compiled
+
+
+@kernel
+def grow(records, one):
+    records[0].size += one.size
+    records[0].mean = one.mean / records[1].mean
+    return records[0].size
+
+
+def test_a_field_may_have_the_name_of_one_of_numpy_s_attributes():
+    records = np.array([(5, 1.0), (7, 0.0)], [("size", np.int64), ("mean", np.float64)])
+    result = grow(records, records[0])
+    assert (result, type(result)) == (10, int)
+    assert records.tolist() == [(10, np.inf), (7, 0.0)]
 
 
 @kernel
