@@ -7,12 +7,13 @@ import atexit
 import gc
 import sys
 from collections.abc import Sequence
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 import sapwood
 from sapwood.cli.compare import compare
+from sapwood.cli.compile import compile_kernels
 from sapwood.cli.export import export
 from sapwood.cli.fit import fit
 from sapwood.cli.groups import with_groups
@@ -22,11 +23,15 @@ from sapwood.cli.terminal import one_line, plain_terminal
 
 COLLECT_EVERY = 100_000  # new objects
 
+# The base of Typer's errors, whose name and home depend on Typer's version.
+UsageError: Any = next(base for base in typer.BadParameter.__mro__ if Exception in base.__bases__)
+
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
 for command in (fit, predict, show, rules, explain, worksheet, export, compare):
     app.command()(with_groups(command))
+app.command("compile")(compile_kernels)
 
 
 @app.callback(invoke_without_command=True)
@@ -47,6 +52,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     with plain_terminal():
         try:
             sys.exit(app(arguments, prog_name="sapwood", standalone_mode=False) or 0)
-        except (typer.TyperException, ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        except (UsageError, ValueError, TypeError, OSError, ImportError, MemoryError) as error:
             print(f"error: {one_line(error)}", file=sys.stderr)
             sys.exit(getattr(error, "exit_code", 1))

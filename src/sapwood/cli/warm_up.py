@@ -1,0 +1,87 @@
+"""Running every learner on every kind of table through the public methods, which compiles every kernel they use."""
+
+import warnings
+from collections.abc import Callable
+from importlib.util import find_spec
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone, is_classifier
+
+import sapwood
+
+FEW_ROWS = 60
+MANY_ROWS = 40_000  # enough for histograms, and for threads to share a node
+DASK_LEARNERS = ("CARTClassifier", "CARTRegressor", "ID3Classifier")
+
+# Each is tried on the learners that have these parameters.
+SETTINGS: list[dict[str, Any]] = [
+    {},
+    {"monotonic_cst": {"amount": 1}},
+    {"missing": "surrogate"},
+    {"max_leaf_nodes": 4, "prune": False},
+]
+
+
+def warm_up(starting: Callable[[str], None]) -> None:
+    """``starting`` is told the name of each learner in turn."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they speak of the made-up tables
+        for name in sapwood.__all__:
+            if name.endswith(("Classifier", "Regressor")):
+                starting(name)
+                _run_learner(getattr(sapwood, name)())
+        if find_spec("dask") and find_spec("distributed"):
+            for name in DASK_LEARNERS:
+                starting(f"{name} for Dask")
+                _run_on_dask(getattr(sapwood, name)(max_depth=3))
+
+
+def _run_learner(default: Any) -> None:
+    parameters = default.get_params()
+    searches = "time_limit" in parameters
+    for (X, y), settings in product(_tables(FEW_ROWS, default), SETTINGS):
+        if settings.keys() <= parameters.keys() and not ("monotonic_cst" in settings and y.nunique() == 3):
+            for weight in (None, np.linspace(0.5, 2, len(y))):
+                model = clone(default).set_params(**settings).fit(X, y, weight)
+                _use(model, X, y)
+    for X, y in _tables(MANY_ROWS, default):
+        quick = {"n_jobs": 2, "max_depth": 3, "time_limit": 0.5} if searches else {"n_jobs": 2}
+        clone(default).set_params(**{name: quick[name] for name in quick.keys() & parameters}).fit(X, y).predict(X)
+
+
+def _use(model: Any, X: pd.DataFrame, y: pd.Series) -> None:
+    for method in (model.predict, model.apply, model.decision_path):
+        method(X)
+    model.rules(X, y)
+    model.explain(X.iloc[0])
+    model.worksheet(X, y)
+
+
+def _run_on_dask(model: Any) -> None:
+    import dask
+    import dask.dataframe as dd
+
+    for X, y in _tables(MANY_ROWS // 10, model):
+        frame = dd.from_pandas(X.assign(y=y), npartitions=2)
+        for subtree_size in (0, X.size):  # by histograms, and on one worker
+            with dask.config.set({"sapwood.subtree-size": subtree_size}):
+                model.fit(frame[list(X)], frame["y"])
+
+
+def _tables(n_rows: int, model: Any) -> list[tuple[pd.DataFrame, pd.Series]]:
+    """Numbers alone and every kind of column with missing values, each with every kind of target for ``model``."""
+    random = np.random.default_rng(0)
+    numbers = pd.DataFrame({"amount": random.normal(size=n_rows), "count": random.integers(0, 5, n_rows)})
+    mixed = numbers.assign(
+        flag=random.random(n_rows) < 0.1,
+        colour=random.choice(["red", "green", "blue"], n_rows),
+        town=random.integers(0, n_rows // 100 + 12, n_rows).astype(str),
+        grade=pd.Categorical(random.choice(["low", "high"], n_rows), ["low", "high"], ordered=True),
+    )
+    y = numbers["amount"] + numbers["count"] + (mixed["colour"] == "red") + random.normal(0, 0.3, n_rows)
+    mixed = mixed.mask((random.random(mixed.shape) < 0.05) & (mixed.columns != "flag"))
+    targets = [pd.qcut(y, n_classes, labels=False) for n_classes in (2, 3)] if is_classifier(model) else [y]
+    return list(product((numbers, mixed), targets))
