@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from sapwood._threads import parallel_map, spans
-from sapwood.tree.descent import CONVOY, Road, descend
+from sapwood.tree.descent import BATCH, Layout, descend
 from sapwood.tree.routing import Blend, Cells, blend, branch_at, climb, evaluate
 from sapwood.tree.tables import starts
 from sapwood.tree.target import decide
@@ -16,7 +16,7 @@ from sapwood.tree.tree import BLEND, Tree
 ROWS_PER_TASK = 8_192  # fewer are routed before another thread has woken
 MOST_ROWS_PER_TASK = 1_000_000  # so that Ctrl-C is heard
 
-_roads: WeakKeyDictionary[Tree, Road] = WeakKeyDictionary()
+_layouts: WeakKeyDictionary[Tree, Layout] = WeakKeyDictionary()
 
 
 def apply(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
@@ -40,22 +40,22 @@ def predict(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
 
 def _route(tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that the rows reach, and their entries of ``per_node``."""
-    road = _roads.get(tree) or _roads.setdefault(tree, Road.of(tree))
+    layout = _layouts.get(tree) or _layouts.setdefault(tree, Layout.of(tree))
     n_rows, cells = len(X), Cells.of(X)
     reached = np.empty(n_rows, np.int64)
     if n_rows < 2 * ROWS_PER_TASK:
-        return reached, _route_rows(tree, road, cells, 0, n_rows, reached, per_node, None)
+        return reached, _route_rows(tree, layout, cells, 0, n_rows, reached, per_node, None)
     answers = reached if per_node is None else np.empty((n_rows, *per_node.shape[1:]), per_node.dtype)
     tasks = spans(n_rows, max(min(n_rows // ROWS_PER_TASK, 4 * threads), n_rows // MOST_ROWS_PER_TASK))
     parallel_map(
-        lambda span: _route_rows(tree, road, cells, *span, reached, per_node, answers[slice(*span)]), tasks, threads
+        lambda span: _route_rows(tree, layout, cells, *span, reached, per_node, answers[slice(*span)]), tasks, threads
     )
     return reached, answers
 
 
 def _route_rows(
     tree: Tree,
-    road: Road,
+    layout: Layout,
     cells: Cells,
     start: int,
     stop: int,
@@ -63,8 +63,8 @@ def _route_rows(
     per_node: np.ndarray | None,
     out: np.ndarray | None,
 ) -> np.ndarray:
-    fields = road[:], tree.splits[:], cells[:]
-    descend(fields, tree.missing, start, stop, np.empty((4, min(stop, CONVOY)), np.uint64), reached)
+    fields = layout[:], tree.splits[:], cells[:]
+    descend(fields, tree.missing, start, stop, np.empty((4, min(stop, BATCH)), np.uint64), reached)
     if per_node is None:
         return reached
     answers = per_node.take(reached[start:stop], 0, out, "clip")

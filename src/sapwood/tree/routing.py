@@ -6,6 +6,7 @@ import numpy as np
 
 from sapwood._jit import inlined, int64, kernel, subroutine, uint64
 from sapwood.tree.tables import Equations, Splits
+from sapwood.tree.ties import TIE
 from sapwood.tree.tree import BLEND, STOP
 
 
@@ -80,6 +81,15 @@ def branch_at(splits: Splits, missing: np.ndarray, node: int, cells: Cells, row:
     return choose_branch(splits, missing, node, cells, row)
 
 
+@kernel
+def choose_branches(
+    splits: Splits, missing: np.ndarray, node: int, cells: Cells, rows: np.ndarray, branch: np.ndarray
+) -> None:
+    """Write to ``branch`` what `choose_branch` gives for each of the rows."""
+    for place in range(len(rows)):
+        branch[place] = choose_branch(splits, missing, node, cells, rows[place])[0]
+
+
 class Blend(NamedTuple):
     """What `blend` reads of a tree, and its stack of branches still to follow."""
 
@@ -120,7 +130,7 @@ def blend(
             if branch == STOP:
                 for output in range(values.shape[1]):
                     values[row - start, output] += part * tree.value[node, output]
-                if part > heaviest * (1 + 1e-10):
+                if part > heaviest * (1 + TIE):
                     heaviest, reached[row] = part, node
                 continue
             for child in range(tree.first_child[node] + tree.n_children[node] - 1, tree.first_child[node] - 1, -1):

@@ -6,7 +6,7 @@ everything else reads the plain tuples that ``unpack`` gives.
 
 from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -80,6 +80,17 @@ class Splits(NamedTuple):
         later_cuts = _cut(tuple(self.later_cut.tolist()), self.later_cut_start())
         return _cut(list(map(Split, *fields, later_cuts)), self.start)
 
+    def at_node(self, node: int) -> list[Split]:
+        """One node's splits, without unpacking the others."""
+        found = []
+        for split in range(self.start[node], self.start[node + 1]):
+            own = slice(self.level_start[split], self.level_start[split + 1])
+            levels = self.level[own].tolist(), self.branch[own].tolist()
+            later_cuts = tuple(self.later_cut[self.later_cut_split == split].tolist()) if len(self.later_cut) else ()
+            feature, threshold = self.feature.item(split), self.threshold.item(split)
+            found.append(Split(feature, threshold, *levels, self.flipped.item(split), later_cuts))
+        return found
+
     def later_cut_start(self) -> np.ndarray:
         """Per split and one more, where its later cuts start."""
         return starts(np.bincount(self.later_cut_split, minlength=len(self.feature)))
@@ -145,6 +156,23 @@ class Equations(NamedTuple):
         level_start, levels = _select(self.level_start, terms)
         fields = self.feature[terms], self.coefficient[terms]
         return Equations(self.fill, self.intercept[nodes], start, *fields, level_start, self.level[levels])
+
+
+Table = TypeVar("Table", Splits, Equations)
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """One table with the nodes of each in turn. Equations must have the same fill values."""
+    fields: dict[str, Any] = {}
+    for name, parts in zip(tables[0]._fields, zip(*tables, strict=True), strict=True):
+        if name.endswith("start"):
+            fields[name] = starts(np.concatenate(list(map(np.diff, parts))))
+        elif name == "later_cut_split":
+            offsets = starts([len(table.feature) for table in tables]).tolist()
+            fields[name] = np.concatenate([part + offset for part, offset in zip(parts, offsets, strict=False)])
+        else:
+            fields[name] = parts[0] if name == "fill" else np.concatenate(parts)
+    return type(tables[0])(**fields)
 
 
 def starts(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
