@@ -1,0 +1,35 @@
+"""``pytest --uncompiled`` runs the kernels as plain Python, and skips a test once that makes it too slow."""
+
+import os
+import time
+
+import pytest
+
+from sapwood import _jit, _uncompiled
+
+SECONDS_PER_TEST = 1.5  # of processor time
+
+
+def pytest_addoption(parser):
+    parser.addoption("--uncompiled", action="store_true", help="Switch the compiler off, and skip the large tests.")
+
+
+def pytest_configure(config):
+    if config.getoption("uncompiled"):
+        os.environ["SAPWOOD_COMPILE"] = "never"
+        config.pluginmanager.register(SkipLargeTests())
+
+
+class SkipLargeTests:
+    def __init__(self):
+        self.call, _uncompiled.call = _uncompiled.call, self.call_if_small
+        self.end = float("inf")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self):
+        self.end = time.process_time() + SECONDS_PER_TEST
+
+    def call_if_small(self, function, arguments):
+        if time.process_time() > self.end or _uncompiled.largest_array(arguments) > _jit.LARGE_ARRAY:
+            pytest.skip("too large to run uncompiled")
+        return self.call(function, arguments)
