@@ -24,6 +24,7 @@ class Examples:
     class_weight: np.ndarray | None = None
     costs: np.ndarray | None = None
     kept: np.ndarray | None = None  # which of the user's rows these are, if some had weight 0
+    copies: np.ndarray | None = None  # int64: how many identical rows each stands for; `weight` includes it
 
     @property
     def n_rows(self) -> int:
@@ -34,9 +35,13 @@ class Examples:
         """0 for regression."""
         return 0 if self.schema.classes is None else len(self.schema.classes)
 
-    def take(self, rows: np.ndarray) -> "Examples":
+    def take(self, rows: np.ndarray, copies: np.ndarray | None = None) -> "Examples":
+        """Some of the rows and, if ``copies`` is given, only so many copies of each."""
         weight = None if self.weight is None else self.weight[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=weight, kept=None)
+        if self.copies is not None:
+            copies = self.copies[rows] if copies is None else copies
+            weight = weight / self.copies[rows] * copies
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=weight, kept=None, copies=copies)
 
 
 def training_examples(
