@@ -15,6 +15,7 @@ import sapwood
 FEW_ROWS = 60
 MANY_ROWS = 40_000  # enough for histograms, and for threads to share a node
 DASK_LEARNERS = ("CARTClassifier", "CARTRegressor", "ID3Classifier")
+QUICK = {"n_jobs": 2, "cv": 2, "time_limit": 0.3}  # for the learners that have these parameters
 
 # Each is tried on the learners that have these parameters.
 SETTINGS: list[dict[str, Any]] = [
@@ -34,22 +35,26 @@ def warm_up(starting: Callable[[str], None]) -> None:
                 starting(name)
                 _run_learner(getattr(sapwood, name)())
         if find_spec("dask") and find_spec("distributed"):
-            for name in DASK_LEARNERS:
-                starting(f"{name} for Dask")
-                _run_on_dask(getattr(sapwood, name)(max_depth=3))
+            starting("the learners for Dask")
+            _run_on_dask()
 
 
 def _run_learner(default: Any) -> None:
-    parameters = default.get_params()
-    searches = "time_limit" in parameters
-    for (X, y), settings in product(_tables(FEW_ROWS, default), SETTINGS):
-        if settings.keys() <= parameters.keys() and not ("monotonic_cst" in settings and y.nunique() == 3):
+    for settings in (settings for settings in SETTINGS if settings.keys() <= default.get_params().keys()):
+        model = _quick(default).set_params(**settings)
+        for X, y in _tables(FEW_ROWS, model):
             for weight in (None, np.linspace(0.5, 2, len(y))):
-                model = clone(default).set_params(**settings).fit(X, y, weight)
-                _use(model, X, y)
-    for X, y in _tables(MANY_ROWS, default):
-        quick = {"n_jobs": 2, "max_depth": 3, "time_limit": 0.5} if searches else {"n_jobs": 2}
-        clone(default).set_params(**{name: quick[name] for name in quick.keys() & parameters}).fit(X, y).predict(X)
+                _use(model.fit(X, y, weight), X, y)
+        for X, y in _tables(MANY_ROWS, model):
+            model.fit(X, y).predict(X)
+    X, y = _tables(FEW_ROWS, default)[0]
+    narrow = X.to_numpy(np.float32)  # routed as it is, by kernels of its own
+    narrow[::7, 0] = np.nan
+    _quick(default).fit(narrow, y).predict(narrow)
+
+
+def _quick(default: Any) -> Any:
+    return clone(default).set_params(**{name: QUICK[name] for name in QUICK.keys() & default.get_params()})
 
 
 def _use(model: Any, X: pd.DataFrame, y: pd.Series) -> None:
@@ -57,18 +62,22 @@ def _use(model: Any, X: pd.DataFrame, y: pd.Series) -> None:
         method(X)
     model.rules(X, y)
     model.explain(X.iloc[0])
-    model.worksheet(X, y)
+    model.worksheet(X, y, node=model.tree_.n_nodes - 1)
 
 
-def _run_on_dask(model: Any) -> None:
+def _run_on_dask() -> None:
     import dask
     import dask.dataframe as dd
 
-    for X, y in _tables(MANY_ROWS // 10, model):
-        frame = dd.from_pandas(X.assign(y=y), npartitions=2)
-        for subtree_size in (0, X.size):  # by histograms, and on one worker
-            with dask.config.set({"sapwood.subtree-size": subtree_size}):
-                model.fit(frame[list(X)], frame["y"])
+    from sapwood.learn.distributed.cluster import local_cluster
+
+    with local_cluster(processes=False, n_workers=1):
+        for model in (getattr(sapwood, name)(max_depth=3) for name in DASK_LEARNERS):
+            for X, y in _tables(MANY_ROWS // 10, model):
+                frame = dd.from_pandas(X.assign(y=y), npartitions=2)
+                for subtree_size in (0, X.size):  # by histograms, and on one worker
+                    with dask.config.set({"sapwood.subtree-size": subtree_size}):
+                        model.fit(frame[list(X)], frame["y"])
 
 
 def _tables(n_rows: int, model: Any) -> list[tuple[pd.DataFrame, pd.Series]]:
@@ -83,5 +92,6 @@ def _tables(n_rows: int, model: Any) -> list[tuple[pd.DataFrame, pd.Series]]:
     )
     y = numbers["amount"] + numbers["count"] + (mixed["colour"] == "red") + random.normal(0, 0.3, n_rows)
     mixed = mixed.mask((random.random(mixed.shape) < 0.05) & (mixed.columns != "flag"))
-    targets = [pd.qcut(y, n_classes, labels=False) for n_classes in (2, 3)] if is_classifier(model) else [y]
+    n_classes = (2,) if getattr(model, "monotonic_cst", None) else (2, 3)
+    targets = [pd.qcut(y, n, labels=False) for n in n_classes] if is_classifier(model) else [y]
     return list(product((numbers, mixed), targets))
