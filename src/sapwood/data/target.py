@@ -1,7 +1,7 @@
 """Checking and encoding the target, the weights and the costs."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from numbers import Real
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from sapwood.data.sources import Coded, raw_column, unmasked
 from sapwood.data.values import NUMBERS, is_missing
+from sapwood.tree.target import default_event
 
 MAX_CLASSES = 10_000
 LARGEST_TARGET = 1e140  # squared errors of values beyond this, or of a spread below its inverse, do not fit a float
@@ -171,6 +172,16 @@ def cost_matrix(costs: Mapping[Any, float] | None, classes: np.ndarray) -> np.nd
     if len(classes) > 1 and not matrix.any():
         raise ValueError("every cost is zero, so there is nothing to learn from")
     return matrix
+
+
+def event_position(event: Any, classes: np.ndarray, totals: np.ndarray) -> int | None:
+    """Where the class named ``event`` stands; by default, the class that `default_event` picks."""
+    if event is None:
+        return default_event(classes, totals)
+    position = _positions(classes)
+    if not isinstance(event, Hashable) or event not in position:
+        raise ValueError(f"event names the class {event!r}, but the classes are {list(position)[:20]}")
+    return position[event]
 
 
 def _positions(classes: np.ndarray) -> dict[Any, int]:

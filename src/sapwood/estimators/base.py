@@ -10,11 +10,12 @@ from sklearn.exceptions import NotFittedError
 from sapwood._threads import count_threads
 from sapwood.data.encode import encode
 from sapwood.data.examples import Examples, right_answers, training_examples
-from sapwood.data.target import check_weights, class_weights, cost_matrix
+from sapwood.data.target import check_weights, class_weights, cost_matrix, event_position
 from sapwood.estimators.parameters import COMMON, Allowed, check_parameters
 from sapwood.estimators.seeing import Seeing
 from sapwood.estimators.shipping import Shipping
 from sapwood.tree import predict
+from sapwood.tree.target import ClassTarget
 from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
@@ -70,12 +71,11 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
             regressor=self._regressor,
             threads=self._threads,
         )
-        classes = examples.schema.classes
-        class_weight, costs = getattr(self, "class_weight", None), getattr(self, "costs", None)
-        if classes is None or (class_weight is None and costs is None):
-            return examples
-        weights = class_weights(class_weight, classes, np.bincount(examples.y, examples.weight))
-        return replace(examples, class_weight=weights, costs=cost_matrix(costs, classes))
+        return self._with_target_parameters(examples)
+
+    def _with_target_parameters(self, examples: Examples, totals: np.ndarray | None = None) -> Examples:
+        """The examples with what the parameters say of the target. ``totals`` stands in for rows that are elsewhere."""
+        return examples
 
     def _refuse_dask(self) -> NoReturn:
         raise TypeError(
@@ -169,6 +169,33 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
         classes = self._tree.schema.classes
         assert classes is not None
         return classes
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+    @property
+    def event_(self) -> Any:
+        """The class that texts, pictures and scores speak of; None if there is none."""
+        event = self._tree.schema.target.ranked_output
+        return None if event is None else self.classes_.tolist()[event]
+
+    def _with_target_parameters(self, examples: Examples, totals: np.ndarray | None = None) -> Examples:
+        name, classes = examples.schema.target.name, examples.schema.classes
+        assert classes is not None
+        totals = np.bincount(examples.y, examples.weight, len(classes)) if totals is None else totals
+        target = ClassTarget(name, classes, event_position(getattr(self, "event", None), classes, totals))
+        return replace(
+            examples,
+            schema=replace(examples.schema, target=target),
+            class_weight=class_weights(getattr(self, "class_weight", None), classes, totals),
+            costs=cost_matrix(getattr(self, "costs", None), classes),
+        )
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's class probabilities, in the order of ``classes_``. Costs do not change them."""

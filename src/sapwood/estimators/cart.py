@@ -142,6 +142,7 @@ class CARTClassifier(TreeClassifier, CART):
         missing: str = "learn",
         class_weight: Any = None,
         costs: Mapping[Any, float] | None = None,
+        event: Any = None,
         prune: bool = True,
         prune_risk: str = "impurity",
         prune_rule: str = "min",

@@ -26,7 +26,7 @@ from sapwood.data.encode import encode, select_columns, warn_of_identifiers
 from sapwood.data.examples import Examples, examples_for
 from sapwood.data.partitions import Survey, describe_surveyed, merge_surveys, survey, worth_surveying
 from sapwood.data.sources import open_source
-from sapwood.data.target import check_counts, class_weights, cost_matrix
+from sapwood.data.target import check_counts
 from sapwood.estimators.cart import CART
 from sapwood.estimators.id3 import ID3Classifier
 from sapwood.estimators.parameters import check_parameters
@@ -123,10 +123,7 @@ def _describe(cluster: Cluster, estimator: Any, source: Partitioned) -> tuple[Su
     schema = Schema(columns, given_names is not None, Target.of(found.target, found.values if classify else None))
     weight = np.empty(0) if len(source.columns) > 1 else None
     header = Examples(schema, np.empty((0, len(columns))), np.empty(0, np.int32 if classify else float), weight)
-    if not classify:
-        return found, header
-    weights = class_weights(estimator.class_weight, found.values, found.totals)
-    return found, replace(header, class_weight=weights, costs=cost_matrix(estimator.costs, found.values))
+    return found, estimator._with_target_parameters(header, found.totals)
 
 
 def _hold_out(estimator: PrunedEstimator, n_rows: int) -> HoldOut | None:

@@ -52,6 +52,7 @@ class ID3Classifier(TreeClassifier, PrunedEstimator):
         max_depth: int | None = None,
         class_weight: Any = None,
         costs: Mapping[Any, float] | None = None,
+        event: Any = None,
         prune: bool = False,
         prune_risk: str = "impurity",
         prune_rule: str = "min",

@@ -138,6 +138,7 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
         time_limit: float | None = 10.0,
         class_weight: Any = None,
         costs: Mapping[Any, float] | None = None,
+        event: Any = None,
         prune: bool = True,
         cv: Any = 10,
         random_state: Any = 0,
