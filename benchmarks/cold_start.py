@@ -24,9 +24,9 @@ TABLES = {
     "cpu": (REFERENCE.format("cpu"), REGRESSORS),
     "diabetes, 200 rows": (BUNDLED.format("diabetes"), REGRESSORS),
 }
-SCIKIT_LEARN = f"""{BUNDLED.format("iris")}
+SCIKIT_LEARN = """from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeClassifier, export_text
-print(export_text(DecisionTreeClassifier().fit(X, y)))"""
+print(export_text(DecisionTreeClassifier().fit(*load_iris(return_X_y=True))))"""
 
 
 def processor_seconds(*arguments, cache=None, mode="auto", runs=3):

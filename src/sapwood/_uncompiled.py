@@ -6,7 +6,7 @@ in logarithms. The others are left to the rules at the top of `_jit.py`.
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from operator import itemgetter
 from types import FunctionType, ModuleType
 from typing import Any
@@ -29,10 +29,13 @@ vars(_SCALAR_NUMPY).update(
     log1p=lambda x: np.float64(math.log1p(x)) if x > -1 else np.log1p(x),
 )
 
+# Making one of NumPy's scalars takes five times as long as looking it up.
+_CASTS = {kind.__name__: lru_cache(4096)(kind) for kind in (np.int64, np.uint64)} | {"boolean": lru_cache(np.bool_)}
+
 
 def with_callees(function: Callable[..., Any], callees: dict[str, Callable[..., Any]]) -> Callable[..., Any]:
     """A copy of ``function`` that finds ``callees`` in place of the global names that they have."""
-    names = function.__globals__ | callees | {"np": _SCALAR_NUMPY}
+    names = function.__globals__ | callees | _CASTS | {"np": _SCALAR_NUMPY}
     return FunctionType(function.__code__, names, None, function.__defaults__, function.__closure__)
 
 
