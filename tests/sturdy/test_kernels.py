@@ -80,13 +80,14 @@ def test_a_large_job_is_compiled_from_its_start_and_so_is_all_that_follows(probe
     assert probe("print(how(10), how(100_000), how(10))") == "plain compiled compiled"
 
 
-def test_many_small_jobs_end_up_compiled_and_sooner_if_the_cache_has_them(probe):
+def test_many_small_jobs_end_up_compiled_and_sooner_if_the_cache_has_them(tmp_path):
     until_compiled = """
 from sapwood import _jit
+from sapwood.learn.thresholds import midpoint
 _jit.SECONDS_TO_LOAD, _jit.SECONDS_TO_COMPILE = 0.001, 0.2
-print(next(call for call in range(10**7) if how(10) == "compiled"))
+print(next(call for call in range(10**7) if midpoint(1.0, 2.0) and midpoint.has_run))
 """
-    cold, warm = int(probe(until_compiled)), int(probe(until_compiled))
+    cold, warm = (int(output(until_compiled, tmp_path, "auto")) for _ in range(2))
     assert 0 < warm < cold / 10
 
 
