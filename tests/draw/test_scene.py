@@ -9,7 +9,7 @@ from sapwood.data.examples import examples_for
 from sapwood.draw.charts import usual_range
 from sapwood.draw.colours import INK
 from sapwood.draw.layout import tidy
-from sapwood.draw.lettering import Pen, estimate
+from sapwood.draw.typography import TextStyle, estimate
 from sapwood.draw.picture import Options, Picture
 from sapwood.draw.scene import Box, Line, Text
 from tests.explain import trees
@@ -126,7 +126,7 @@ def test_charts_of_extreme_columns(x):
 
 
 def test_wrapping():
-    pen = Pen(estimate, 10)
+    pen = TextStyle(estimate, 10)
     assert pen.width("纹理") == 20
     assert pen.wrap("new car, used car", 65, is_list=True) == ["new car,", "used car"]
     assert pen.wrap("一二三四五", 30) == ["一二三", "四五"]

@@ -10,13 +10,21 @@ from typer import Argument, Option
 import sapwood
 from sapwood.cli.groups import AsJson, Data, Language, Model, Reading
 from sapwood.cli.outputs import PICTURES, TABLES, check_outputs, destination, frame_text, give_frame, print_json
+from sapwood.cli.terminal import visible
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from sapwood.files import TableFile
 
-TableOutput = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write it as .csv or .parquet.")]
+RULE_COLUMNS = (
+    *("leaf", "prediction", "rows", "weight", "exposure", "share", "events"),
+    *("rate", "probability", "mean", "median", "rmse", "lift", "rule"),
+)
+
+TableOutput = Annotated[
+    str | None, Option("--output", "-o", metavar="FILE", help="Write it as .csv, .xlsx or .parquet.")
+]
 Leaves = Annotated[int | None, Option("--max-leaves", metavar="N", min=1, help="First prune it to this size.")]
 
 
@@ -35,26 +43,53 @@ def show(
     max_depth: Annotated[int | None, Option(metavar="N", min=0, help="Fold what lies deeper.")] = None,
     max_leaves: Leaves = None,
     impurity: Annotated[bool, Option("--impurity", help="Draw each node's Gini or entropy.")] = False,
+    title: Annotated[str | None, Option(metavar="TEXT", help="The picture's title.")] = None,
+    class_name: Annotated[
+        list[str] | None, Option(metavar="CLASS=NAME", help="Show a class under another name. Repeat for more.")
+    ] = None,
+    color: Annotated[
+        list[str] | None,
+        Option(
+            "--color",
+            "--colour",
+            metavar="[CLASS=]COLOUR",
+            help="A class's colour; or, repeated, a scale from low to high.",
+        ),
+    ] = None,
+    shape: Annotated[str | None, Option(metavar="slide|a4|W:H", help="Fit the picture to a page.")] = None,
+    direction: Annotated[str | None, Option(metavar="down|right", help="Which way the tree grows.")] = None,
     pruning: Annotated[bool, Option("--pruning", help="Also print the pruning table.")] = False,
     lang: Language = "en",
 ) -> None:
     """Print a saved tree, or draw it."""
     check_outputs([model], (picture, (*PICTURES, ".dot")))
-    if impurity and picture is None:
-        raise ValueError("--impurity is for a picture, so also pass -o tree.svg. The worksheet command prints figures")
+    drawing = {"impurity": impurity or None, "title": title, "color": color, "shape": shape, "direction": direction}
+    drawing = {name: value for name, value in drawing.items() if value is not None}
+    if drawing and picture is None:
+        raise ValueError(f"--{next(iter(drawing))} is for a picture, so also pass -o tree.svg")
+    if color := drawing.pop("color", None):
+        drawing["colors"] = _by_class(color, "--color") if any("=" in text for text in color) else color
     fitted = load(model, max_leaves)
     if pruning and not hasattr(fitted, "pruned"):
         raise ValueError("--pruning needs a pruning sequence, which only cart and id3 models have")
-    style = {"max_depth": max_depth, "lang": lang}
+    style = {"max_depth": max_depth, "class_names": class_name and _by_class(class_name, "--class-name"), "lang": lang}
     if picture is None:
         print(fitted.to_text(**style))
     elif picture.lower().endswith(".dot"):
+        if shape is not None:
+            raise ValueError("--shape is for .svg, .png and .pdf: Graphviz lays a .dot file out itself")
         with destination(picture) as stream:
-            stream.write(fitted.to_dot(impurity=impurity, **style).encode())
+            stream.write(fitted.to_dot(**drawing, **style).encode())
     else:
-        fitted.draw(picture, impurity=impurity, **style)
+        fitted.draw(picture, **drawing, **style)
     if pruning:
         print("\n" + frame_text(fitted.pruning_table_))
+
+
+def _by_class(texts: list[str], option: str) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise ValueError(f"give each {option} its class, as in {option} CLASS=VALUE")
+    return dict(text.rsplit("=", 1) for text in texts)  # a class may be "<=50K"
 
 
 def rules(
@@ -68,20 +103,31 @@ def rules(
 ) -> None:
     """List one rule for each leaf, with its rows and rates."""
     check_outputs([model, data], (output, TABLES))
-    from sapwood.cli.inputs import read_labelled, read_whole, tell_notes
+    from sapwood.cli.inputs import read_rows
+    from sapwood.explain.language import speaker
 
-    fitted, given = load(model, max_leaves), ()
-    schema = fitted.tree_.schema
-    if data is not None:
-        file = _open_for(fitted, data, reading)
-        if file.has(schema.target.name):
-            given = read_labelled(file, schema)  # type: ignore[assignment]
-        else:
-            given = (read_whole(file, schema.columns),)  # type: ignore[assignment]
-            tell_notes(file)
+    fitted = load(model, max_leaves)
+    given = () if data is None else read_rows(_open_for(fitted, data, reading), fitted.tree_.schema, need_target=False)
     table = fitted.rules(*given, lang=lang)
-    shown = [name for name in ("leaf", "prediction", "rows", "share", "rate", "rmse", "lift", "rule") if name in table]
-    give_frame(table, output, as_json, lang, shown)
+    if output is not None or as_json:
+        give_frame(table, output, as_json, lang)
+        return
+    give_frame(_for_reading(table, lang), None, False, lang, [name for name in RULE_COLUMNS if name in table])
+    notes = table.attrs["notes"]
+    if "event" in table.attrs and "rate" in table:
+        notes = [speaker(lang)("The rate and the lift are those of {}.", table.attrs["event"]), *notes]
+    if notes:
+        print("", *map(visible, notes), sep="\n")
+
+
+def _for_reading(table: "pd.DataFrame", lang: str) -> "pd.DataFrame":
+    """A result table with its shares as percentages, and True and False in the reader's language."""
+    from sapwood.explain import spelling
+    from sapwood.explain.language import speaker
+
+    spell = dict.fromkeys(("share", "rate", "probability"), spelling.rate) | {"lift": spelling.lift}
+    spell |= dict.fromkeys(table.select_dtypes(bool), lambda truth: speaker(lang)(str(truth)))
+    return table.assign(**{name: table[name].map(spell[name], na_action="ignore") for name in table if name in spell})
 
 
 def explain(
@@ -121,17 +167,18 @@ def worksheet(
 ) -> None:
     """Show each column's gain, gain ratio and Gini at one node, as a textbook does."""
     check_outputs([model, data], (output, TABLES))
-    from sapwood.cli.inputs import read_labelled
+    from sapwood.cli.inputs import read_rows
 
     fitted = load(model)
-    X, y = read_labelled(_open_for(fitted, data, reading), fitted.tree_.schema)
-    give_frame(fitted.worksheet(X, y, node, lang=lang).reset_index(), output, as_json, lang)
+    X, y, weight = read_rows(_open_for(fitted, data, reading), fitted.tree_.schema)
+    sheet = fitted.worksheet(X, y, node, sample_weight=weight, lang=lang).reset_index()
+    give_frame(sheet if output is not None or as_json else _for_reading(sheet, lang), output, as_json, lang)
 
 
 def _open_for(fitted: Any, data: Any, reading: Reading) -> "TableFile":
-    from sapwood.cli.inputs import open_table
+    from sapwood.cli.inputs import open_for_model
 
-    return open_table(data, reading, metadata=getattr(fitted, "metadata_", None))
+    return open_for_model(data, reading, fitted.tree_.schema, getattr(fitted, "metadata_", None))
 
 
 def _one_row(fitted: Any, values: list[str], row: int | None, reading: Reading) -> "pd.DataFrame":

@@ -10,16 +10,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sapwood.draw.cards import NOTHING, Card
+from sapwood.draw.edges import Centreline
 from sapwood.draw.layout import tidy
-from sapwood.draw.ribbons import Course
 from sapwood.draw.scene import Point
 
-GAP_DOWN, GAP_RIGHT = 14, 9  # between neighbours, by the direction of growth
-STUB = 7  # of ribbon between an answer and its card
+GAP = 14  # between neighbours
+STUB = 9  # of edge between an answer and its card
 SHORTEST_BEND, LONGEST_BEND = 30, 130
 BEND_SLOPE = 0.16  # the further an edge goes across, the more room it gets to bend
-WIDEST_RIBBON, THINNEST_RIBBON = 38, 1.3
-TUCK = 1  # a ribbon's ends lie under the cards
+WIDEST_EDGE, THINNEST_EDGE = 38, 1.3
+MOST_SPREAD = 60
+TUCK = 1  # an edge's ends lie under the cards
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Item:
     """A card with the answer that leads to it."""
 
     node: int | None  # None if it stands for several branches
-    rows: float
+    weight: float
     level: int
     card: Card
     answer: Card = NOTHING
@@ -36,12 +37,16 @@ class Item:
 
 
 class Arrangement:
-    """The places of items, listed breadth first. ``sideways`` is for a tree that grows to the right."""
+    """The places of items, listed breadth first.
 
-    def __init__(self, items: list[Item], sideways: bool) -> None:
-        self.items, self.sideways = items, sideways
+    ``sideways`` is for a tree that grows to the right. To fill a page, ``wider`` is added between neighbours and
+    ``longer`` between levels.
+    """
+
+    def __init__(self, items: list[Item], sideways: bool, wider: float = 0, longer: float = 0) -> None:
+        self.items, self.sideways, self.longer = items, sideways, longer
         breadths = [max(self._breadth(item.card), self._breadth(item.answer)) for item in items]
-        self.centres = tidy([item.children for item in items], breadths, GAP_RIGHT if sideways else GAP_DOWN)
+        self.centres = tidy([item.children for item in items], breadths, GAP + wider)
         self.answers_start, self.cards_start, self.cards_end = self._bands()
         breadth = max(centre + own / 2 for centre, own in zip(self.centres, breadths, strict=True))
         self.width, self.height = (self.cards_end[-1], breadth) if sideways else (breadth, self.cards_end[-1])
@@ -60,9 +65,21 @@ class Arrangement:
             card[level] = max(card[level], self._length(item.card))
             for child in item.children:
                 wanted = min(SHORTEST_BEND + BEND_SLOPE * abs(self.centres[child] - centre), LONGEST_BEND)
-                bend[level + 1] = max(bend[level + 1], wanted)
+                bend[level + 1] = max(bend[level + 1], wanted + self.longer)
                 answer[level + 1] = max(answer[level + 1], self._length(self.items[child].answer) + STUB)
         return np.cumsum(np.transpose([bend, answer, card])).reshape(-1, 3).T.tolist()
+
+    def spread(self, width: float, height: float) -> "Arrangement":
+        """The same arrangement, loosened toward a size that it already fits in."""
+        spare = width - self.width, height - self.height
+        along, across = spare if self.sideways else spare[::-1]
+        n_ends = sum(not item.children for item in self.items)
+        wider = min(max(across, 0) / n_ends, MOST_SPREAD)
+        loose = Arrangement(self.items, self.sideways, wider)
+        along -= loose.cards_end[-1] - self.cards_end[-1]  # longer bends come with wider missing
+        if along < 0:
+            return self
+        return Arrangement(self.items, self.sideways, wider, min(along / max(self.items[-1].level, 1), MOST_SPREAD))
 
     def card_at(self, place: int) -> Point:
         item = self.items[place]
@@ -76,18 +93,18 @@ class Arrangement:
     def _origin(self, card: Card, centre: float, start: float) -> Point:
         return (start + card.width / 2, centre - card.height / 2) if self.sideways else (centre, start)
 
-    def edges(self) -> Iterator[tuple[Item, Course, float]]:
-        """Each item but the root, with the course and the width of the ribbon that leads to it."""
+    def edges(self) -> Iterator[tuple[Item, Centreline, float]]:
+        """Each item but the root, with the centreline and the width of the edge that leads to it."""
         for item, centre in zip(self.items, self.centres, strict=True):
             if not item.children:
                 continue
-            shares = [self.items[child].rows / self.items[0].rows for child in item.children]
-            widths = [max(WIDEST_RIBBON * share, THINNEST_RIBBON) for share in shares]
-            squeeze = min(1, WIDEST_RIBBON / sum(widths))  # many thin ribbons overlap where they start
+            shares = [self.items[child].weight / self.items[0].weight for child in item.children]
+            widths = [max(WIDEST_EDGE * share, THINNEST_EDGE) for share in shares]
+            squeeze = min(1, WIDEST_EDGE / sum(widths))  # many thin edges overlap where they start
             level, taken = item.level, -sum(widths) / 2
             leaving = self.cards_start[level] + self._length(item.card) - TUCK, self.cards_end[level]
             arriving = self.answers_start[level + 1], self.cards_start[level + 1] + TUCK
             for child, width in zip(item.children, widths, strict=True):
                 start = centre + (taken + width / 2) * squeeze
-                yield self.items[child], Course(start, self.centres[child], *leaving, *arriving), width
+                yield self.items[child], Centreline(start, self.centres[child], *leaving, *arriving), width
                 taken += width

@@ -12,7 +12,7 @@ from matplotlib.path import Path
 from matplotlib.text import Text as MatplotlibText
 
 from sapwood.draw.fonts import Fonts
-from sapwood.draw.picture import Options, Picture
+from sapwood.draw.picture import Options, compose
 from sapwood.draw.scene import Box, Dots, Line, Scene, Text
 from sapwood.tree.tree import Tree
 
@@ -31,7 +31,7 @@ def _scale(ax: Any) -> float:
     return abs(ax.transData.get_matrix()[0, 0]) * 72 / ax.figure.dpi
 
 
-class _Lettering(MatplotlibText):
+class _ScaledText(MatplotlibText):
     """Text that grows and shrinks with the drawing, so that it fits its box in axes of any size."""
 
     scene_size: float
@@ -45,7 +45,7 @@ class _Lettering(MatplotlibText):
             super().draw(renderer)
 
 
-class _Shapes(PathCollection):
+class _ScaledShapes(PathCollection):
     """Shapes whose lines grow and shrink with the drawing."""
 
     scene_widths: np.ndarray
@@ -57,7 +57,7 @@ class _Shapes(PathCollection):
 
 def plot(tree: Tree, options: Options, ax: Axes | None = None) -> Axes:
     fonts = Fonts()
-    scene = Picture(tree, options, fonts.measure).scene()
+    scene = compose(tree, options, fonts.measure)
     fonts.warn_if_lacking()
     if ax is None:
         import matplotlib.pyplot as plt
@@ -70,7 +70,7 @@ def plot(tree: Tree, options: Options, ax: Axes | None = None) -> Axes:
 def save(tree: Tree, options: Options, stream: BinaryIO, kind: str) -> None:
     """Write a PNG or a PDF, without pyplot and whatever the user's matplotlib settings."""
     fonts = Fonts()
-    scene = Picture(tree, options, fonts.measure).scene()
+    scene = compose(tree, options, fonts.measure)
     fonts.warn_if_lacking()
     width, height = _inches(scene, LONGEST_PAGE)
     sharp = SHARPNESS * scene.width / width
@@ -102,11 +102,11 @@ def paint(scene: Scene, fonts: Fonts, ax: Axes) -> None:
         origin = np.array([group.x, group.y])
         for shape in group.shapes:
             if isinstance(shape, Text):
-                ax.add_artist(_lettering(shape, origin, fonts))
+                ax.add_artist(_text(shape, origin, fonts))
             else:
                 outlines += _outlines(shape, origin)
     paths, fills, strokes, widths, styles = zip(*outlines, strict=True)
-    shapes = _Shapes(paths, facecolors=fills, edgecolors=strokes, linestyles=list(styles), snap=False)
+    shapes = _ScaledShapes(paths, facecolors=fills, edgecolors=strokes, linestyles=list(styles), snap=False)
     shapes.scene_widths = np.array(widths)
     ax.add_collection(shapes, autolim=False)
 
@@ -120,13 +120,13 @@ def _outlines(shape: Box | Line | Dots, origin: np.ndarray) -> list[_Outline]:
     return [_Outline(moved, shape.fill or "none", shape.stroke or "none", shape.line, style)]
 
 
-def _lettering(text: Text, origin: np.ndarray, fonts: Fonts) -> _Lettering:
+def _text(text: Text, origin: np.ndarray, fonts: Fonts) -> _ScaledText:
     weight = "bold" if text.bold else "normal"
     style: dict[str, Any] = {"family": fonts.families, "weight": weight, "parse_math": False, "usetex": False}
     x, y = origin + text[:2]
-    lettering = _Lettering(x, y, text.text, color=text.fill, clip_on=True, in_layout=False, **style)
-    lettering.scene_size, lettering.incomplete = text.size, not fonts.lacking.keys().isdisjoint(text.text)
-    return lettering
+    artist = _ScaledText(x, y, text.text, color=text.fill, clip_on=True, in_layout=False, **style)
+    artist.scene_size, artist.incomplete = text.size, not fonts.lacking.keys().isdisjoint(text.text)
+    return artist
 
 
 def _line(line: Line) -> Path:

@@ -21,19 +21,21 @@ def fold(
         raise ValueError(f"max_leaves must be a whole number from 2, not {max_leaves!r}")
     allowed = shown_splits(tree, max_depth)
     limit = max_leaves or tree.n_leaves
-    is_line = len(path) <= tree.max_depth + 1  # a blended row can spread over the whole tree
+    one_path = len(path) <= tree.max_depth + 1  # a blended row can spread over the whole tree
     opened: dict[int, list[int]] = {}
     waiting, ends = [(False, 0.0, 0)] if allowed[0] else [], 1
     while waiting:
         node = heapq.heappop(waiting)[-1]
         children = list(tree.children(node))
         if len(children) > limit:
-            children = sorted(sorted(children, key=lambda child: (child not in path, -tree.rows[child]))[: limit // 2])
+            children = sorted(
+                sorted(children, key=lambda child: (child not in path, -tree.weight[child]))[: limit // 2]
+            )
         added = len(children) - (len(children) == tree.n_children[node])
-        if ends + added > limit and not (is_line and node in path):
+        if ends + added > limit and not (one_path and node in path):
             continue
         opened[node], ends = children, ends + added
         for child in children:
             if allowed[child]:
-                heapq.heappush(waiting, (child not in path, -tree.rows.item(child), child))
+                heapq.heappush(waiting, (child not in path, -tree.weight.item(child), child))
     return opened

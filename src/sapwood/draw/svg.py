@@ -3,16 +3,16 @@
 from functools import cache
 from html import escape
 
-from sapwood.draw.lettering import HELVETICA, estimate
-from sapwood.draw.picture import Options, Picture
+from sapwood.draw.picture import Options, compose
 from sapwood.draw.scene import Box, Dots, Group, Line, Scene, Shape, Text
+from sapwood.draw.typography import HELVETICA
 from sapwood.tree.tree import Tree
 
 FONTS = "Helvetica, Arial, 'Liberation Sans', 'PingFang SC', 'Microsoft YaHei', 'Noto Sans CJK SC', sans-serif"
 
 
 def to_svg(tree: Tree, options: Options) -> str:
-    return paint(Picture(tree, options, estimate).scene())
+    return paint(compose(tree, options))
 
 
 def paint(scene: Scene) -> str:

@@ -1,5 +1,6 @@
 """Why one row gets its answer."""
 
+from dataclasses import replace
 from math import isnan
 from typing import Any, NamedTuple
 
@@ -8,12 +9,11 @@ import numpy as np
 from sapwood.data.encode import encode_row, row_cells
 from sapwood.data.values import as_level, is_missing
 from sapwood.explain import spelling
-from sapwood.explain.conditions import Branch
 from sapwood.explain.notes import on_answers
 from sapwood.explain.wording import Wording
 from sapwood.tree import predict
+from sapwood.tree.conditions import Branch
 from sapwood.tree.predict import Visit
-from sapwood.tree.schema import Kind
 from sapwood.tree.tree import BLEND, STOP, Tree
 
 MOST_CLASSES = 10  # only so many probabilities are written out
@@ -54,28 +54,40 @@ class Explanation(str):
         return str(self)
 
 
-class Journey:
+class RowPath:
     """One row's way through a tree."""
 
-    def __init__(self, tree: Tree, row: Any, lang: str = "en") -> None:
+    def __init__(self, tree: Tree, row: Any, lang: str = "en", class_names: Any = None) -> None:
         self.cells = [None if is_missing(cell) else cell for cell in row_cells(row, tree.schema)]
         self.X = encode_row(self.cells, tree.schema)[None, :]
-        self.tree, self.wording = tree, Wording(tree, lang, X=self.X, brief=True)
+        self.tree, self.wording = tree, Wording(tree, lang, X=self.X, brief=True, class_names=class_names)
         self.visits = list(predict.trace(tree, self.X[0]))
         self.prediction = spelling.plain(predict.predict(tree, self.X))[0]
         self.values = predict.values(tree, self.X)[0]
 
     def value(self, feature: int) -> str:
         """The row's own value."""
-        column, cell = self.tree.schema.columns[feature], self.cells[feature]
+        column, cell, x = self.tree.schema.columns[feature], self.cells[feature], self.X.item(0, feature)
         if cell is None:
             return self.wording.say("missing")
-        if column.kind in (Kind.CATEGORY, Kind.ORDERED):
-            return spelling.level(as_level(cell))
-        return spelling.decoded(column, self.X[0, feature])
+        if isnan(x):  # a new level, or a code for a missing value
+            return self.wording.level_name(as_level(cell))
+        if column.levels:
+            return self.wording.level_name(column.levels[int(x)])
+        return self.wording.level_name(bool(x)) if feature in self.wording.flags else spelling.decoded(column, x)
 
     def fact(self, feature: int) -> str:
-        return self.wording.say("{} is {}", self.wording.names[feature], self.value(feature))
+        say, name = self.wording.say, self.wording.names[feature]
+        if self.cells[feature] is None:
+            return say("{} is missing", name)
+        fact = say("{} is {}", name, self.value(feature))
+        return say("{}, a code for missing", fact) if self._is_missing_code(feature) else fact
+
+    def _is_missing_code(self, feature: int) -> bool:
+        column, cell = self.tree.schema.columns[feature], self.cells[feature]
+        if cell is None or not isnan(self.X[0, feature]):
+            return False
+        return not column.levels or str(as_level(cell)) in map(str, column.missing_codes)
 
     def explanation(self) -> Explanation:
         steps, lines = self._steps()
@@ -114,7 +126,7 @@ class Journey:
     def _routing(self, visit: Visit, feature: int, branches: list[Branch]) -> tuple[str, str]:
         """How the row got past a question, as a keyword and in words."""
         wording, say, fact = self.wording, self.wording.say, self.fact(feature)
-        unseen = self.cells[feature] is not None and visit.split != 0
+        unseen = self.cells[feature] is not None and visit.split != 0 and not self._is_missing_code(feature)
         if unseen and isnan(self.X[0, feature]):
             fact = say("{}, unseen in training", fact)
         elif unseen:
@@ -123,9 +135,10 @@ class Journey:
             return "blend", say("{}, so the branches are blended:", fact)
         if visit.branch == STOP:
             return "stop", say("{}, so it stops here, at {}", fact, self._arrival(visit.node))
-        taken = wording.phrase(wording.narrowed(branches[visit.branch]))
+        child = self.tree.children(visit.node)[visit.branch]
+        taken = wording.phrase(wording.narrowed(next(branch for branch in branches if branch.node == child)))
         if visit.split < 0:
-            text = say("{}, so it goes the way of missing values: {}", fact, taken)
+            text = fact if taken == fact else say("{}, so it goes the way of missing values: {}", fact, taken)
             return "unseen" if unseen else "missing", text
         if visit.split == 0:
             says_the_same = taken.endswith(f" = {self.value(feature)}")
@@ -137,7 +150,7 @@ class Journey:
     def _arrival(self, node: int) -> str:
         wording, say = self.wording, self.wording.say
         place = say("node {}", node) if self.tree.n_children[node] else say("leaf {}", node)
-        text = f"{place}: {wording.answer(node)} ({wording.support(node)})"
+        text = say("{}: {}", place, say("{} ({})", wording.answer(node), wording.support(node)))
         if self.tree.equations is None:
             return text
         used = dict.fromkeys(self.tree.equations.select(np.array([node])).feature.tolist())
@@ -147,14 +160,34 @@ class Journey:
             else self.fact(j)
             for j in used
         ]
-        return say("{}, where {}", text, "; ".join(facts)) if facts else text
+        return say("{}, where {}", text, say.joined("; ", facts)) if facts else text
 
     def conclusion(self) -> str:
-        wording = self.wording
+        wording, say = self.wording, self.wording.say
         if wording.classes:
-            likeliest = np.argsort(-self.values, kind="stable")[: np.count_nonzero(self.values)][:MOST_CLASSES]
-            shares = ", ".join(f"{wording.classes[k]} {spelling.percent(self.values[k])}" for k in likeliest)
-            answer = f"{spelling.literal(self.prediction)} ({shares})"
+            answer, remark = wording.classes[wording.labels.index(self.prediction)], self._probabilities()
         else:
-            answer = wording.amount(self.prediction)
-        return wording.say("Prediction for {}: {}", wording.target, answer)
+            answer, remark = wording.amount(self.prediction), self._clipping()
+        return say("Prediction for {}: {}", wording.target, say("{} ({})", answer, remark) if remark else answer)
+
+    def _probabilities(self) -> str:
+        """The event's probability, or else those of the likeliest classes."""
+        wording, say = self.wording, self.wording.say
+        if wording.event is not None:
+            text = say("probability of {}: {}", wording.event_name, spelling.rate(self.values[wording.event]))
+        else:
+            likeliest = np.argsort(-self.values, kind="stable")[: np.count_nonzero(self.values)][:MOST_CLASSES]
+            text = say.joined(", ", [f"{wording.classes[k]} {spelling.percent(self.values[k])}" for k in likeliest])
+        return text if self.tree.class_weight is None else say("with the class weights, {}", text)
+
+    def _clipping(self) -> str:
+        """What the equation gives, if the answer is a bound in its place."""
+        if self.tree.bounds is None or self.prediction not in self.tree.bounds:
+            return ""
+        unbounded = predict.predict(replace(self.tree, bounds=None), self.X).item()
+        if unbounded == self.prediction:
+            return ""
+        template = "the highest answer allowed; the equation gives {}"
+        if unbounded < self.prediction:
+            template = "the lowest answer allowed; the equation gives {}"
+        return self.wording.say(template, self.wording.amount(unbounded))

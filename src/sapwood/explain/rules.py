@@ -1,27 +1,30 @@
 """A tree as a table of rules, and the rule that applies to each row."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sapwood.explain.conditions import Condition, Gaps
+from sapwood.explain.notes import notes
 from sapwood.explain.wording import Wording
 from sapwood.tree import predict
-from sapwood.tree.tree import Tree
+from sapwood.tree.conditions import Condition, Missing
+from sapwood.tree.target import NumberTarget
+from sapwood.tree.tree import QUANTILE_LEVELS, Tree
 
 Path = Mapping[int, Condition]
 
+QUANTILES = {"median": 0.5, "min": 0.0, "max": 1.0}
 
-class RuleBook:
+
+class RuleWriter:
     """The rules of one tree: what is asked on the way to a node, as one condition for each feature."""
 
     def __init__(self, wording: Wording) -> None:
         self.wording = wording
-        self._and = wording.say(" and ")
         self._clauses: dict[Condition, str] = {}  # a condition recurs in most of the rules below it
-        self._also: dict[tuple[tuple[int, Gaps], ...], str] = {}
+        self._takes_missing: dict[tuple[tuple[int, Missing], ...], str] = {}
 
     def paths(self, nodes: Collection[int]) -> Iterator[tuple[int, Path]]:
         """These nodes in reading order, each with its path."""
@@ -34,14 +37,14 @@ class RuleBook:
         yield from ((branch.node, branch.path) for branch in self.wording.walk(above) if branch.node in nodes)
 
     def rule(self, path: Path) -> str:
-        return self._and.join(map(self._clause, path.values())) if path else self.wording.say("every row")
+        return _all_of(self.wording, map(self._clause, path.values()))
 
     def _clause(self, condition: Condition) -> str:
         if (clause := self._clauses.get(condition)) is None:
             clause = self.wording.phrase(condition)
-            if condition.feature in self.wording.gappy:
-                with_gaps = self.wording.phrase(condition, gaps=True)
-                clause = clause if with_gaps == clause else f"({with_gaps})"
+            if condition.feature in self.wording.with_missing:
+                or_missing = self.wording.phrase(condition, missing=True)
+                clause = clause if or_missing == clause else self.wording.say("({})", or_missing)
             self._clauses[condition] = clause
         return clause
 
@@ -49,16 +52,26 @@ class RuleBook:
         """The rule for the rows that end at a question because no branch takes them."""
         feature = self.wording.tree.feature[node]
         clauses = [self._clause(condition) for condition in path.values() if condition.feature != feature]
-        return self._and.join([*clauses, self.wording.lacking(feature)])
+        return _all_of(self.wording, [*clauses, self.wording.lacking(feature)])
 
-    def also(self, path: Path) -> str:
-        """The features whose gaps and new levels meet a rule too, whether or not it says so."""
-        key = tuple(sorted([(j, condition.gaps) for j, condition in path.items() if condition.gaps]))
-        if key not in self._also:
+    def ending(self, node: int, path: Path) -> str:
+        """The rule for the rows that a node answers for."""
+        return self.stopped(node, path) if self.wording.tree.n_children[node] else self.rule(path)
+
+    def takes_missing(self, path: Path) -> str:
+        """The features whose missing values and new levels meet a rule too, whether or not it says so."""
+        key = tuple(sorted([(j, condition.missing) for j, condition in path.items() if condition.missing]))
+        if key not in self._takes_missing:
             names, say = self.wording.names, self.wording.say
-            listed = [names[j] if gaps is Gaps.ALL else say("{} (in part)", names[j]) for j, gaps in key]
-            self._also[key] = ", ".join(listed)
-        return self._also[key]
+            listed = [names[j] if missing is Missing.ALL else say("{} (in part)", names[j]) for j, missing in key]
+            self._takes_missing[key] = say.listed(listed)
+        return self._takes_missing[key]
+
+
+def rule_texts(wording: Wording, nodes: Iterable[int]) -> dict[int, str]:
+    """The rule of each node that answers for rows, in reading order."""
+    writer = RuleWriter(wording)
+    return {node: writer.ending(node, path) for node, path in writer.paths({int(node) for node in nodes})}
 
 
 def rules(
@@ -70,40 +83,60 @@ def rules(
     most: int | None = None,
 ) -> pd.DataFrame:
     """A row for each leaf, or the ``most`` largest, counted on the training rows or on these ones."""
-    book = RuleBook(Wording(tree, lang, X=X))
-    ends = tree.n_children == 0
-    figures = training_figures(tree) if X is None else counted_figures(tree, X, y, weight)
-    listed = np.flatnonzero(ends if X is None else ends | (figures["rows"] > 0))
+    wording = Wording(tree, lang, X=X)
+    wording.flags.clear()  # a rule may be copied out of the table, and so must hold without the notes
+    writer, leaf = RuleWriter(wording), tree.n_children == 0
+    figures = _training_figures(wording) if X is None else counted_figures(tree, X, y, weight)
+    listed = np.flatnonzero(leaf if X is None else leaf | (figures["rows"] > 0))
     listed = listed[np.argsort(-figures["rows"][listed], kind="stable")[:most]]
-    worded = [
-        (node, book.rule(path) if ends[node] else book.stopped(node, path), book.also(path))
-        for node, path in book.paths(set(listed.tolist()))
-    ]
-    leaves, texts, also = zip(*worded, strict=True)
+    paths = writer.paths(set(listed.tolist()))
+    leaves, texts, missing = zip(
+        *((node, writer.ending(node, p), writer.takes_missing(p)) for node, p in paths), strict=True
+    )
     nodes = np.array(leaves)
-    table = {name: values[nodes] for name, values in figures.items()}
-    if not (table["rows"] % 1).any():
-        table["rows"] = table["rows"].astype(np.int64)
-    front = {"leaf": nodes, "rule": texts, "rows": table.pop("rows"), "share": table.pop("share")}
-    front["prediction"] = _predictions(book.wording, nodes)
-    return pd.DataFrame(front | table | {"takes_missing": also})
+    columns = {name: values[nodes] for name, values in figures.items()}
+    for name in columns.keys() & {"rows", "events"}:
+        if np.array_equal(whole := columns[name].round(), columns[name].round(6)) and whole.max() < 2**53:
+            columns[name] = whole.astype(np.int64)
+    sizes = {name: columns.pop(name) for name in ("rows", "weight", "exposure", "share") if name in columns}
+    predictions = _predictions(wording, nodes)
+    table = pd.DataFrame({"leaf": nodes, "rule": texts, **sizes, **predictions, **columns, "takes_missing": missing})
+    table.attrs = {"notes": notes(wording, ~leaf)}
+    if wording.event is not None:
+        table.attrs["event"] = wording.labels[wording.event]
+    return table
 
 
-def _predictions(wording: Wording, nodes: np.ndarray) -> Any:
+def _predictions(wording: Wording, nodes: np.ndarray) -> dict[str, Any]:
+    """Each node's answer; and its probability, if the tree's are not its training rates."""
     tree = wording.tree
-    if tree.schema.classes is not None:
-        return tree.schema.classes[tree.decision[nodes]]
-    return tree.value[nodes, 0] if tree.equations is None else [wording.answer(node) for node in nodes]
+    if tree.equations is not None:
+        return {"prediction": [wording.answer(node) for node in nodes]}
+    columns = {"prediction": tree.schema.target.predictions(tree.value[nodes], tree.costs)}
+    if wording.classes and not np.allclose(tree.value, tree.observed, atol=0):
+        columns["probability"] = tree.value[nodes, _rated_class(tree)[nodes]]
+    return columns
 
 
-def training_figures(tree: Tree) -> dict[str, np.ndarray]:
+def _rated_class(tree: Tree) -> np.ndarray:
+    """Per node, the class that ``rate`` and ``lift`` speak of: the event, or else the node's answer."""
+    event = tree.schema.target.ranked_output
+    return tree.decision if event is None else np.full(tree.n_nodes, event)
+
+
+def _training_figures(wording: Wording) -> dict[str, np.ndarray]:
     """The columns of the table, for every node."""
-    sizes = {"rows": tree.rows, "share": tree.rows / tree.rows[0]}
+    tree = wording.tree
+    figures = _sizes(tree, tree.rows, tree.weight, tree.weight[0])
     if tree.counts is not None:
-        return sizes | _class_figures(tree, tree.counts, tree.weight, tree.counts[0] / tree.weight[0])
-    average = np.where(tree.rows > 0, tree.value[:, 0], np.nan)
-    name = "median" if tree.criterion == "absolute_error" else "mean"
-    return sizes | {name: average, "lift": _ratio(average, average[0])}
+        return figures | _class_figures(tree, tree.counts, tree.weight, tree.counts[0] / tree.weight[0])
+    observed = np.where(tree.rows > 0, tree.observed[:, 0], np.nan)
+    if wording.exposure is not None:
+        figures["events"] = tree.observed[:, 0] * tree.weight
+    figures |= {wording.average_name: observed, "lift": _ratio(observed, observed[0])}
+    if tree.quantiles is not None:
+        figures |= {name: tree.quantiles[:, QUANTILE_LEVELS.index(level)] for name, level in QUANTILES.items()}
+    return figures
 
 
 def counted_figures(
@@ -111,31 +144,40 @@ def counted_figures(
 ) -> dict[str, np.ndarray]:
     """The columns of the table for new rows, each counted at the one node that answers for it."""
     reached = predict.apply(tree, X)
-    rows = np.bincount(reached, minlength=tree.n_nodes)
-    sizes = {"rows": rows, "share": _ratio(rows, len(X))}
-    if y is None:
-        return sizes
-    weight = np.ones(len(X)) if weight is None else weight
     total = np.bincount(reached, weight, tree.n_nodes)
+    figures = _sizes(tree, np.bincount(reached, minlength=tree.n_nodes), total, total.sum())
+    if y is None:
+        return figures
+    weight = np.ones(len(X)) if weight is None else weight
     if tree.counts is not None:
-        counts = np.zeros(tree.counts.shape)
-        np.add.at(counts, (reached[y >= 0], y[y >= 0]), weight[y >= 0])
-        return sizes | _class_figures(tree, counts, total, counts.sum(axis=0) / total.sum())
-    mean = _ratio(np.bincount(reached, weight * y, tree.n_nodes), total)
+        known = y >= 0
+        counts = tree.schema.target.sums(reached[known], tree.n_nodes, y[known], weight[known])
+        return figures | _class_figures(tree, counts, total, counts.sum(axis=0) / total.sum())
+    sums = np.bincount(reached, weight * y, tree.n_nodes)
+    if "exposure" in figures:
+        figures["events"] = sums
+    mean = _ratio(sums, total)
     errors = np.bincount(reached, weight * (y - predict.predict(tree, X)) ** 2, tree.n_nodes)
-    return sizes | {
-        "mean": mean,
-        "lift": _ratio(mean, np.average(y, weights=weight)),
-        "rmse": _ratio(errors, total) ** 0.5,
-    }
+    figures |= {"mean": mean, "lift": _ratio(mean, sums.sum() / total.sum()), "rmse": _ratio(errors, total) ** 0.5}
+    return figures
+
+
+def _sizes(tree: Tree, rows: np.ndarray, weight: np.ndarray, whole: float) -> dict[str, np.ndarray]:
+    sizes = {"rows": rows, "share": _ratio(weight, whole)}
+    if isinstance(target := tree.schema.target, NumberTarget) and target.exposure is not None:
+        sizes["exposure"] = weight
+    elif not np.allclose(weight, rows):
+        sizes["weight"] = weight
+    return sizes
 
 
 def _class_figures(tree: Tree, counts: np.ndarray, total: np.ndarray, overall: np.ndarray) -> dict[str, np.ndarray]:
-    assert tree.schema.classes is not None
-    rates = _ratio(counts, total[:, None])
-    rate = rates[np.arange(tree.n_nodes), tree.decision]
-    per_class = {f"rate_{label}": rates[:, k] for k, label in enumerate(tree.schema.classes)}
-    return {"rate": rate, "lift": _ratio(rate, overall[tree.decision]), **per_class}
+    target, rated, rates = tree.schema.target, _rated_class(tree), _ratio(counts, total[:, None])
+    assert target.classes is not None
+    rate = rates[np.arange(tree.n_nodes), rated]
+    events = {} if target.ranked_output is None else {"events": counts[:, target.ranked_output]}
+    per_class = {f"rate_{label}": rates[:, k] for k, label in enumerate(target.classes)}
+    return {**events, "rate": rate, "lift": _ratio(rate, overall[rated]), **per_class}
 
 
 def _ratio(part: np.ndarray, whole: Any) -> np.ndarray:
@@ -152,14 +194,14 @@ def reasons(tree: Tree, X: np.ndarray, lang: str = "en") -> np.ndarray:
     reached = predict.apply(tree, X)
     groups = pd.Series(reached).groupby(reached).indices
     texts = np.empty(len(X), object)
-    for node, path in RuleBook(wording).paths(groups):
+    for node, path in RuleWriter(wording).paths(groups):
         rows, conditions = groups[node], dict(path)
         if tree.n_children[node]:
             conditions[tree.feature[node]] = Condition(tree.feature[node], only=frozenset())
         met = np.array([c.holds(X[rows, j]) for j, c in conditions.items()], bool).reshape(-1, len(rows)).T
         patterns, which = (met[:1], 0) if met.all() else np.unique(met, axis=0, return_inverse=True)
         worded = [_reason(wording, conditions.values(), pattern) for pattern in patterns]
-        texts[rows] = np.array(worded, object)[which]
+        texts[rows] = np.array(worded, object)[np.ravel(which)]
     return texts
 
 
@@ -168,4 +210,11 @@ def _reason(wording: Wording, conditions: Collection[Condition], met: np.ndarray
         wording.phrase(condition) if holds else wording.lacking(condition.feature)
         for condition, holds in zip(conditions, met, strict=True)
     ]
-    return wording.say(" and ").join(clauses) or wording.say("every row")
+    return _all_of(wording, clauses)
+
+
+def _all_of(wording: Wording, clauses: Iterable[str]) -> str:
+    return wording.say.joined(" and ", clauses) or wording.say("every row")
+
+
+RuleBook = RuleWriter

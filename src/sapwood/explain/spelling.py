@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from math import floor, isfinite, log10
+from math import exp, floor, isfinite, log, log10
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,12 @@ from sapwood.tree.schema import Column, Kind
 # Characters that a terminal would obey or an XML parser refuse. Tabs and newlines are neither.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
-# Levels that could be taken for two levels, for none, or for a gap.
-AMBIGUOUS = re.compile(r"^$|^\s|\s$|[,{}]|^(missing|缺失)$| or missing$")
+# Levels that could be taken for two levels, for none, or for a missing value.
+AMBIGUOUS = re.compile(r"^$|^\s|\s$|[,、{}]|^(missing|缺失)$|( or missing|或缺失)$")
 
+LEADING_NUMBER = re.compile(r"[\s(\[$€£¥]*(-?\d+\.?\d*)")
+
+MOST_DECIMALS = 5  # of a percentage
 LARGEST_PLAIN = 1e15  # beyond this a number is written with an exponent
 
 
@@ -57,6 +60,39 @@ def percent(share: float) -> str:
     if 0 < share < 0.001 or 0.999 < share < 1:
         return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.01 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def rate(share: float) -> str:
+    """A rate with one decimal, and with as many more as show two digits of a rare or nearly certain one."""
+    if not 0 < share < 1:
+        return f"{share:.0%}"
+    decimals = max(1, -1 - floor(log10(min(share, 1 - share))))
+    if decimals > MOST_DECIMALS:
+        return "<0.0001%" if share < 0.5 else ">99.9999%"
+    return f"{100 * share:.{decimals}f}".rstrip("0").rstrip(".") + "%"
+
+
+def lift(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio < 10 else rounded(ratio, 3)
+
+
+def p_value(log_p: float) -> str:
+    """A p-value from its natural logarithm, which can stand for one too small for a float."""
+    if log_p >= log(1e-4):
+        return rounded(exp(log_p), 2)
+    if not isfinite(log_p):
+        return "0"
+    exponent, fraction = divmod(log_p / log(10), 1)
+    digits, carry = f"{10**fraction:.1e}".split("e")
+    return f"{digits}e{int(exponent) + int(carry)}"
+
+
+def natural_key(level: object) -> tuple[float, list[str | int]]:
+    """Sorts levels as a person would: by the number that they start with, and 2 before 10 inside a text."""
+    text = str(level)
+    number = LEADING_NUMBER.match(text)
+    pieces = re.split(r"(\d{1,18})", text.casefold())
+    return float(number[1]) if number else np.inf, [int(piece) if k % 2 else piece for k, piece in enumerate(pieces)]
 
 
 def decoded(column: Column, number: float) -> str:

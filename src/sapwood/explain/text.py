@@ -2,12 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
-from sapwood.explain.conditions import Condition
 from sapwood.explain.notes import notes
 from sapwood.explain.wording import Wording
+from sapwood.tree.conditions import Branch, Condition
 from sapwood.tree.tree import STOP, Tree
 
 DEEPEST_INDENT = 24  # a deeper branch is continued in a block of its own, so that lines stay short
@@ -15,11 +16,11 @@ DEEPEST_INDENT = 24  # a deeper branch is continued in a block of its own, so th
 Block = tuple[int, Mapping[int, Condition]]  # a node, and the path to it
 
 
-def to_text(tree: Tree, max_depth: int | None = None, lang: str = "en") -> str:
-    """One line for each branch, and then the notes that a reader needs to follow them."""
-    wording = Wording(tree, lang)
+def to_text(tree: Tree, max_depth: int | None = None, lang: str = "en", class_names: Any = None) -> str:
+    """One line for each branch, with the number of the node that it leads to, and then the notes."""
+    wording = Wording(tree, lang, class_names=class_names)
     inner = shown_splits(tree, max_depth)
-    lines = [wording.target + _outcome(wording, 0, inner)]
+    lines = [_line(wording, wording.target, 0, inner)]
     blocks: deque[Block] = deque([(0, {})] if inner[0] else [])
     while blocks:
         node, path = blocks.popleft()
@@ -50,48 +51,51 @@ def leaves_below(tree: Tree) -> np.ndarray:
 def _block(
     wording: Wording, top: int, path: Mapping[int, Condition], inner: np.ndarray, later: deque[Block]
 ) -> Iterator[str]:
-    tree = wording.tree
-    yield from _surrogates(wording, top, "")
-    waiting = [(branch, "") for branch in reversed(wording.branches(top, path))]
+    """The lines below ``top``. Nodes too deep for them are added to ``later``."""
+    tree, say = wording.tree, wording.say
+    waiting: list[tuple[Branch, str, bool]] = []  # a branch, its indent, and whether it is its node's last
+
+    def open_node(node: int, path: Mapping[int, Condition], indent: str) -> Iterator[str]:
+        branches = wording.branches(node, path)
+        waiting.extend((branch, indent, branch is branches[-1]) for branch in reversed(branches))
+        remarks = say.joined(", ", wording.test(node)), _surrogates(wording, node)
+        return (f"{indent}│  {say('({})', remark)}" for remark in remarks if remark)
+
+    yield from open_node(top, path, "")
     while waiting:
-        branch, indent = waiting.pop()
+        branch, indent, last = waiting.pop()
         node = branch.node
-        last = node == tree.children(tree.parent[node])[-1]
-        line = f"{indent}{'└─' if last else '├─'} {wording.branch(branch)}{_outcome(wording, node, inner)}"
+        line = f"{indent}{'└─' if last else '├─'} [{node}] {_line(wording, wording.branch(branch), node, inner)}"
         if inner[node] and tree.depth[node] - tree.depth[top] == DEEPEST_INDENT:
             later.append((node, branch.path))
-            yield f"{line} {wording.say('... see node {}', node)}"
+            yield say("{} ... see node {}", line, node)
             continue
         yield line
         if inner[node]:
-            indent += "   " if last else "│  "
-            yield from _surrogates(wording, node, indent)
-            waiting += [(below, indent) for below in reversed(wording.branches(node, branch.path))]
+            yield from open_node(node, branch.path, indent + ("   " if last else "│  "))
 
 
-def _outcome(wording: Wording, node: int, inner: np.ndarray) -> str:
-    tree = wording.tree
-    if not inner[node]:
-        folded = f" {wording.say('... and further questions')}" if tree.n_children[node] else ""
-        return f" → {wording.answer(node)} ({wording.support(node)}){folded}"
-    rows = wording.rows(tree.rows[node])
-    if tree.missing[node] == STOP:
-        return f" ({wording.say('{}; if missing: {}', rows, wording.answer(node))})"
-    return f" ({rows})"
-
-
-def _surrogates(wording: Wording, node: int, indent: str) -> Iterator[str]:
-    """How gaps are sent at a node with surrogates, if training met any in that feature."""
-    primary, *surrogates = wording.splits(node)
-    if not surrogates or primary.feature not in wording.gappy:
-        return
+def _line(wording: Wording, condition: str, node: int, inner: np.ndarray) -> str:
     tree, say = wording.tree, wording.say
-    asked = "; ".join(wording.surrogate(split, 0, tree.n_children[node]) for split in surrogates)
-    line = say(
-        "without {}, the first known of these decides, and true means branch 1: {}",
-        wording.names[primary.feature],
-        asked,
-    )
-    if tree.missing[node] != STOP:
-        line += say("; failing all, branch {}", tree.missing[node] + 1)
-    yield f"{indent}│  ({line})"
+    if not inner[node]:
+        line = f"{condition} → {say('{} ({})', wording.answer(node), wording.support(node))}"
+        return say("{} ... and further questions", line) if tree.n_children[node] else line
+    summary = wording.summary(node)
+    if wording.with_missing and tree.missing[node] == STOP:
+        summary = say("{}; if missing: {}", summary, wording.answer(node))
+    return say("{} ({})", condition, summary)
+
+
+def _surrogates(wording: Wording, node: int) -> str:
+    """How a node's surrogates send missing values, if its feature is known to have any."""
+    tree, say = wording.tree, wording.say
+    if tree.feature[node] not in wording.with_missing:
+        return ""
+    primary, *surrogates = wording.splits(node)
+    if not surrogates:
+        return ""
+    children = tree.children(node)
+    asked = say.joined("; ", [wording.surrogate(split, 0, len(children)) for split in surrogates])
+    name = wording.names[primary.feature]
+    line = say("without {}, the first known of these decides, and true means node {}: {}", name, children[0], asked)
+    return line if tree.missing[node] < 0 else say("{}; failing all, node {}", line, children[tree.missing[node]])

@@ -1,219 +1,262 @@
-"""A tree's conditions and answers in words. Every text and every picture gets its words here."""
+"""A tree's nodes in words: answers, counts, rates and equations. Every text and every picture gets them here."""
 
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from itertools import accumulate
-from math import floor, inf, log10
+from math import floor, inf, isnan, log10
+from typing import Any
 
 import numpy as np
 
 from sapwood.explain import spelling
-from sapwood.explain.conditions import Branch, Condition, Gaps, Paths, split_conditions
-from sapwood.explain.language import speaker
-from sapwood.tree.schema import Column, Kind
-from sapwood.tree.tables import Equation, Split, Term
+from sapwood.explain.phrases import Phrases
+from sapwood.tree.schema import Kind
+from sapwood.tree.tables import Term
+from sapwood.tree.target import NumberTarget
 from sapwood.tree.tree import Tree
 
-LONG_LIST = 8  # more levels are written as a range or as "all but" the others, where they can be
-BRIEF_LIST = 80  # characters; the levels that do not fit are only counted
+TEXTBOOK_ROWS = 30  # a table with fewer is told in counts, not in rates
+SPREAD_ROWS = 10_000  # enough to rank the terms of an equation
+
+IMPURITY_NAMES = {
+    "gini": "Gini",
+    "entropy": "entropy",
+    "squared_error": "variance",
+    "poisson": "deviance",
+    "absolute_error": "mean absolute error",
+}
 
 
-class Wording(Paths):
-    """The words for one tree.
+class Wording(Phrases):
+    """The words for one tree. Counts, rates and means are the training rows' own.
 
     Parameters
     ----------
-    tree : Tree
-    lang : {"en", "zh"}
-    typeset : bool
-        Write for a picture: briefly, with mathematical signs and fewer digits.
-    X : ndarray, optional
-        Encoded rows that the words must hold for, besides rows like the training ones. A column of whole
-        numbers keeps its exact thresholds if these have a fraction, and their gaps are spoken of.
-    brief : bool
-        Cut long lists of levels short.
+    tree, lang, typeset, X, brief
+        As for `Phrases`.
+    class_names : dict or list, optional
+        Names to show for some classes, or for all of them in order.
+    numbers : ndarray, optional
+        For a subtree, each node's number in the whole tree.
+
+    Attributes
+    ----------
+    event : int or None
+        The position of the class that rates speak of.
+    by_rate : bool
+        Whether nodes are told by the event's rate. Those of a textbook's table are told by their counts.
     """
 
     def __init__(
-        self, tree: Tree, lang: str = "en", typeset: bool = False, X: np.ndarray | None = None, brief: bool = False
+        self,
+        tree: Tree,
+        lang: str = "en",
+        typeset: bool = False,
+        X: np.ndarray | None = None,
+        brief: bool = False,
+        class_names: Any = None,
+        numbers: np.ndarray | None = None,
     ) -> None:
-        super().__init__(tree)
-        self.say, self.brief = speaker(lang), brief or typeset
-        self.at_most, self.times, self.minus = ("≤", "×", "−") if typeset else ("<=", "*", "-")
-        self.digits = 4 if typeset else 6
-        self.columns = tree.schema.columns
-        self.names = [spelling.literal(column.name) for column in self.columns]
-        self.target = spelling.literal(tree.schema.target.name)
-        self.labels = [] if tree.schema.classes is None else spelling.plain(tree.schema.classes)
-        self.classes = [_label(name) for name in self.labels]
-        self.gappy = set(tree.feature[tree.missing_seen].tolist())
-        self.whole = {feature for feature, column in enumerate(self.columns) if column.whole}
-        if X is not None:
-            self.gappy.update(np.flatnonzero(np.isnan(X).any(axis=0)).tolist())
-            self.whole = {j for j in self.whole if not (np.floor(X[:, j]) < X[:, j]).any()}
+        super().__init__(tree, lang, typeset, X, brief)
+        target = tree.schema.target
+        self.times, self.minus, self.digits = ("×", "−", 4) if typeset else ("*", "-", 6)
+        self.numbers = np.arange(tree.n_nodes) if numbers is None else numbers
+        self.target = spelling.literal(target.name)
+        self.labels = [] if target.classes is None else spelling.plain(target.classes)
+        renamed = per_class(self.labels, class_names, "class_names")
+        self.classes = [self._label(renamed.get(k, label)) for k, label in enumerate(self.labels)]
+        self.event = target.ranked_output if self.labels else None
+        self.event_name = None if self.event is None else self.classes[self.event]
+        self.exposure = target.exposure if isinstance(target, NumberTarget) else None
+        self.weighted = not np.allclose(tree.weight, tree.rows)
+        self.by_rate = self.event is not None and (self.weighted or tree.rows[0] >= TEXTBOOK_ROWS)
 
-    # Conditions
+    def _label(self, label: object) -> str:
+        return self.say(str(label)) if isinstance(label, bool) else spelling.literal(label) or '""'
 
-    def phrase(self, condition: Condition, gaps: bool = False, named: bool = True) -> str:
-        """A condition, such as ``5 < age <= 13``. With ``gaps`` it says so if missing values meet it too.
+    def class_noun(self, k: int) -> str:
+        """A class's name, made safe to follow a figure: ``5% class 1``."""
+        name = self.classes[k]
+        return self.say("class {}", name) if name.lstrip("-")[:1].isdigit() else name
 
-        Unless ``named``, it is the answer to a question that has named the feature: ``<= 13``.
-        """
-        name, column = self.names[condition.feature], self.columns[condition.feature]
-        if column.kind in (Kind.CATEGORY, Kind.ORDERED):
-            values = self._levels(column, condition, name if named else None)
-        else:
-            values = self._interval(condition, name if named else None)
-        if values is None and condition.gaps is Gaps.NONE:
-            return self.say("{} is impossible", name) if named else self.say("impossible")
-        if values is None:
-            return self.say("{} is missing", name) if named else self.say("missing")
-        if not values:
-            if condition.gaps is Gaps.ALL:
-                return self.say("{} is anything", name) if named else self.say("anything")
-            return self.say("{} is not missing", name) if named else self.say("not missing")
-        return self.say("{} or missing", values) if gaps and condition.gaps is Gaps.ALL else values
-
-    def branch(self, branch: Branch, named: bool = True) -> str:
-        """What takes a branch. Gaps go unsaid only if there were none and they go where the notes say."""
-        gaps = branch.asked.feature in self.gappy or not self._largest[branch.node]
-        return self.phrase(self.narrowed(branch), gaps, named)
-
-    def narrowed(self, branch: Branch) -> Condition:
-        """A branch's own threshold, or those of its levels that can get this far."""
-        asked, merged = branch.asked, branch.merged
-        column = self.columns[asked.feature]
-        if not column.levels or _by_exclusion(column, merged):  # what was excluded above is not said again
-            return asked._replace(gaps=merged.gaps)
-        unreachable = asked.only and not merged.only  # the branch still needs a name
-        return asked if unreachable else merged
-
-    def _interval(self, condition: Condition, name: str | None) -> str | None:
-        """None if no value meets the condition, and empty if all do."""
-        feature, above, upto = condition[:3]
-        if above == inf:
-            return None
-        if feature in self.whole and above is not None and upto is not None and upto // 1 - above // 1 == 1:
-            return _joined(name, "=", self.threshold(feature, upto))
-        if above is None:
-            return "" if upto is None else _joined(name, self.at_most, self.threshold(feature, upto))
-        if upto is None:
-            return _joined(name, ">", self.threshold(feature, above))
-        return f"{self.threshold(feature, above)} < {name} {self.at_most} {self.threshold(feature, upto)}"
-
-    def threshold(self, feature: int, threshold: float) -> str:
-        if feature in self.whole and threshold > -inf:
-            return spelling.exact(floor(threshold))
-        return spelling.decoded(self.columns[feature], threshold)
-
-    def _levels(self, column: Column, condition: Condition, name: str | None) -> str | None:
-        """None if no level meets the condition, and empty if all do."""
-        n_levels, excluded = len(column.levels), condition.excluded
-        codes: Collection[int]
-        if column.kind is Kind.ORDERED:
-            first = 0 if condition.above is None else floor(min(condition.above, n_levels)) + 1
-            codes = range(first, n_levels if condition.upto is None else floor(condition.upto) + 1)
-            if LONG_LIST < len(codes) < n_levels:
-                span = self.say("from {} to {}", *(spelling.decoded(column, codes[end]) for end in (0, -1)))
-                return span if name is None else f"{name} {span}"
-        elif condition.only is not None:
-            codes = condition.only
-        elif _by_exclusion(column, condition):
-            others = self._listed(column, excluded)
-            return self.say("all but {}", others) if name is None else self.say("{} not in {{{}}}", name, others)
-        else:
-            codes = frozenset(range(n_levels)) - excluded
-        if len(codes) in (0, n_levels) and (len(codes) != 1 or condition.gaps is Gaps.ALL):
-            return "" if codes else None
-        listed = self._listed(column, codes)
-        if name is None:
-            return listed
-        return f"{name} = {listed}" if len(codes) == 1 else self.say("{} in {{{}}}", name, listed)
-
-    def _listed(self, column: Column, codes: Collection[int]) -> str:
-        if not self.brief:
-            return ", ".join([spelling.level(column.levels[code]) for code in sorted(codes)])
-        names = [spelling.level(column.levels[code]) for code in sorted(codes)[: LONG_LIST + 1]]
-        shown = max(sum(end <= BRIEF_LIST for end in accumulate(map(len, names[:LONG_LIST]))), 1)
-        if shown + 1 >= len(codes):
-            return ", ".join(names)
-        return self.say("{} and {:,} more", ", ".join(names[:shown]), len(codes) - shown)
-
-    def lacking(self, feature: int) -> str:
-        """That a row has no value by which a split on this feature could send it."""
-        if self.columns[feature].levels:
-            return self.say("{} is missing or new", self.names[feature])
-        return self.say("{} is missing", self.names[feature])
-
-    def surrogate(self, split: Split, branch: int, n_branches: int = 2) -> str:
-        """What a surrogate asks of the rows that it sends down a branch."""
-        return self.phrase(split_conditions(split, n_branches)[branch])
-
-    # Answers
+    # Sizes
 
     def rows(self, rows: float) -> str:
-        return self.say("1 row") if rows == 1 else self.say("{} rows", spelling.count(rows))
+        written = spelling.count(rows)
+        return self.say("1 row") if written == "1" else self.say("{} rows", written)
 
     def leaves(self) -> str:
         return self.say("1 leaf") if self.tree.n_nodes == 1 else self.say("{:,} leaves", self.tree.n_leaves)
 
+    def size(self, node: int) -> str:
+        """A node's rows, with their weight if that is another number; or its events and exposure."""
+        tree = self.tree
+        rows, weight = tree.rows.item(node), tree.weight.item(node)
+        if rows == 0:
+            return self.say("no rows")
+        if self.exposure is not None:
+            n_events = spelling.count(round(tree.observed.item(node, 0) * weight, 6))
+            events = self.say("1 event") if n_events == "1" else self.say("{} events", n_events)
+            return self.say("{0} in {1} {2}", events, spelling.rounded(weight), spelling.literal(self.exposure))
+        return (
+            self.say("{}, weight {}", self.rows(rows), spelling.rounded(weight)) if self.weighted else self.rows(rows)
+        )
+
+    def share(self, node: int) -> str:
+        """A node's share of all the weight."""
+        return spelling.rate(min(self.tree.weight.item(node) / self.tree.weight.item(0), 1))
+
+    # What a node's rows were, and what it predicts
+
     def answer(self, node: int) -> str:
-        """What a node predicts: a class, a mean or an equation."""
+        """What a node predicts: a class, a number or an equation."""
         if self.classes:
             return self.classes[self.tree.decision[node]]
         if self.tree.equations is None:
             return self.amount(self.tree.value.item(node, 0))
         return " ".join(self.equation(node))
 
+    def summary(self, node: int) -> str:
+        """A node's training rows: ``19% bad, lift 3.70; 412 rows, share 4.1%``, or only their number."""
+        say, size = self.say, self.size(node)
+        if self.event is None or self.tree.rows[node] == 0:
+            return size
+        if not self.by_rate:
+            return say("{}: {}", size, self.counts(node))
+        if node == 0:
+            return say("{}; {}", self.event_rate(node), size)
+        return say("{}, {}; {}, share {}", self.event_rate(node), self.lift(node), size, self.share(node))
+
+    def support(self, node: int) -> str:
+        """The training rows behind a node's answer, and the probability if that is not their rate."""
+        text = self.agreement(node) if self.classes and self.event is None else self.summary(node)
+        aside = self.probability(node) if self.classes else self.other_average(node)
+        return self.say("{}; {}", text, aside) if aside and self.tree.rows[node] > 0 else text
+
+    def agreement(self, node: int) -> str:
+        """How many of a node's rows have the class that it predicts: ``91% of 54 rows``."""
+        if self.tree.rows[node] == 0:
+            return self.size(node)
+        rate = spelling.percent(self.tree.observed.item(node, self.tree.decision[node]))
+        return self.say("{0} of {1}", rate, self.size(node))
+
+    def counts(self, node: int) -> str:
+        """The rows of each class, the event's first."""
+        assert self.tree.counts is not None
+        counts = self.tree.counts[node]
+        present = sorted(np.flatnonzero(counts).tolist(), key=lambda k: k != self.event)
+        return self.say.listed([self.say("{0} {1}", spelling.count(counts[k]), self.class_noun(k)) for k in present])
+
+    def event_rate(self, node: int) -> str:
+        assert self.event is not None
+        return self.rate_of(self.event, self.tree.observed.item(node, self.event))
+
+    def rate_of(self, k: int, rate: float) -> str:
+        return self.say("{1} {0}", self.class_noun(k), spelling.rate(rate))
+
+    def lift(self, node: int) -> str:
+        rate, overall = self.tree.observed[[node, 0], self.event].tolist()
+        return self.say("lift {}", spelling.lift(rate / overall if overall else 1))
+
+    def probability(self, node: int) -> str:
+        """The model's probability of the event, or else of the answer. Empty if it reads as the rows' own rate."""
+        tree = self.tree
+        k, spell = (tree.decision[node], spelling.percent) if self.event is None else (self.event, spelling.rate)
+        predicted = spell(tree.value.item(node, k))
+        if predicted == spell(tree.observed.item(node, k)):
+            return ""
+        if self.event is not None and not self.by_rate:  # counts do not say which class is meant
+            predicted = self.rate_of(k, tree.value.item(node, k))
+        return self.say("predicted {}" if tree.class_weight is None else "class-weighted {}", predicted)
+
+    @cached_property
+    def average_name(self) -> str:
+        """What `Tree.observed` holds for a numeric target."""
+        return "median" if self.tree.criterion == "absolute_error" and self.tree.mean is None else "mean"
+
     def average(self, value: float) -> str:
-        return self.say("median {}" if self.tree.criterion == "absolute_error" else "mean {}", self.amount(value))
+        name = self.average_name if self.exposure is None else "observed rate"
+        return self.say("{} {}", self.say(name), self.amount(value))
+
+    def other_average(self, node: int) -> str:
+        """The mean of a node's rows. Empty if it reads as the node's prediction."""
+        observed = self.tree.observed.item(node, 0)
+        return "" if self.tree.equations or self.amount(observed) == self.answer(node) else self.average(observed)
 
     def amount(self, number: float) -> str:
         """A value of a numeric target."""
         return spelling.rounded(number, self._digits_for(number))
 
-    def support(self, node: int) -> str:
-        """The training rows behind a node's answer, as in ``91% of 54 rows``."""
+    def impurity(self, node: int) -> str:
+        impurity, criterion = self.tree.impurity[node], self.tree.criterion
+        figure = f"{impurity:.3f}" if self.classes else spelling.rounded(impurity)
+        return self.say("{} {}", self.say(IMPURITY_NAMES.get(criterion, criterion)), figure)
+
+    def test(self, node: int) -> list[str]:
+        """The statistic, degrees of freedom and adjusted p of the test that chose a node's split, if one did."""
         tree = self.tree
-        if tree.rows[node] == 0:
-            return self.say("no rows")
-        if tree.counts is None:
-            return self.rows(tree.rows[node])
-        rate = spelling.percent(tree.counts[node, tree.decision[node]] / tree.counts[node].sum())
-        return self.say("{0} of {1}", rate, self.rows(tree.rows[node]))
+        if tree.statistic is None or tree.degrees_of_freedom is None or tree.log_p is None:
+            return []
+        if isnan(statistic := tree.statistic.item(node)):
+            return []
+        freedom = [spelling.rounded(df).replace(",", "") for df in tree.degrees_of_freedom[node].tolist()]
+        return [
+            f"{'χ²' if len(freedom) == 1 else 'F'} = {spelling.rounded(statistic, 5)}",
+            self.say("df = {}", freedom[0] if len(freedom) == 1 else f"({', '.join(freedom)})"),
+            self.say("adjusted p = {}", spelling.p_value(tree.log_p.item(node))),
+        ]
+
+    # Equations
 
     def equation(self, node: int) -> list[str]:
         """The intercept, and then each term with its sign."""
-        intercept, terms = self._equations[node]
+        assert self.tree.equations is not None
+        intercept, terms = self.tree.equations.select(np.array([node])).unpack()[0]
         digits = self._digits_for(intercept)  # a large intercept is cancelled by large terms
 
         def size(number: float) -> str:
             return spelling.rounded(abs(number), digits).replace(",", "")
 
-        signs = [self.minus if term.coefficient < 0 else "+" for term in terms]
         return [self.minus * (intercept < 0) + size(intercept)] + [
-            f"{sign} {size(term.coefficient)} {self.times} {self._factor(term)}"
-            for sign, term in zip(signs, terms, strict=True)
+            f"{self.minus if term.coefficient < 0 else '+'} {size(term.coefficient)} {self.times} {self._factor(term)}"
+            for term in self._weightiest_first(terms)
         ]
+
+    def terms(self, node: int) -> list[str]:
+        return self.equation(node)[1:]
+
+    def _weightiest_first(self, terms: Iterable[Term]) -> list[Term]:
+        """By how much each varies over the given rows. Without rows they keep the learner's order."""
+        if self.X is None or len(self.X) < 2:
+            return list(terms)
+        sample = self.X[:: max(len(self.X) // SPREAD_ROWS, 1)]
+
+        def spread(term: Term) -> float:
+            x = sample[:, term.feature]
+            x = np.isin(x, term.levels) if term.levels else x[np.isfinite(x)]
+            return abs(term.coefficient) * float(x.std()) if len(x) else 0.0
+
+        return sorted(terms, key=spread, reverse=True)
 
     def _factor(self, term: Term) -> str:
         """What a term's coefficient is multiplied by."""
-        name, column = self.names[term.feature], self.columns[term.feature]
+        name, kind, say = self.names[term.feature], self.columns[term.feature].kind, self.say
         if len(term.levels) > 1:
-            return self.say("[{} in {{{}}}]", name, self._listed(column, term.levels))
+            return f"[{say('{} in {{{}}}', name, self.listed(term.feature, term.levels))}]"
         if term.levels:
-            return f"[{name} = {self._listed(column, term.levels)}]"
+            return f"[{name} = {self.listed(term.feature, term.levels)}]"
         units = {
-            Kind.ORDERED: self.say("position, from 0"),
-            Kind.DATE: self.say("days since 1970"),
-            Kind.DATETIME: self.say("microseconds since 1970"),
-        }.get(column.kind, self.say("microseconds"))
-        return name if column.kind is Kind.NUMBER else f"{name} ({units})"
+            Kind.ORDERED: "position, from 0",
+            Kind.DATE: "days since 1970",
+            Kind.DATETIME: "microseconds since 1970",
+        }.get(kind, "microseconds")
+        return name if kind is Kind.NUMBER else say("{} ({})", name, say(units))
 
     def figure(self, feature: int, number: float) -> str:
         """An encoded value that need not be exact."""
         column = self.columns[feature]
-        if column.levels and number not in range(len(column.levels)):
+        if column.levels and number in range(len(column.levels)):
+            return self.level_name(column.levels[int(number)])
+        if column.levels:
             return spelling.rounded(number) if column.kind is Kind.ORDERED else self.say("no level")
         if column.kind is Kind.NUMBER:
             return spelling.rounded(number, self.digits).replace(",", "")
@@ -228,28 +271,20 @@ class Wording(Paths):
     def _spread(self) -> float:
         return float(np.ptp(self.tree.value) or np.sqrt(self.tree.impurity[0])) or inf
 
-    @cached_property
-    def _equations(self) -> list[Equation]:
-        return self.tree.equations.unpack() if self.tree.equations else []
 
-    @cached_property
-    def _largest(self) -> np.ndarray:
-        """Whether a node has the most rows of its siblings. Of equals, the first has."""
-        by_size = np.lexsort((-self.tree.rows, self.tree.parent))
-        largest = np.zeros(self.tree.n_nodes, bool)
-        largest[by_size[self.tree.first_child[self.tree.n_children > 0]]] = True
-        return largest
-
-
-def _by_exclusion(column: Column, condition: Condition) -> bool:
-    """Whether a condition is better told by the levels that do not meet it."""
-    n_excluded = len(condition.excluded) if condition.only is None else 0
-    return n_excluded > 0 and len(column.levels) - n_excluded > max(LONG_LIST, n_excluded)
-
-
-def _label(name: object) -> str:
-    return spelling.literal(name) or '""'
-
-
-def _joined(name: str | None, sign: str, value: str) -> str:
-    return f"{sign} {value}" if name is None else f"{name} {sign} {value}"
+def per_class(labels: list[Any], given: Any, parameter: str) -> dict[int, Any]:
+    """What a user gave for some classes in a dict, or for all in a list, by each class's position."""
+    if given is None:
+        return {}
+    if not labels:
+        raise ValueError(f"{parameter} cannot name classes: this tree predicts a number")
+    if not isinstance(given, Mapping):
+        if isinstance(given, str) or len(given) != len(labels):
+            raise ValueError(
+                f"{parameter} must be a dict, or a list with an item for each of the classes {labels[:20]}"
+            )
+        return dict(enumerate(given))
+    position = {key: k for k, label in enumerate(labels) for key in (str(label), label)}
+    if unknown := [key for key in given if key not in position]:
+        raise ValueError(f"{parameter} names {unknown[0]!r}, which is not among the classes {labels[:20]}")
+    return {position[key]: value for key, value in given.items()}

@@ -2,38 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from sapwood.data.examples import Examples
-from sapwood.explain.candidates import (
-    ALL_MISSING,
-    CONSTANT,
-    NOT_ALLOWED,
-    PURE,
-    SET_ASIDE,
-    Candidate,
-    branch_stats,
-    branches_of,
-    cart_candidates,
-    gain_of,
-    one_feature,
-)
-from sapwood.explain.conditions import split_conditions
-from sapwood.explain.reach import Arrivals, arrivals
-from sapwood.explain.wording import LONG_LIST, Wording
+from sapwood.explain.candidates import ALL_MISSING, CONSTANT, NOT_ALLOWED, PURE, SET_ASIDE, Candidate, cart_candidates
+from sapwood.explain.phrases import LONG_LIST
+from sapwood.explain.wording import Wording
 from sapwood.learn.cart.grow import Settings
-from sapwood.learn.criteria import SUMS, WEIGHT
 from sapwood.learn.tally import class_impurity
+from sapwood.tree.conditions import Condition, split_conditions
+from sapwood.tree.reach import Arrivals, arrivals
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Split
+from sapwood.tree.tree import FORCED
 
 TIED = 1e-9  # scores within this share of the best are equal
 
-CLASS_FIGURES = ("gain", "split_information", "gain_ratio", "gini", "gini_two_way")
-NUMBER_FIGURES = ("error_reduction", "error_reduction_two_way")
+# The figures of a split. Some are also given for two other ways to split a category.
+CLASS_FIGURES = ("gain", "split_information", "gain_ratio", "gini")
+NUMBER_FIGURES = ("error_reduction",)
+TWO_WAY_FIGURES = ("gini", "error_reduction")
+PER_LEVEL_FIGURES = ("gain", "gain_ratio", "gini", "error_reduction")
 
 
 class Learner(NamedTuple):
@@ -71,29 +63,55 @@ class Worksheets:
         here = replace(here, weight=arrived.part if here.weight is None else arrived.part * here.weight)
         candidates = self.learner.candidates(self.examples, here)
         plain = replace(here, class_weight=None, costs=None)
-        features = range(len(candidates))
-        sheet = pd.DataFrame(
-            [_figures(plain, feature) for feature in features],
-            pd.Index(self.tree.schema.names, name="feature"),
-            ["known", *(CLASS_FIGURES if here.n_classes else NUMBER_FIGURES)],
-        )
-        sheet.insert(0, "split", [self._split(candidate.split) for candidate in candidates])
-        sheet["score"] = [candidate.score for candidate in candidates]
-        sheet["chosen"] = np.equal(features, self.tree.feature[node])
-        sheet["tied"], sheet["note"] = zip(*self._verdicts(node, here, candidates), strict=True)
+        settings = Settings("gini" if here.n_classes else "squared_error", surrogates=True)
+        two_way = [candidate.split for candidate in cart_candidates(plain, settings)]
+        verdicts = self._verdicts(node, here, candidates)
+        lines = [self._line(node, plain, j, candidates[j], two_way[j], *verdicts[j]) for j in range(len(candidates))]
+        names = CLASS_FIGURES if here.n_classes else NUMBER_FIGURES
+        columns = ["split", "known", *names, f"{names[-1]}_two_way"]
+        columns += [name for name in (f"{name}_per_level" for name in names) if any(name in line for line in lines)]
+        index = pd.Index(self.tree.schema.names, name="feature")
+        sheet = pd.DataFrame(lines, index, [*columns, "score", "chosen", "tied", "note"])
         sheet.attrs = {"node": int(node), "rows": float(arrived.part.sum()), "score": self.learner.score_name}
         sheet.attrs |= _impurities(plain)
         return sheet
 
-    def _split(self, split: Split | None) -> str:
-        if split is None:
-            return ""
-        n_branches = max(split.branches, default=1) + 1
-        if n_branches > LONG_LIST:
-            return self.wording.say("{:,} branches", n_branches)
-        if split.threshold == np.inf:
-            return f"{self.wording.say('not missing')} | {self.wording.say('missing')}"
-        return " | ".join(self.wording.phrase(c, named=False) for c in split_conditions(split, n_branches))
+    def _line(
+        self, node: int, here: Examples, feature: int, best: Candidate, two_way: Split | None, tied: bool, note: str
+    ) -> dict[str, Any]:
+        """One feature's line. Its split is the tree's own, or else the learner's best, or else the best two-way one."""
+        x, say, split = here.X[:, feature], self.wording.say, best.split or two_way
+        chosen = bool(feature == self.tree.feature[node])
+        line = {"score": best.score, "chosen": chosen, "tied": tied, "note": note}
+        if chosen:
+            split = self.wording.splits(node)[0]
+            if best.split is not None and not _same_groups(_branches(split, x), _branches(best.split, x)):
+                better = self._words(_conditions(best.split))
+                line |= {"score": np.nan, "note": say("chosen; on these rows its best split is {}", better)}
+            if self.tree.chosen_by is not None and not self.tree.by_learner[node]:
+                line["note"] = say("forced") if self.tree.chosen_by[node] == FORCED else say("made by a person")
+            line["split"] = self._words([branch.asked for branch in self.wording.branches(node, {})])
+        else:
+            line["split"] = "" if split is None else self._words(_conditions(split))
+        if here.schema.columns[feature].kind is Kind.IGNORED:  # it is not even read
+            return line
+        branch = _branches(split, x)
+        line |= {"known": np.average(~np.isnan(x), weights=here.weight), **_figures(here, branch)}
+        line |= _suffixed(_figures(here, _branches(two_way, x)), TWO_WAY_FIGURES, "_two_way")
+        if here.schema.n_levels[feature]:
+            per_level = np.nan_to_num(x, nan=-1).astype(np.int64)
+            if not _same_groups(branch, per_level):
+                line |= _suffixed(_figures(here, per_level), PER_LEVEL_FIGURES, "_per_level")
+        return line
+
+    def _words(self, conditions: list[Condition]) -> str:
+        wording = self.wording
+        if len(conditions) > LONG_LIST:
+            return wording.say("{:,} branches", len(conditions))
+        if conditions[-1].above == np.inf and len(conditions) == 2:
+            return f"{wording.say('not missing')} | {wording.say('missing')}"
+        missing = conditions[0].feature in wording.with_missing
+        return " | ".join(wording.phrase(conditions[k], missing, named=False) for k in wording.order(conditions))
 
     def _verdicts(self, node: int, here: Examples, candidates: list[Candidate]) -> list[tuple[bool, str]]:
         """Per feature, whether it ties for the best score, and what became of it."""
@@ -133,34 +151,55 @@ def _objection(here: Examples, feature: int, candidate: Candidate) -> str:
     return CONSTANT if np.nanmin(x) == np.nanmax(x) else candidate.objection or NOT_ALLOWED
 
 
-def _figures(here: Examples, feature: int) -> list[float]:
-    """The textbook's figures. They are worked out on the rows that have a value; as in C4.5, a gain is then
-    scaled by their share, and the other rows count as one more branch in the split information."""
-    known = one_feature(here, feature, known_only=True)
-    if not known.n_rows:
-        share = np.nan if here.schema.columns[feature].kind is Kind.IGNORED else 0.0  # which is not read
-        return [share] + [np.nan] * len(CLASS_FIGURES if here.n_classes else NUMBER_FIGURES)
-    assert here.weight is not None and known.weight is not None
-    whole, share = here.weight.sum(), known.weight.sum() / here.weight.sum()
-    criterion = "gini" if here.n_classes else "squared_error"
-    two_way = multiway = _best_two_way(known, criterion)
-    if by_level := known.schema.n_levels[0] > 0:
-        multiway = branch_stats(known, np.unique(known.X[:, 0], return_inverse=True)[1], criterion)
+def _conditions(split: Split) -> list[Condition]:
+    return split_conditions(split, max(split.branches, default=len(split.cuts)) + 1)
+
+
+def _branches(split: Split | None, x: np.ndarray) -> np.ndarray:
+    """The branch of each value; -1 for a missing one, unless the split asks only whether it is missing."""
+    if split is not None and split.threshold == np.inf:
+        return np.isnan(x).astype(np.int64)
+    if split is None or split.cuts:
+        return np.where(np.isnan(x), -1, np.searchsorted(split.cuts if split else [], x))
+    place = np.searchsorted(split.levels, x).clip(max=len(split.levels) - 1)
+    return np.where(np.take(split.levels, place) == x, np.take(split.branches, place), -1)
+
+
+def _same_groups(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two numberings from -1 part the rows alike."""
+    n_pairs = len(pd.unique((one + 1) * (other.max() + 2) + other))
+    return n_pairs == len(pd.unique(one)) == len(pd.unique(other))
+
+
+def _suffixed(figures: dict[str, float], names: tuple[str, ...], suffix: str) -> dict[str, float]:
+    return {name + suffix: figures[name] for name in names if name in figures}
+
+
+def _figures(here: Examples, branch: np.ndarray) -> dict[str, float]:
+    """The textbook's figures for one split, given each row's branch.
+
+    They are worked out on the rows that have a branch. As in C4.5, a gain is then scaled by their share, and the
+    other rows count as one more branch in the split information.
+    """
+    assert here.weight is not None
+    y = here.y if here.n_classes else here.y - np.average(here.y, weights=here.weight)
+    all_weights = np.bincount(branch + 1, here.weight)
+    taken = np.flatnonzero(all_weights[1:]) + 1
+    if not len(taken):
+        return {}
+    sums = here.schema.target.sums(branch + 1, len(all_weights), y, here.weight)[taken]
+    weights, whole = all_weights[taken], all_weights.sum()
+    values = sums / weights[:, None]
     if not here.n_classes:
-        return [share, gain_of(criterion, multiway) / whole, gain_of(criterion, two_way) / whole]
-    by_entropy = multiway if by_level else _best_two_way(known, "entropy")
-    gain = gain_of("entropy", by_entropy) / whole
-    information = _impurity(np.append(by_entropy[:, WEIGHT], max(1 - share, 0) * whole), "entropy")
-    before = _impurity(two_way[:, SUMS:].sum(axis=0), "gini")
-    after = [max(before - gain_of("gini", stats) / (share * whole), 0.0) for stats in (multiway, two_way)]
-    return [share, gain, information, gain / information if information > 0 else np.nan, *after]
-
-
-def _best_two_way(known: Examples, criterion: str) -> np.ndarray:
-    """The stats of the branches of the best split of a one-column table; one branch if it has none."""
-    split = cart_candidates(known, Settings(criterion))[0].split
-    branch = np.zeros(known.n_rows, np.int64) if split is None else branches_of(split, known.X[:, 0])
-    return branch_stats(known, branch, criterion)
+        return {"error_reduction": float(weights @ (values[:, 0] - sums.sum() / weights.sum()) ** 2 / whole)}
+    removed = weights.sum() * _impurity(sums.sum(axis=0), "entropy") - weights @ class_impurity(values, "entropy")
+    gain, information = max(float(removed / whole), 0.0), _impurity(all_weights, "entropy")
+    return {
+        "gain": gain,
+        "split_information": information,
+        "gain_ratio": gain / information if information > 0 else np.nan,
+        "gini": float(np.average(class_impurity(values, "gini"), weights=weights)),
+    }
 
 
 def _impurity(weights: np.ndarray, criterion: str) -> float:

@@ -1,0 +1,314 @@
+"""The methods that look at a fitted tree and explain it. Each imports what it needs when it is called."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sapwood._files import atomic_write
+from sapwood.data.encode import encode
+from sapwood.data.examples import Examples, examples_for
+from sapwood.data.sources import open_source
+from sapwood.data.target import check_weights
+from sapwood.estimators.parameters import count_rows
+from sapwood.tree.tree import Tree
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from sapwood.explain.candidates import Candidate
+    from sapwood.explain.path import Explanation
+
+# Where a picture is folded by default: a reader can zoom into a file, but less so into a cell or axes.
+MOST_LEAVES = {".svg": 500, ".pdf": 120, ".png": 120}
+MOST_LEAVES_INLINE = 32
+
+
+class ExplainMixin:
+    """Text, pictures, rules, explanations and worksheets, for any estimator with a ``_tree``."""
+
+    _score_name = "impurity removed"  # what `_candidates` are ranked by
+
+    @property
+    def _tree(self) -> Tree:
+        raise NotImplementedError
+
+    def to_text(self, *, max_depth: int | None = None, class_names: Any = None, lang: str = "en") -> str:
+        """The tree as indented text, with a line for each branch.
+
+        Parameters
+        ----------
+        max_depth : int, optional
+            Show only so many questions on any path.
+        class_names : dict or list, optional
+            Names to show for some classes, or for all of ``classes_``.
+        lang : {"en", "zh"}
+            The language of the fixed words.
+        """
+        from sapwood.explain.text import to_text
+
+        return to_text(self._tree, max_depth, lang, class_names)
+
+    def rules(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, lang: str = "en") -> "pd.DataFrame":
+        """A table with one rule for each leaf.
+
+        Parameters
+        ----------
+        X, y, sample_weight : optional
+            Count these rows instead of the training rows. Without ``y`` there are no rates. Rows that stop at
+            a question, because no branch takes them, get a rule of their own. If the model's weights came from a
+            column that ``X`` has too, that column is the default ``sample_weight``.
+        lang : {"en", "zh"}
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``leaf``, ``rule``, ``rows``, ``share`` and ``prediction``. For classes, ``rate`` is the share of the
+            event, or of the predicted class if there is no event; ``lift`` is that over its share of all rows; and
+            each class has a column ``rate_<class>``. For numbers there are ``mean``, ``lift``, ``median``, ``min``,
+            ``max`` and, on given rows, ``rmse``. ``takes_missing`` names the features whose missing values and new
+            levels meet the rule too. ``attrs["notes"]`` has the notes that are printed under the tree.
+        """
+        from sapwood.explain.rules import rules
+
+        tree = self._tree
+        if X is not None and y is None:
+            encoded = encode(X, tree.schema, type(self).__name__)
+            return rules(tree, encoded, None, check_weights(self._row_weights(X, sample_weight), len(encoded)), lang)
+        given = self._given(X, y, sample_weight)
+        return rules(tree, lang=lang) if given is None else rules(tree, given.X, given.y, given.weight, lang)
+
+    def explain(self, row: Any, *, lang: str = "en") -> "Explanation":
+        """Why one row gets its prediction, step by step.
+
+        Parameters
+        ----------
+        row : one-row table, Series, dict or array
+        lang : {"en", "zh"}
+
+        Returns
+        -------
+        Explanation
+            A string, which also has ``prediction``, ``probabilities``, ``leaf`` and ``steps``.
+        """
+        from sapwood.explain.path import RowPath
+
+        return RowPath(self._tree, row, lang).explanation()
+
+    def worksheet(
+        self, X: Any, y: Any, node: int = 0, *, sample_weight: Any = None, lang: str = "en"
+    ) -> "pd.DataFrame":
+        """Every feature's best split at one node, with the textbook's figures and why one of them wins.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            The rows to work on, usually the training rows. Those that reach the node are used.
+        node : int
+            As in `apply` and `rules`. The root is 0, and the others are numbered breadth first.
+        lang : {"en", "zh"}
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each feature. ``split`` is the learner's best split of it, or the tree's own where it is
+            chosen. ``gain`` (bits), ``split_information``, ``gain_ratio`` and ``gini``, or ``error_reduction``, are
+            that split's, and ``score`` is the figure that the learner ranks it by. Columns that end in ``_two_way``
+            and ``_per_level`` are for a category split in those ways. ``known`` is the share of rows with a value,
+            and ``chosen``, ``tied`` and ``note`` say what became of the feature. ``attrs`` has the node's rows and
+            impurity, and the name of the score.
+        """
+        from sapwood.explain.wording import Wording
+        from sapwood.explain.worksheet import Learner, Worksheets
+
+        examples = self._labelled_rows(X, y, sample_weight)
+        wording = Wording(self._tree, lang, X=examples.X)
+        return Worksheets(wording, examples, Learner(self._candidates, self._score_name)).of(node)
+
+    def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
+        """Each feature's best split of the rows ``here``. A learner with its own search overrides this."""
+        from sapwood.explain.candidates import cart_candidates
+        from sapwood.learn.cart.grow import Settings
+
+        least = count_rows(getattr(self, "min_samples_leaf", 1), examples.n_rows)
+        return cart_candidates(here, Settings(self._tree.criterion, min_samples_leaf=least))
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        held_out: bool | None = None,
+        lang: str = "en",
+    ) -> None:
+        """Write one HTML file with the tree, its subtrees, rules, worksheets and errors, but no rows.
+
+        Parameters
+        ----------
+        path : path
+        X, y, sample_weight
+            The rows to measure the tree on.
+        held_out : bool, optional
+            Whether they were kept out of fitting and pruning. By default the training table is recognised by
+            its counts, and of any other the report says only that it is another.
+        lang : {"en", "zh"}
+        """
+        from sapwood.explain.worksheet import Learner
+        from sapwood.report.page import report
+
+        if Path(path).suffix.lower() not in (".html", ".htm", ""):
+            raise ValueError(f"cannot write a report to {os.fspath(path)!r}: the name must end in .html")
+        examples = self._labelled_rows(X, y, sample_weight)
+        with atomic_write(path) as stream:
+            learner = Learner(self._candidates, self._score_name)
+            stream.write(report(self._tree, examples, learner, held_out, lang).encode())
+
+    def draw(
+        self,
+        path: str | os.PathLike[str],
+        X: Any = None,
+        y: Any = None,
+        *,
+        row: Any = None,
+        direction: str = "auto",
+        impurity: bool = False,
+        max_depth: int | None = None,
+        max_leaves: int | None = None,
+        title: str | None = None,
+        class_names: Any = None,
+        colors: Any = None,
+        shape: Any = None,
+        lang: str = "en",
+    ) -> None:
+        """Write a picture of the tree.
+
+        Parameters
+        ----------
+        path : path
+            Its suffix chooses the format: ``.svg``, ``.png`` or ``.pdf``.
+        X, y : optional
+            Give each node a chart of these rows, with the cut marked.
+        row : one-row table, Series, dict or array, optional
+            Highlight this row's path.
+        direction : {"auto", "down", "right"}
+            Which way the tree grows. By default down, unless that would be very wide.
+        impurity : bool
+            Show each node's Gini impurity, entropy or variance.
+        max_depth, max_leaves : int, optional
+            Fold the tree to this size. By default an SVG has at most 500 leaves, and a PNG or a PDF 120.
+        title : str, optional
+            By default the target's name.
+        class_names : dict or list, optional
+            Names to show for some classes, or for all of ``classes_``.
+        colors : dict, list or str, optional
+            Matplotlib colours. A dict gives some classes theirs. Where nodes are shaded by a rate or a number, a
+            list is the scale from low to high, and one colour its high end; elsewhere a list has one for each class.
+        shape : {"slide", "a4"}, str or pair, optional
+            The page's proportions, such as ``"4:3"``. Unless ``max_leaves`` is given, the tree is folded until its
+            print can be read on the page.
+        lang : {"en", "zh"}
+            The language of the fixed words.
+        """
+        from sapwood.draw.picture import Options
+
+        tree, suffix = self._tree, Path(path).suffix.lower()
+        if suffix not in MOST_LEAVES:
+            raise ValueError(f"cannot draw to {os.fspath(path)!r}: the name must end in .svg, .png or .pdf")
+        max_leaves = MOST_LEAVES[suffix] if max_leaves is None and shape is None else max_leaves
+        style = title, class_names, colors, shape
+        options = Options(self._given(X, y), row, direction, impurity, max_depth, max_leaves, lang, *style)
+        with atomic_write(path) as stream:
+            if suffix == ".svg":
+                from sapwood.draw.svg import to_svg
+
+                stream.write(to_svg(tree, options).encode())
+            else:
+                from sapwood.draw.figure import save
+
+                save(tree, options, stream, suffix[1:])
+
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        X: Any = None,
+        y: Any = None,
+        *,
+        row: Any = None,
+        direction: str = "auto",
+        impurity: bool = False,
+        max_depth: int | None = None,
+        max_leaves: int | None = None,
+        title: str | None = None,
+        class_names: Any = None,
+        colors: Any = None,
+        shape: Any = None,
+        lang: str = "en",
+    ) -> "Axes":
+        """Draw the tree in matplotlib axes, or in a new figure of the right size. See `draw` for the rest."""
+        from sapwood.draw.figure import plot
+        from sapwood.draw.picture import Options
+
+        if ax is not None and not hasattr(ax, "add_collection"):
+            raise TypeError(f"ax must be matplotlib axes, not {type(ax).__name__}. Give rows as plot(X=X, y=y)")
+        max_leaves = MOST_LEAVES_INLINE if max_leaves is None and shape is None else max_leaves
+        style = title, class_names, colors, shape
+        options = Options(self._given(X, y), row, direction, impurity, max_depth, max_leaves, lang, *style)
+        return plot(self._tree, options, ax)
+
+    def to_dot(
+        self,
+        *,
+        direction: str = "down",
+        impurity: bool = False,
+        max_depth: int | None = None,
+        title: str | None = None,
+        class_names: Any = None,
+        colors: Any = None,
+        lang: str = "en",
+    ) -> str:
+        """The tree in Graphviz's DOT language. See `draw` for the parameters."""
+        from sapwood.draw.dot import to_dot
+        from sapwood.draw.picture import Options
+
+        return to_dot(
+            self._tree, Options(None, None, direction, impurity, max_depth, None, lang, title, class_names, colors)
+        )
+
+    def plot_pruning(self, ax: "Axes | None" = None, *, lang: str = "en") -> "Axes":
+        """Plot held-out loss against the number of leaves, with error bars and the chosen size marked."""
+        from sapwood.draw.pruning import plot_pruning
+
+        _ = self._tree  # an unfitted model gets its usual error
+        if (table := getattr(self, "_pruning", None)) is None:
+            raise ValueError(
+                f"this {type(self).__name__} was not pruned by cost complexity, so it has no pruning table"
+            )
+        return plot_pruning(table, ax, lang)
+
+    def _given(self, X: Any, y: Any, sample_weight: Any = None) -> Examples | None:
+        if X is None and y is None:
+            return None
+        if X is None or y is None:
+            raise ValueError(f"X and y go together here, but {'X' if X is None else 'y'} is not given")
+        return self._labelled_rows(X, y, sample_weight)
+
+    def _labelled_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
+        return examples_for(self._tree.schema, X, y, self._row_weights(X, sample_weight))
+
+    def _row_weights(self, X: Any, sample_weight: Any) -> Any:
+        """The weights given, or else the table's column of the name that held the training weights."""
+        name = self._tree.schema.weight
+        if sample_weight is None and name is not None and name in (open_source(X).names or ()):
+            return X[name]
+        return sample_weight
+
+    def _html_repr(self) -> str:
+        """What a notebook shows, through scikit-learn's hook: the tree once there is one."""
+        if "tree_" not in vars(self):
+            return super()._html_repr()  # type: ignore[misc]
+        from sapwood.draw.picture import Options
+        from sapwood.draw.svg import to_svg
+
+        return f'<div style="overflow:auto">{to_svg(self._tree, Options(max_leaves=MOST_LEAVES_INLINE))}</div>'
