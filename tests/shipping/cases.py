@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -26,6 +27,14 @@ LABELS = {
     "float": np.array([-1.0, 0.0, 2.0, 1e15]),
     "flag": np.array([False, True]),
     "date": np.array([dt.date(1969, 12, 31), dt.date(2024, 2, 29), dt.date(2030, 1, 1)]),
+}
+READING_RULES = {
+    'R&D "net" <5%': {"missing_codes": (-999, 0.1, "unset")},
+    "select": {"missing_codes": (1, 2.5)},
+    "纹理": {"spellings": (("清 晰", "清晰"), ("it's", "模糊"), ("1", "稍糊"))},
+    "size": {"spellings": (("s", "S"), ("XL ", "XL")), "missing_codes": ("M", "?")},
+    "grade": {"spellings": (("G7", "g7"), ("G30", "g30"), ("g1 ", "g1"))},
+    "day": {"missing_codes": ("1970-01-03", "1969-12-20")},
 }
 EPOCH = dt.datetime(1970, 1, 1)
 
@@ -92,7 +101,7 @@ def probes(tree, X, rng):
     rows = list(encoded[:100])
     for node, splits in enumerate(tree.splits.unpack()):
         row = encoded[visitor.get(node, 0)].copy()
-        for feature, threshold, *_ in splits:
+        for feature, threshold in [(split.feature, cut) for split in splits for cut in split.cuts or [np.nan]]:
             if tree.schema.columns[feature].kind is Kind.NUMBER:
                 near = [threshold, math.nextafter(threshold, math.inf)]
             else:
@@ -107,6 +116,9 @@ def probes(tree, X, rng):
         if column.levels and not isinstance(known := column.levels[-1], bool):
             unseen = [known + "  ", known.lower() + "x", "É"] if isinstance(known, str) else [99]
             cells = [unseen[i % len(unseen)] if x is None and i % 2 else x for i, x in enumerate(cells)]
+        written = [code for code in column.missing_codes if column.levels or not isinstance(code, str)]
+        if written := written + [text for text, _ in column.spellings]:
+            cells = [x if i % 5 else written[i // 5 % len(written)] for i, x in enumerate(cells)]
         frame[column.name] = pd.Series(cells, dtype=float if column.kind is Kind.NUMBER else object)
     return pd.DataFrame(frame)
 
@@ -149,6 +161,8 @@ def invented(labels, routes, extras, rng):
     y = np.zeros(100) if labels is None else np.resize(LABELS[labels], 100)
     seed = sapwood.CARTRegressor if labels is None else sapwood.CARTClassifier
     schema = seed(max_depth=1, prune=False).fit(X, y).tree_.schema
+    if "rules" in extras:
+        schema = replace(schema, columns=tuple(replace(c, **READING_RULES.get(c.name, {})) for c in schema.columns))
     encoded = encode(X, schema)
     known = [np.unique(x[~np.isnan(x)]) for x in encoded.T]
 
@@ -160,6 +174,9 @@ def invented(labels, routes, extras, rng):
         if schema.n_levels[j]:
             levels = some_levels(j)
             return Split(j, np.nan, levels, rng.integers(n_branches, size=len(levels)).tolist())
+        if "bands" in extras and not surrogate and n_branches > 2:
+            cuts = rng.choice(known[j], min(n_branches - rng.integers(1, 3), len(known[j])), replace=False)
+            return Split.at(j, np.sort(cuts).tolist())
         threshold = np.inf if rng.random() < 0.1 else rng.choice(known[j]) + rng.choice([0, 0.5])
         return Split(j, float(threshold), flipped=surrogate and rng.random() < 0.5)
 
@@ -167,7 +184,7 @@ def invented(labels, routes, extras, rng):
     while len(splits) < n_nodes:
         asked = 1 + rng.integers(4) * ("surrogates" in extras)
         features = rng.permutation(len(known))[: asked * (n_nodes < 20 or n_nodes < 90 * rng.random())].tolist()
-        n = int(rng.integers(2, 7 if schema.n_levels[features[0]] else 4)) if features else 0
+        n = int(rng.integers(2, 7 if schema.n_levels[features[0]] or "bands" in extras else 4)) if features else 0
         splits.append([random_split(j, n, k > 0) for k, j in enumerate(features)])
         missing.append(rng.choice([*routes, rng.integers(n)]) if n else STOP)
         n_children.append(n)
@@ -186,6 +203,7 @@ def invented(labels, routes, extras, rng):
         terms = [list(map(random_term, rng.permutation(usable)[: rng.integers(6)].tolist())) for _ in splits]
         fill = [rng.choice(values) + (0 if n else 0.25) for values, n in zip(known, schema.n_levels, strict=True)]
         others["equations"] = Equations.pack([Equation(rng.normal(), own) for own in terms], fill)
+        others["bounds"] = (-0.5, rng.choice([1.25, np.inf])) if "bounds" in extras else None
     tree = assembled(schema, n_children, splits, missing, rng, **others)
     return Case(wrapped(tree), probes(tree, X, rng))
 
@@ -218,6 +236,9 @@ RECIPES = {
     "any-blend-costs": (invented, "date", [BLEND, BLEND, STOP], ["surrogates", "costs"]),
     "any-blend-regression": (invented, None, [BLEND], []),
     "any-equations": (invented, None, [STOP, BLEND], ["surrogates", "equations"]),
+    "any-bands": (invented, "whole", [STOP], ["bands", "rules"]),
+    "any-bands-blend": (invented, "flag", [STOP, BLEND], ["bands", "rules", "surrogates"]),
+    "any-bands-bounds": (invented, None, [STOP], ["bands", "rules", "equations", "bounds"]),
 }
 CASES = [f"{name}:{seed}" for name in RECIPES for seed in range(1 if "one-leaf" in name else 3)]
 

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.shipping.databases import DuckDB, PostgreSQL, SQLite, private_postgresql
+from tests.shipping.databases import DuckDB, MySQL, PostgreSQL, SQLite, private_mysql, private_postgresql
 
 
 @pytest.fixture(scope="session")
@@ -11,10 +11,16 @@ def postgresql():
         yield database
 
 
-@pytest.fixture(params=["duckdb", "sqlite", "postgresql"])
+@pytest.fixture(scope="session")
+def mysql():
+    with private_mysql() as socket, closing((database := MySQL(socket)).connection):
+        yield database
+
+
+@pytest.fixture(params=["duckdb", "sqlite", "postgresql", "mysql"])
 def database(request):
-    if request.param == "postgresql":
-        yield request.getfixturevalue("postgresql")
+    if request.param in ("postgresql", "mysql"):
+        yield request.getfixturevalue(request.param)
         return
     database = DuckDB() if request.param == "duckdb" else SQLite()
     with closing(database.connection):

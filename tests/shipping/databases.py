@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from typing import ClassVar
@@ -14,6 +15,7 @@ from typing import ClassVar
 import duckdb
 import psycopg
 import pyarrow as pa
+import pymysql
 import pytest
 
 from sapwood.tree.schema import Kind
@@ -30,10 +32,6 @@ def storage(column):
     return {Kind.DATE: "datetime", Kind.IGNORED: "text"}.get(column.kind, column.kind.value)
 
 
-def quoted(name):
-    return '"' + name.replace('"', '""') + '"'
-
-
 class Database:
     types: ClassVar = {
         "number": "DOUBLE PRECISION",
@@ -45,10 +43,13 @@ class Database:
         "duration": "INTERVAL",
     }
 
+    def quoted(self, name):
+        return '"' + name.replace('"', '""') + '"'
+
     def store(self, model, rows):
         """Make the table t. Of the missing numbers, every other one is NULL and the rest are NaN."""
         kinds = {column.name: storage(column) for column in model.tree_.schema.columns}
-        listed = "".join(f", {quoted(name)} {self.types[kinds[name]]}" for name in rows)
+        listed = "".join(f", {self.quoted(name)} {self.types[kinds[name]]}" for name in rows)
         self.execute("DROP TABLE IF EXISTS t")
         self.execute(f"CREATE TABLE t (id INTEGER{listed})")
         records = [
@@ -96,7 +97,7 @@ class SQLite(Database):
             if isinstance(x, dt.datetime) and x.tzinfo:
                 return str(x.astimezone(dt.timezone(dt.timedelta(hours=5, minutes=30))))
             if isinstance(x, float) and math.isnan(x):
-                return ""  # what importing a CSV file leaves for a gap
+                return ""  # what importing a CSV file leaves for a missing value
             return str(x) if isinstance(x, dt.date | dt.time) else x
 
         marks = ", ".join("?" * len(records[0]))
@@ -118,12 +119,72 @@ class PostgreSQL(Database):
                 copy.write_row(record)
 
 
+class MySQL(Database):
+    dialect = "mysql"
+    types: ClassVar = {
+        **Database.types,
+        "text": "TEXT COLLATE utf8mb4_0900_ai_ci",
+        "datetime": "DATETIME(6)",
+        "instant": "TIMESTAMP(6) NULL",
+        "time": "TIME(6)",
+        "duration": "TIME(6)",
+    }
+
+    def __init__(self, socket):
+        self.connection = pymysql.connect(unix_socket=socket, user="root", autocommit=True)
+        for statement in "CREATE DATABASE tests", "USE tests", "SET time_zone = '+08:00'":
+            self.execute(statement)
+
+    def quoted(self, name):
+        return "`" + name.replace("`", "``") + "`"
+
+    def execute(self, sql):
+        (cursor := self.connection.cursor()).execute(sql)
+        return cursor
+
+    def insert(self, records):
+        def stored(x):
+            if isinstance(x, dt.datetime) and x.tzinfo:
+                return x.astimezone(dt.timezone(dt.timedelta(hours=8))).replace(tzinfo=None)
+            if isinstance(x, dt.timedelta):  # the driver misspells negative ones
+                seconds, micro = divmod(abs(x) // dt.timedelta(microseconds=1), 10**6)
+                return f"{'-' * (x.days < 0)}{seconds // 3600}:{seconds // 60 % 60}:{seconds % 60}.{micro:06}"
+            return None if x != x else x
+
+        marks = ", ".join(["%s"] * len(records[0]))
+        self.connection.cursor().executemany(f"INSERT INTO t VALUES ({marks})", [list(map(stored, r)) for r in records])
+
+
+def lacking(program):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is not installed")
+
+
+@contextmanager
+def private_mysql():
+    """A throw-away server that listens only on a Unix socket in its own folder."""
+    mysqld = shutil.which("mysqld") or lacking("MySQL's mysqld")
+    with tempfile.TemporaryDirectory() as folder:
+        socket = f"{folder}/socket"
+        command = [Path(mysqld).resolve(), "--no-defaults", f"--datadir={folder}/data", f"--log-error={folder}/log"]
+        command += ["--user=root"] * (os.geteuid() == 0)
+        subprocess.run([*command, "--initialize-insecure"], check=True)
+        settings = "--skip-networking", "--mysqlx=OFF", "--skip-log-bin", "--innodb-flush-log-at-trx-commit=0"
+        with subprocess.Popen([*command, f"--socket={socket}", *settings]) as server:
+            try:
+                while not Path(socket).exists():
+                    assert server.poll() is None, Path(folder, "log").read_text()
+                    time.sleep(0.1)
+                yield socket
+            finally:
+                server.kill()
+
+
 @contextmanager
 def private_postgresql():
     """A throw-away cluster that listens only on a Unix socket in its own folder."""
     initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=shutil.which("initdb"))
     if initdb is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("PostgreSQL's initdb is not installed")
+        lacking("PostgreSQL's initdb")
     owner = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
     with tempfile.TemporaryDirectory() as folder:
         if owner:

@@ -30,6 +30,8 @@ def assert_same(model, rows, prediction, probabilities=None, leaf=None):
 
 def check_sql(database, model, rows, leaf=True):
     classifies = hasattr(model, "classes_")
+    if database.dialect == "mysql":  # it cannot store infinity
+        rows = rows[~rows.isin([np.inf, -np.inf]).any(axis=1)]
     prediction, *others = database.answers(model, rows, probabilities=classifies, leaf=leaf)
     leaves = others.pop() if leaf else None
     assert_same(model, rows, prediction, np.transpose(others) if classifies else None, leaves)

@@ -7,6 +7,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
 
 import sapwood
+from sapwood.tree.conditions import shown_cut
 from tests.shipping.cases import probes
 from tests.shipping.runners import check_onnx, check_python, check_sql
 
@@ -112,3 +113,44 @@ def test_unfitted_and_multi_output_trees_are_refused():
         sapwood.from_sklearn(DecisionTreeClassifier())
     with pytest.raises(ValueError, match="2 outputs"):
         sapwood.from_sklearn(DecisionTreeRegressor().fit([[0], [1]], [[0, 1], [1, 0]]))
+
+
+def test_columns_and_classes_can_be_named():
+    X, y = np.array([[0, 5], [0, 5], [1, 5], [2, 6], [3, 7], [3, 7]]), [0, 1, 2, 2, 1, 1]
+    fitted, names = DecisionTreeClassifier(class_weight={2: 3.0}).fit(X, y), np.array(["low", "mid", "high"])
+    model = sapwood.from_sklearn(fitted, feature_names=["age", "debt"], class_names=names)
+    rows = pd.DataFrame({"debt": X[:, 1], "age": X[:, 0]})
+    assert model.predict(rows).tolist() == names[fitted.predict(X)].tolist()
+    assert model.classes_.tolist() == ["high", "low", "mid"]
+    np.testing.assert_allclose(model.predict_proba(rows), fitted.predict_proba(X)[:, [2, 0, 1]], atol=1e-9)
+    assert model.class_weight == {"high": 3.0}
+    with pytest.raises(ValueError, match="feature_names must be a list of 2 different names"):
+        sapwood.from_sklearn(fitted, feature_names=["age", "age"])
+
+
+def test_the_shown_cut_is_short_and_exact_in_float32():
+    X, y, _ = numbers(4)
+    tree = sapwood.from_sklearn(DecisionTreeClassifier(random_state=0).fit(X, y)).tree_
+    for cut in tree.threshold[np.isfinite(tree.threshold)].tolist():
+        shown = shown_cut(tree, cut)
+        assert shown == float(f"{shown:.9g}")
+        near = np.nextafter(np.float32(cut), np.float32([-np.inf, cut, np.inf]))
+        assert (near <= np.float32(shown)).tolist() == (near.astype(float) <= cut).tolist()
+
+
+@needs_categories
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.date_range("2024-01-01", periods=4),
+        pd.date_range("2024-01-01 12:00:00.5", periods=4, unit="ns"),
+        pd.date_range("2024-01-01", periods=4, tz="Europe/Berlin"),
+        pd.date_range("2024-01-01", periods=4).date,
+        pd.to_timedelta([1, 2, 30, -4], unit="h"),
+    ],
+)
+def test_dates_as_categories(values):
+    X = pd.DataFrame({"day": pd.Categorical(values)})
+    model = sapwood.from_sklearn(DecisionTreeClassifier(categorical_features=["day"]).fit(X, list("abcd")))
+    assert model.predict(X).tolist() == model.predict(pd.DataFrame({"day": values})).tolist() == list("abcd")
+    check_python(model, X)

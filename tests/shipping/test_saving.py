@@ -1,15 +1,19 @@
+import copy
 import datetime as dt
 import json
 import pickle
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 
 import sapwood
+from sapwood.tree.target import NumberTarget
+from sapwood.tree.tree import QUANTILE_LEVELS
 from tests import reference
 from tests.shipping.cases import CASES, case
 
@@ -172,3 +176,42 @@ def test_a_file_that_could_not_be_loaded_is_not_written(path):
     with pytest.raises(ValueError, match="max_depth"):
         sapwood.CARTClassifier().fit([[0], [1]], [0, 1]).set_params(max_depth=0).save(path)
     assert not path.exists()
+
+
+@pytest.mark.parametrize("name", [name for name in CASES if name.endswith(":0")])
+def test_a_model_survives_skops(name):
+    model, rows = case(name)
+    data = skops.io.dumps(model)
+    loaded = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+    np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
+    assert (loaded.to_text(), loaded.to_python()) == (model.to_text(), model.to_python())
+
+
+def test_what_steering_tests_and_shrinkage_add_survives(path):
+    model = copy.copy(case("cart-regression:0").model)
+    tree, rng = model.tree_, np.random.default_rng(0)
+    name, inner = tree.schema.names[0], tree.n_children > 0
+    tested = np.where(inner, 1, np.nan)
+    model.tree_ = tree = replace(
+        tree,
+        schema=replace(tree.schema, target=NumberTarget("claims", "years"), weight="years"),
+        mean=rng.normal(size=tree.n_nodes),
+        effective_rows=tree.rows / 2,
+        quantiles=np.sort(rng.normal(size=(tree.n_nodes, len(QUANTILE_LEVELS)))),
+        chosen_by=inner * rng.integers(3, size=tree.n_nodes),
+        statistic=tested * rng.choice([2.5, np.inf], tree.n_nodes),
+        degrees_of_freedom=tested[:, None] * [1, 7],
+        log_p=tested * rng.choice([-3, -np.inf], tree.n_nodes),
+        shrinkage=10.0,
+        monotone={name: "up"},
+        round_to={name: 0.5},
+    )
+    model.pruning_steps_ = pd.DataFrame({"node": [2, 0], "before": [0.5, np.nan], "decision": ["prune", "keep"]})
+    model.edits_ = [{"action": "collapse", "node": 3}]
+    loaded = reloaded(model, path)
+    strict_json(path)
+    for field in fields(tree)[1:]:
+        np.testing.assert_equal(getattr(loaded.tree_, field.name), getattr(tree, field.name))
+    assert (loaded.tree_.schema.target.exposure, loaded.tree_.schema.weight) == ("years", "years")
+    pd.testing.assert_frame_equal(loaded.pruning_steps_, model.pruning_steps_)
+    assert loaded.edits_ == model.edits_

@@ -1,5 +1,6 @@
 import datetime as dt
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ from sapwood.export.sql.dialects import DIALECTS
 from tests.shipping import shapes
 from tests.shipping.cases import HOSTILE_LEVELS, RECIPES, case
 from tests.shipping.databases import DuckDB
-from tests.shipping.runners import check_sql
+from tests.shipping.runners import check_python, check_sql
+from tests.shipping.test_native_types import agrees, fill
 
-NOT_RUN = {"mysql": "mysql", "spark": "spark", "bigquery": "bigquery", "sqlserver": "tsql"}  # sqlglot's names
+NOT_RUN = {"spark": "spark", "bigquery": "bigquery", "sqlserver": "tsql"}  # sqlglot's names
 
 
 def grown(X, y, **parameters):
@@ -81,13 +83,13 @@ def test_every_double_is_read_back_exactly(database):
         assert list(database.execute(f"SELECT {', '.join(cast)}").fetchone()) == some
 
 
-@pytest.mark.parametrize("kind", ["REAL", "DECIMAL(9, 2)", "INTEGER"])
+@pytest.mark.parametrize("kind", ["REAL", "FLOAT", "DECIMAL(9, 2)", "INTEGER"])
 def test_a_narrower_column_is_compared_as_a_double(kind, database):
     model = grown({"x": [0.1, math.nextafter(0.1, 1), 2.0, 3.0]}, list("abcd"))
     database.execute("DROP TABLE IF EXISTS t")
     database.execute(f"CREATE TABLE t (x {kind})")
     database.execute("INSERT INTO t VALUES (0.1), (2), (2.5), (3), (NULL)")
-    stored = database.execute("SELECT CAST(x AS DOUBLE PRECISION) FROM t").fetchall()
+    stored = database.execute("SELECT x FROM t").fetchall()
     found = database.execute(model.to_sql("t", database.dialect)).fetchall()
     assert [label for (label,) in found] == model.predict(np.array(stored, float)).tolist()
 
@@ -97,6 +99,16 @@ def test_times_far_from_1970_round_as_predict_rounds_them(database):
     model = grown({"when": pd.Series(ends, dtype="M8[us]") + pd.Timedelta(hours=1)}, list("abcd"))
     near = [dt.datetime(9999, 12, 30, 13) + dt.timedelta(microseconds=k) for k in range(-40, 40)]
     check_sql(database, model, pd.DataFrame({"when": pd.Series([*ends, *near], dtype=object)}))
+
+
+def test_text_that_stands_for_a_missing_number(database):
+    model = grown({"x": [1, 2, np.nan]}, list("abc"))
+    column = replace(model.tree_.schema.columns[0], missing_codes=("unset", -999))
+    model.tree_ = replace(model.tree_, schema=replace(model.tree_.schema, columns=(column,)))
+    X = fill(database, "VARCHAR(9)", ["'1'", "'2.0'", "'unset'", "'-999'"])
+    assert model.predict(X[:4]).tolist() == list("abcc")
+    assert agrees(database, model, X)
+    check_python(model, X)
 
 
 def test_a_date_is_shown_beside_its_threshold():
@@ -167,6 +179,8 @@ def test_postgresql_stops_at_a_product_too_small_for_a_double(postgresql):
 
 
 def test_other_refusals():
+    with pytest.raises(ValueError, match=r"BigQuery cannot express this query, which has 1,\d+,\d+ bytes"):
+        shapes.fan(30_000).model.to_sql("t", "bigquery")
     with pytest.raises(ValueError, match="regression tree has no probabilities"):
         case("one-leaf-regression:0").model.to_sql("t", probabilities=True)
     with pytest.raises(ValueError, match="Leave out leaf=True"):

@@ -15,7 +15,7 @@ import pandas as pd
 from sapwood._threads import parallel_map
 from sapwood.data.describe import describe, whole_columns
 from sapwood.data.sources import FEW_ROWS, Coded, Raw, Source, as_coded, open_source, take_rows
-from sapwood.data.values import encode_moments, encoded_missing_codes, encoder, microseconds
+from sapwood.data.values import encode_moments, encoded_missing_codes, encoder, level_type, microseconds
 from sapwood.tree.schema import Column, Kind, Schema
 
 MANY_ROWS = 20_000  # from here, threads pay
@@ -73,7 +73,7 @@ def _flag_columns(X: np.ndarray, whole: list[bool]) -> list[bool]:
 
 
 def _with_summary(column: Column, raw: Raw, encoded: np.ndarray) -> Column:
-    """The column with what texts need to know of its training values."""
+    """The column with what texts and exports need to know of its training values."""
     if not column.levels:
         return replace(column, flag=True) if _flag_columns(encoded[:, None], [column.whole])[0] else column
     n_levels = len(column.levels)
@@ -82,7 +82,12 @@ def _with_summary(column: Column, raw: Raw, encoded: np.ndarray) -> Column:
     if isinstance(raw, Coded) and raw.declared:
         declared = list(dict.fromkeys(int(code) for code in map(encoder(column), raw.values) if code == code))
     in_order = declared == sorted(declared) or len(declared) != n_levels
-    return replace(column, level_rows=tuple(level_rows.tolist()), declared=() if in_order else tuple(declared))
+    return replace(
+        column,
+        level_type=level_type(as_coded(raw).values) if isinstance(column.levels[0], str) else None,
+        level_rows=tuple(level_rows.tolist()),
+        declared=() if in_order else tuple(declared),
+    )
 
 
 def encode(X: Any, schema: Schema, owner: str = "the model", threads: int = 1, narrow: bool = False) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What one cell means in a column. Faster paths for whole columns give the same numbers."""
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
@@ -18,6 +18,13 @@ DURATIONS = (dt.timedelta, np.timedelta64)
 MICROSECONDS_PER_DAY = 86_400_000_000
 MIDNIGHT = " 00:00:00"
 
+_LEVEL_TYPES: dict[str, Any] = {
+    "datetime": (dt.date, np.datetime64),
+    "time": dt.time,
+    "duration": DURATIONS,
+    "bytes": bytes,
+}
+
 
 def is_missing(value: Any) -> bool:
     return value is None or value is pd.NA or bool(value != value)
@@ -27,6 +34,8 @@ def as_level(value: Any) -> Level:
     """The value as text, a boolean or a number, which is all that a model file or a database can hold."""
     if isinstance(value, DURATIONS):  # each library spells its own differently
         return str(pd.Timedelta(value).to_pytimedelta())
+    if isinstance(value, np.datetime64):
+        return str(pd.Timestamp(value))
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
@@ -34,6 +43,13 @@ def as_level(value: Any) -> Level:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     return value if type(value) in (str, bool, int, float) else str(value)
+
+
+def level_type(values: Iterable[Any]) -> str | None:
+    """What `Column.level_type` is for the levels that `as_level` makes of these values."""
+    types = {type(value) for value in values if not is_missing(value)}
+    fitting = (name for name, kinds in _LEVEL_TYPES.items() if all(issubclass(own, kinds) for own in types))
+    return next(fitting, None) if types else None
 
 
 def encoder(column: Column) -> Callable[[Any], float]:

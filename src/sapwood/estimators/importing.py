@@ -1,6 +1,7 @@
 """Turning a fitted scikit-learn tree into a sapwood estimator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,12 @@ from sklearn.base import is_classifier
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import check_is_fitted
 
-from sapwood.data.values import as_level, is_missing
+from sapwood.data.values import as_level, is_missing, level_type
 from sapwood.estimators.cart import CART, CARTClassifier, CARTRegressor
 from sapwood.learn.pruning import with_alphas
 from sapwood.tree.schema import Column, Kind, Schema
 from sapwood.tree.tables import Split, Splits
-from sapwood.tree.target import Target
+from sapwood.tree.target import ClassTarget, Target, default_event
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import STOP, Tree
 
@@ -29,17 +30,23 @@ _SHARED_PARAMETERS = (
 )
 
 
-def from_sklearn(fitted: Any) -> CART:
+def from_sklearn(
+    fitted: Any, feature_names: Sequence[str] | None = None, class_names: Sequence[Any] | None = None
+) -> CART:
     """A `CARTClassifier` or `CARTRegressor` that holds a fitted scikit-learn tree and gives its answers.
 
     scikit-learn rounds values to float32 before it compares them, and sapwood does not. Each threshold
-    therefore moves, by about one part in ten million, to where that rounding changes the branch. Nodes are
-    numbered anew, breadth first.
+    therefore moves, by about one part in ten million, to where that rounding changes the branch. Texts and
+    pictures show the shortest cut that is exact in float32. Nodes are numbered anew, breadth first.
 
     Parameters
     ----------
     fitted : DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier or ExtraTreeRegressor
         With one output.
+    feature_names : list of str, optional
+        A name for each column, as for a tree that was fitted on an array.
+    class_names : list, optional
+        A label for each of ``fitted.classes_``, in that order. The model predicts these instead.
 
     Examples
     --------
@@ -56,10 +63,15 @@ def from_sklearn(fitted: Any) -> CART:
     check_is_fitted(fitted)
     if fitted.n_outputs_ != 1:
         raise ValueError(f"the tree has {fitted.n_outputs_} outputs, and a sapwood tree has one")
-    tree = _tree(fitted)
+    tree = _tree(fitted, _columns(fitted, feature_names), feature_names is not None)
     model = CARTClassifier() if is_classifier(fitted) else CARTRegressor()
     theirs = fitted.get_params()
     model.set_params(**{name: theirs[name] for name in _SHARED_PARAMETERS if theirs.get(name) is not None})
+    if class_names is not None:
+        tree = _with_class_names(tree, model, class_names)
+    if isinstance(target := tree.schema.target, ClassTarget) and tree.counts is not None:
+        target = replace(target, event=default_event(target.classes, tree.counts[0]))
+        tree = replace(tree, schema=replace(tree.schema, target=target))
     if model._allowed["criterion"].test(tree.criterion):
         model.set_params(criterion=tree.criterion)
     categorical = [j for j, column in enumerate(tree.schema.columns) if column.kind is Kind.CATEGORY]
@@ -69,9 +81,10 @@ def from_sklearn(fitted: Any) -> CART:
     return model._keep(with_alphas(tree), None)
 
 
-def _tree(fitted: Any) -> Tree:
+def _tree(fitted: Any, columns: tuple[Column, ...], names_given: bool) -> Tree:
     source = fitted.tree_
-    schema = _schema(fitted)
+    named = names_given or hasattr(fitted, "feature_names_in_")
+    schema = Schema(columns, named, Target.of("y", getattr(fitted, "classes_", None)))
     left, right = source.children_left.tolist(), source.children_right.tolist()
     breadth_first = [0]
     for node in breadth_first:
@@ -86,7 +99,7 @@ def _tree(fitted: Any) -> Tree:
         if (class_weight := _class_weight(fitted)) is not None:
             counts = counts / class_weight
             weight = counts.sum(axis=1)
-        value = _without_near_ties(value)
+        value = _without_near_ties(value, value.argmax(axis=1))
     return Tree(
         schema=schema,
         criterion=_CRITERIA.get(fitted.criterion, fitted.criterion),
@@ -100,13 +113,42 @@ def _tree(fitted: Any) -> Tree:
         impurity=np.maximum(source.impurity[order], 0),
         counts=counts,
         class_weight=class_weight,
+        float32=True,
     )
 
 
-def _schema(fitted: Any) -> Schema:
-    named = hasattr(fitted, "feature_names_in_")
-    names = fitted.feature_names_in_ if named else [f"x{j}" for j in range(fitted.n_features_in_)]
-    columns = [Column(str(name)) for name in names]
+def _with_class_names(tree: Tree, model: CART, class_names: Sequence[Any]) -> Tree:
+    """The tree with these labels, which sort in another order. The model's parameters follow."""
+    if tree.schema.classes is None or tree.counts is None:
+        raise ValueError("class_names are for a classifier, and this is a regression tree")
+    names = np.array(_checked_names(class_names, len(tree.schema.classes), "class_names"))
+    order = np.argsort(names)
+    parameters = model.get_params()
+    if isinstance(weights := parameters["class_weight"], Mapping):
+        pairs = zip(names.tolist(), tree.schema.classes.tolist(), strict=True)
+        model.set_params(class_weight={name: weights[label] for name, label in pairs if label in weights})
+    if parameters["monotonic_cst"] is not None and order[0] == 1:  # the directions speak of the second class
+        model.set_params(monotonic_cst=[-direction for direction in parameters["monotonic_cst"]])
+    return replace(
+        tree,
+        schema=replace(tree.schema, target=Target.of("y", names[order])),
+        value=_without_near_ties(tree.value[:, order], np.argsort(order)[tree.decision]),
+        counts=tree.counts[:, order],
+        class_weight=None if tree.class_weight is None else tree.class_weight[order],
+    )
+
+
+def _checked_names(names: Any, count: int, parameter: str) -> list[Any]:
+    listed = [] if isinstance(names, str | Mapping) else list(names)
+    if not len(listed) == len(set(listed)) == count:
+        raise ValueError(f"{parameter} must be a list of {count} different names, not {names!r:.200}")
+    return listed
+
+
+def _columns(fitted: Any, names: Any) -> tuple[Column, ...]:
+    if names is None:
+        names = getattr(fitted, "feature_names_in_", [f"x{j}" for j in range(fitted.n_features_in_)])
+    columns = [Column(str(name)) for name in _checked_names(names, fitted.n_features_in_, "feature_names")]
     if (is_categorical := getattr(fitted, "is_categorical_", None)) is not None:
         features = np.flatnonzero(is_categorical)
         if fitted._categorical_encoder is None:  # a forest encodes the categories for its trees
@@ -120,8 +162,8 @@ def _schema(fitted: Any) -> Schema:
                     "it is a missing value. Replace it by NaN or by text, and fit again"
                 )
             levels = tuple(as_level(category) for category in own if not is_missing(category))
-            columns[j] = Column(columns[j].name, Kind.CATEGORY, levels)
-    return Schema(tuple(columns), named, Target.of("y", getattr(fitted, "classes_", None)))
+            columns[j] = Column(columns[j].name, Kind.CATEGORY, levels, level_type=level_type(own))
+    return tuple(columns)
 
 
 def _splits(source: Any, order: np.ndarray, schema: Schema) -> Splits:
@@ -157,7 +199,7 @@ def _branches(source: Any, state: dict[str, Any], node: int, n_levels: int) -> l
 
 
 def _saw_missing(source: Any) -> np.ndarray:
-    """Where training must have had gaps: without any, scikit-learn sends them to the larger child."""
+    """Where training must have had missing values: without any, scikit-learn sends them to the larger child."""
     left, right = source.n_node_samples[source.children_left], source.n_node_samples[source.children_right]
     return (source.threshold == np.inf) | np.where(source.missing_go_to_left, left < right, left > right)
 
@@ -170,11 +212,11 @@ def _class_weight(fitted: Any) -> np.ndarray | None:
     return weights if weights.all() else None
 
 
-def _without_near_ties(probabilities: np.ndarray) -> np.ndarray:
-    """scikit-learn lets a rounding error decide between classes. Widen that lead until it is no tie to us."""
+def _without_near_ties(probabilities: np.ndarray, winner: np.ndarray) -> np.ndarray:
+    """scikit-learn lets a rounding error decide between classes. Widen the winner's lead until it is no tie."""
     rivals = probabilities >= probabilities.max(axis=1, keepdims=True) - 2 * TIE
-    earlier = np.arange(probabilities.shape[1]) < probabilities.argmax(axis=1)[:, None]
+    earlier = np.arange(probabilities.shape[1]) < winner[:, None]
     loss = 2 * TIE * (rivals & earlier)
     widened = probabilities - loss
-    widened[np.arange(len(loss)), probabilities.argmax(axis=1)] += loss.sum(axis=1)
+    widened[np.arange(len(loss)), winner] += loss.sum(axis=1)
     return widened

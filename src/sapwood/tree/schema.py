@@ -40,6 +40,7 @@ class Column:
     # How the training file was read. Every route to a prediction applies these rules before anything else.
     missing_codes: tuple[Level, ...] = ()  # values that stand for a missing one, such as -999
     spellings: tuple[tuple[str, str], ...] = ()  # (a text that was met, the level that it was merged into)
+    level_type: str | None = None  # what text levels were made from: "datetime", "time", "duration" or "bytes"
     # What training saw, for texts and pictures alone.
     flag: bool = field(default=False, compare=False)  # a number column that held only 0 and 1
     level_rows: tuple[int, ...] = field(default=(), compare=False)  # the rows of each level

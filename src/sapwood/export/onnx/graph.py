@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from sapwood.export.spelling import unused_name
+from sapwood.export.literals import unused_name
 
 ML = "ai.onnx.ml"
 OPSETS = {"": 18, ML: 4}

@@ -6,9 +6,10 @@ import numpy as np
 from onnx import ModelProto, ValueInfoProto, helper
 
 from sapwood import __version__
+from sapwood.data.values import encoded_missing_codes
+from sapwood.export.literals import UNITS, plain_labels
 from sapwood.export.onnx.graph import DOUBLE, IR_VERSION, OPSETS, STRING, Graph, vector
 from sapwood.export.onnx.routing import Routing
-from sapwood.export.spelling import UNITS, plain_labels
 from sapwood.tree.schema import Column, Kind
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import Tree
@@ -73,7 +74,10 @@ def _input(column: Column, missing_text: str) -> ValueInfoProto:
 def _encoded(graph: Graph, column: Column) -> str:
     """Text for a missing value is no level, so it becomes NaN as any unseen level does."""
     if not column.levels:
-        return column.name if column.kind is Kind.NUMBER else graph.Floor(column.name)
+        number = column.name if column.kind is Kind.NUMBER else graph.Floor(column.name)
+        for code in map(graph.constant, encoded_missing_codes(column)):
+            number = graph.Where(graph.Equal(number, code), graph.constant(np.nan), number)
+        return number
     is_text = _is_text(column)
     codes = {key: code for key, code in column.codes.items() if isinstance(key, str) == is_text}
     keys = np.array(list(codes), object if is_text else np.float64)
@@ -93,14 +97,17 @@ def _labels(classes: np.ndarray) -> np.ndarray:
 def _numbers(routing: Routing) -> str:
     graph, tree = routing.graph, routing.tree
     if tree.equations is not None:
-        return routing.evaluated(tree.equations, routing.nodes())
+        number = routing.evaluated(tree.equations, routing.nodes())
+        for operator, bound in zip((graph.Max, graph.Min), tree.bounds or (), strict=False):
+            number = operator(number, graph.constant(bound, np.float64))
+        return number
     if tree.blends:
         return graph.Squeeze(routing.blended_values(), graph.constant([1]))
     return graph.take(tree.value[:, 0], routing.nodes())
 
 
 def _classes(routing: Routing) -> tuple[str, str]:
-    """Each row's class, by position, and its probabilities. A blend follows `sapwood.tree.tree.decide`."""
+    """Each row's class, by position, and its probabilities. A blend follows `sapwood.tree.target.decide`."""
     g, tree = routing.graph, routing.tree
     if not tree.blends:
         node = routing.nodes()

@@ -1,16 +1,30 @@
 """Sending rows down a tree inside an ONNX graph.
 
-The tree becomes tables of steps. A step is a split, primary or surrogate, or the end at a node; a loop moves
-all rows one step until none moves. The graph is the same size for any tree, and only the tables grow.
+The tree becomes tables of steps. A step is one cut or one look-up of a level, or the end at a node; a loop moves all
+rows one step until none moves. The graph is the same size for any tree, and only the tables grow.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sapwood.export.onnx.graph import DOUBLE, INT, Graph
+from sapwood.tree.conditions import split_conditions
 from sapwood.tree.tables import Equations, owners, starts
 from sapwood.tree.tree import BLEND, Tree
+
+
+class Step(NamedTuple):
+    """A question, and the step that follows each answer."""
+
+    feature: int
+    cut: Any  # NaN on a category and at an end. A comparison with NaN is false, so those go on to `otherwise`
+    otherwise: int
+    low: int
+    high: int
+    by_level: dict[int, int]
 
 
 class Routing:
@@ -21,9 +35,30 @@ class Routing:
         self.place = np.zeros(len(tree.schema.columns), np.int64)
         self.place[list(encoded)] = np.arange(len(encoded))
         self.most_levels = 1 + max(len(column.levels) for column in tree.schema.columns)
-        self.n_splits = len(tree.splits.feature)
-        self.end = self.n_splits + np.arange(tree.n_nodes)  # the step that ends at each node
-        self.entry = np.where(tree.n_children > 0, tree.splits.start[:-1], self.end)
+        self.splits = tree.splits.unpack()
+        first_step = starts([sum(len(split.cuts) or 1 for split in own) for own in self.splits])
+        self.n_questions = int(first_step[-1])
+        self.end = self.n_questions + np.arange(tree.n_nodes)  # the step that ends at each node
+        self.entry = np.where(tree.n_children > 0, first_step[:-1], self.end)
+
+    def _steps(self) -> list[Step]:
+        tree, entry = self.tree, self.entry.tolist()
+        steps: list[Step] = []
+        for node in np.flatnonzero(tree.n_children).tolist():
+            children = [entry[child] for child in tree.children(node)]
+            unplaced = children[tree.missing[node]] if tree.missing[node] >= 0 else self.n_questions + node
+            for split in self.splits[node]:
+                next_split = len(steps) + (len(split.cuts) or 1)
+                otherwise = unplaced if split is self.splits[node][-1] else next_split
+                conditions = list(zip(split_conditions(split, len(children)), children, strict=True))
+                if not split.cuts:
+                    levels = {level: child for own, child in conditions for level in own.only or ()}
+                    steps.append(Step(split.feature, np.nan, otherwise, otherwise, otherwise, levels))
+                band_above = {own.above: child for own, child in conditions}
+                for below, cut in pairwise([None, *split.cuts]):
+                    high = band_above[cut] if cut == split.cuts[-1] else len(steps) + 1
+                    steps.append(Step(split.feature, cut, otherwise, band_above[below], high, {}))
+        return steps + [Step(0, np.nan, end, end, end, {}) for end in self.end.tolist()]
 
     def _cell(self, features: np.ndarray, item: str, row: str) -> str:
         """Each row's value of the feature that its item (a step or a term) reads."""
@@ -39,29 +74,20 @@ class Routing:
         return g.look_up(owners(start) * width + level, found, -1, g.Add(g.Mul(item, g.constant(width)), code))
 
     def _advance(self, step: str, row: str) -> str:
-        g, tree, splits = self.graph, self.tree, self.tree.splits
-        node = owners(splits.start)
-        first_child = tree.first_child[node]
-        missing = tree.missing[node]
-        unplaced = np.where(missing >= 0, self.entry[first_child + np.maximum(missing, 0)], self.end[node])
-        following = np.arange(1, self.n_splits + 1)
-        gap = np.where(following < splits.start[node + 1], following, unplaced)
-        low, high = (self.entry[first_child + (splits.flipped != side)] for side in (False, True))
-        # A comparison with NaN is false, so a gap, a category and an end all take the first of the three.
-        onward = np.vstack([np.column_stack([gap, low, high]), np.repeat(self.end, 3).reshape(-1, 3)])
-        x = self._cell(np.append(splits.feature, np.zeros(tree.n_nodes, int)), step, row)
-        threshold = g.take(np.append(splits.threshold, np.full(tree.n_nodes, np.nan)), step)
+        g, (features, cuts, *onward, levels) = self.graph, zip(*self._steps(), strict=True)
+        x = self._cell(np.array(features), step, row)
+        threshold = g.take(np.array(cuts), step)
         is_low, is_high = g.Cast(g.LessOrEqual(x, threshold), to=INT), g.Cast(g.Greater(x, threshold), to=INT)
         side = g.Add(is_low, g.Add(is_high, is_high))
-        after = g.take(onward.ravel(), g.Add(g.Mul(step, g.constant(3)), side))
-        if not len(splits.level):
+        after = g.take(np.column_stack(onward).ravel(), g.Add(g.Mul(step, g.constant(3)), side))
+        if not any(levels):
             return after
-        children = self.entry[first_child[owners(splits.level_start)] + splits.branch]
-        by_level = self._by_level(splits.level_start, splits.level, children, step, x)
+        level, child = np.array([pair for own in levels for pair in own.items()]).T
+        by_level = self._by_level(starts(list(map(len, levels))), level, child, step, x)
         return g.Where(g.Less(by_level, g.constant(0)), after, by_level)
 
     def _unfinished(self, step: str) -> str:
-        return self.graph.any(self.graph.Less(step, self.graph.constant(self.n_splits)))
+        return self.graph.any(self.graph.Less(step, self.graph.constant(self.n_questions)))
 
     def nodes(self) -> str:
         """Where each row ends: a leaf, or a node that stops or blends it."""
@@ -72,32 +98,32 @@ class Routing:
             return self._unfinished(step), [step]
 
         [step] = g.loop({g.full_like(self.rows, 0): INT}, body)
-        return g.Sub(step, g.constant(self.n_splits))
+        return g.Sub(step, g.constant(self.n_questions))
 
     def blended_values(self) -> str:
         """(rows, outputs). A row that ends at a blend is replaced by a part of it for each branch."""
         g, tree = self.graph, self.tree
-        blends = np.append(np.zeros(self.n_splits, bool), tree.missing == BLEND)
+        blends = np.append(np.zeros(self.n_questions, bool), tree.missing == BLEND)
         children = np.flatnonzero((tree.missing[tree.parent] == BLEND) & (tree.share > 0))
         children = children[children > 0]
         kept = np.flatnonzero(~blends)
         sources = np.append(kept, self.end[tree.parent[children]])
         order = np.argsort(sources, kind="stable")
-        heirs = np.append(kept, self.entry[children])[order]
+        successors = np.append(kept, self.entry[children])[order]
         shares = np.append(np.ones(len(kept)), tree.share[children])[order]
-        n_heirs = np.bincount(sources, minlength=len(blends))
+        n_successors = np.bincount(sources, minlength=len(blends))
 
         def body(_: str, step: str, row: str, part: str) -> tuple[str, Sequence[str]]:
             step = self._advance(step, row)
-            source, rank = self._repeat(g.take(n_heirs, step))
-            heir = g.Add(g.take(starts(n_heirs), g.take(step, source)), rank)
-            step = g.take(heirs, heir)
-            part = g.Mul(g.take(part, source), g.take(shares, heir))
+            source, rank = self._repeat(g.take(n_successors, step))
+            successor = g.Add(g.take(starts(n_successors), g.take(step, source)), rank)
+            step = g.take(successors, successor)
+            part = g.Mul(g.take(part, source), g.take(shares, successor))
             return self._unfinished(step), [step, g.take(row, source), part]
 
         state = {g.full_like(self.rows, 0): INT, self.rows: INT, g.full_like(self.rows, 1.0): DOUBLE}
         step, row, part = g.loop(state, body)
-        values = g.Gather(g.constant(tree.value), g.Sub(step, g.constant(self.n_splits)))
+        values = g.Gather(g.constant(tree.value), g.Sub(step, g.constant(self.n_questions)))
         parts = g.Mul(values, g.Unsqueeze(part, g.constant([1])))
         shape = g.Concat(g.Shape(self.rows), g.constant(tree.value.shape[1:]), axis=0)
         targets = g.Expand(g.Unsqueeze(row, g.constant([1])), g.Shape(parts))

@@ -9,16 +9,18 @@ from typing import Any
 import pandas as pd
 
 from sapwood._collector import collector_paused
-from sapwood.export.conditions import Choice, Condition, Questions
-from sapwood.export.outline import Outline
+from sapwood.data.values import encoded_missing_codes
+from sapwood.export.literals import LONGEST_EQUATION, grouped, plain_labels
+from sapwood.export.nesting import NestedIfs
 from sapwood.export.python import runtime
-from sapwood.export.spelling import LONGEST_EQUATION, grouped, plain_labels
-from sapwood.tree.schema import Kind
+from sapwood.export.questions import Outcome, Questions, Test, comparisons
+from sapwood.tree.conditions import Missing
+from sapwood.tree.schema import Column, Kind
 from sapwood.tree.tables import Equation, Term
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import BLEND, STOP, Tree
 
-ROOM = 30  # Python allows 100 levels of indentation
+MOST_NESTING = 30  # Python allows 100 levels of indentation
 
 _OPPOSITE = {"<=": ">", ">": "<=", "<": ">=", ">=": "<"}
 _HEADER = '''"""A decision tree with {leaves}, exported by sapwood. It needs only the standard library.
@@ -99,6 +101,10 @@ class _Module:
         lines = ["def _answer(row: dict) -> tuple:", "    x = {"]
         lines += [f"        {self.tree.schema.names[j]!r}: {self._reading(j)}," for j in self.questions.used]
         lines.append("    }")
+        if self.tree.bounds is not None:
+            low, high = (_literal(float(bound)) for bound in self.tree.bounds)
+            lines.append("    leaf, number = _node_0(x)")
+            return "\n".join([*lines, f"    return leaf, min(max(number, {low}), {high})\n"])
         if not self.blends:
             return "\n".join([*lines, "    return _node_0(x)\n"])
         lines.append(f"    leaf, mixed = {self._call(runtime._blend, '_node_0', 'x', f'tie={TIE}')}")
@@ -118,6 +124,14 @@ class _Module:
             pairs = (f"{_literal(spelling)}: {_literal(meanings[k])}" for spelling, k in column.codes.items())
             self.constants.append(f"_LEVELS_{j} = {{{', '.join(pairs)}}}")
             return self._call(runtime._level, *cell, f"_LEVELS_{j}", *([] if by_level else ["float('nan')"]))
+        if not column.missing_codes:
+            return self._ordered_reading(column, *cell)
+        texts = [code for code in column.missing_codes if isinstance(code, str)]
+        row = self._call(runtime._without_texts, *cell, repr(texts), f"as_number={column.kind is Kind.NUMBER}")
+        numbers = f"[{', '.join(map(_literal, encoded_missing_codes(column)))}]"
+        return self._call(runtime._unless_among, self._ordered_reading(column, row, cell[1]), numbers)
+
+    def _ordered_reading(self, column: Column, *cell: str) -> str:
         if column.kind is Kind.DATE:
             return self._call(runtime._moment, *cell, "'days'")
         if column.kind is Kind.DATETIME:
@@ -135,7 +149,7 @@ class _Module:
         result = self._results()
         answer = "class, probabilities" if self.labels else "predicted number"
         lines = ["def _node_0(x: dict) -> tuple:", f'    """(node, {answer})"""']
-        for depth, conditions, node in Outline(self.tree, self.questions.forks, ROOM).lines():
+        for depth, conditions, node in NestedIfs(self.tree, self.questions, MOST_NESTING).lines():
             indent = "    " * (depth + 1)
             if conditions:
                 lines.append(indent + self._if(*conditions))
@@ -156,9 +170,9 @@ class _Module:
 
         for node in range(self.tree.n_nodes):
             lines, otherwise = [f"def _node_{node}(x: dict) -> Any:"], STOP
-            if (fork := self.questions.forks.get(node)) is not None:
-                otherwise = fork.otherwise
-                for branch, test in fork.tests:
+            if node in self.questions.splits:
+                branches, otherwise = self.questions.question(node)
+                for branch, test in branches:
                     lines += f"    {self._if(test)}", f"        return {onward(node, branch)}"
             yield "\n".join([*lines, f"    return {onward(node, otherwise)}\n"])
 
@@ -174,26 +188,30 @@ class _Module:
         decision, labels = tree.decision.tolist(), list(map(repr, self.labels))
         return lambda node: f"{node}, {labels[decision[node]]}, {tuple(values[node])}"
 
-    def _if(self, *conditions: Condition) -> str:
-        time = self.questions.time(conditions[-1])
-        return f"if {' and '.join(map(self._condition, conditions))}:" + (f"  # {time}" if time else "")
+    def _if(self, *tests: Test) -> str:
+        last, times = tests[-1], []
+        if not isinstance(last, Outcome) and not last.is_empty:
+            times = [time for own in comparisons(last) if (time := self.questions.time(last.feature, own))]
+        return f"if {' and '.join(map(self._condition, tests))}:" + (f"  # {' to '.join(times)}" if times else "")
 
-    def _condition(self, condition: Condition) -> str:
-        if isinstance(condition, Choice):
-            fork = condition.fork
-            tests = (f"({self._condition(test)}, {branch})" for branch, test in fork.tests)
-            return f"{self._call(runtime._first, *tests, f'otherwise={fork.otherwise}')} == {condition.outcome}"
-        j, operator, operand, or_missing = condition
-        x = self.cells[j]
+    def _condition(self, test: Test) -> str:
+        if isinstance(test, Outcome):
+            branches, otherwise = test.question
+            pairs = (f"({self._condition(condition)}, {branch})" for branch, condition in branches)
+            return f"{self._call(runtime._first, *pairs, f'otherwise={otherwise}')} == {test.branch}"
+        x = self.cells[test.feature]
+        if test.is_empty or not (compared := comparisons(test)):
+            self.imports.add("math")
+            return f"{'not ' * (not test.is_empty)}math.isnan({x})"
+        operator, operand = compared[0]
         if operator in ("in", "not in"):
-            levels = [_literal(level) for level in self.questions.operands(j, operand)]
+            levels = [_literal(level) for level in self.questions.operands(test.feature, operand)]
             if len(levels) == 1:
                 return f"{x} {'==' if operator == 'in' else '!='} {levels[0]}"
             return f"{x} {operator} {{{', '.join(levels)}}}"
-        if operator in ("known", "missing"):
-            self.imports.add("math")
-            return f"{'not ' * (operator == 'known')}math.isnan({x})"
-        return f"not {x} {_OPPOSITE[operator]} {operand}" if or_missing else f"{x} {operator} {operand}"
+        if test.missing is Missing.ALL:  # NaN fails every comparison
+            return " and ".join(f"not {x} {_OPPOSITE[operator]} {operand}" for operator, operand in compared)
+        return " and ".join(f"{x} {operator} {operand}" for operator, operand in compared)
 
     def _equation(self, equation: Equation) -> str:
         terms = [repr(equation.intercept), *map(self._term, equation.terms)]

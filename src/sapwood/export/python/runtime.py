@@ -92,6 +92,19 @@ def _duration(row: Any, name: str) -> float:
     return math.nan if value is None else float(value // datetime.timedelta(microseconds=1))
 
 
+def _without_texts(row: Any, name: str, codes: list, as_number: bool) -> dict:
+    """A row with this cell alone, which is None if it is one of the texts that stand for a missing value."""
+    value = _cell(row, name)
+    if isinstance(value, str):
+        value = None if value.strip() in codes else float(value) if as_number else value
+    return {name: value}
+
+
+def _unless_among(value: float, codes: list) -> float:
+    """NaN in place of the numbers that stand for a missing value."""
+    return math.nan if value in codes else value
+
+
 def _filled(value: float, fill: float) -> float:
     return fill if math.isnan(value) else value
 

@@ -1,4 +1,4 @@
-"""The answers for rows that a gap sends down several branches.
+"""The answers for rows that a missing value sends down several branches.
 
 A node's value is the sum over its branches of the row's weight in the branch times the branch's value, so
 each node is written once for each class. The sums are worked out in stages, only for the rows that need them.
@@ -7,14 +7,14 @@ each node is written once for each class. The sums are worked out in stages, onl
 from collections import defaultdict
 from collections.abc import Callable
 
-from sapwood.export.conditions import Choice, Condition
-from sapwood.export.spelling import LONGEST_EQUATION, grouped
+from sapwood.export.literals import LONGEST_EQUATION, grouped
+from sapwood.export.questions import Outcome, Test
 from sapwood.export.sql.expressions import Expressions
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import BLEND, STOP, Tree
 
-LONGEST_SUM = 20  # times a dialect's room, this stays under the depth of 1,000 that expressions may have
-LONGEST_REPEATED_LIST = 4  # of levels; a longer test for a gap gets a column, since every branch makes it
+LONGEST_SUM = 20  # times a dialect's nesting, this stays under the depth of 1,000 that expressions may have
+LONGEST_REPEATED_LIST = 4  # of levels; a longer test for missing gets a column, since every branch makes it
 DEEPEST_LEAF = 200
 
 
@@ -25,9 +25,9 @@ class Blend:
         self.number = sql.dialect.number
         self.stages: dict[int, list[str]] = defaultdict(list)  # each may use the columns of earlier ones
         self.flag = self._column("blended", blends_row, 0)
-        self.gap_columns: dict[str, str] = {}
+        self.missing_columns: dict[str, str] = {}
         self.share, self.first_child = tree.share.tolist(), tree.first_child.tolist()
-        self.weights = {node: self._weights(node) for node in sql.questions.forks}
+        self.weights = {node: self._weights(node) for node in sql.questions.splits}
         self.values, self.stage = self._values()
 
     def _column(self, name: str, expression: str, stage: int) -> str:
@@ -40,27 +40,27 @@ class Blend:
 
     def _weights(self, node: int) -> list[tuple[str, int]]:
         """How much of a row goes to each child; the node itself is listed if it can stop the row."""
-        fork, first = self.sql.questions.forks[node], self.first_child[node]
-        conditions = fork.conditions()
-        if len(conditions) == 1 and fork.otherwise != BLEND:
-            return [("1", node if fork.otherwise == STOP else first + fork.otherwise)]
-        gap = self._gap(conditions.pop(BLEND)) if fork.otherwise == BLEND else None
-        arms = {
-            node if outcome == STOP else first + outcome: f" WHEN {self.sql.condition(condition)} THEN 1"
-            for outcome, condition in conditions.items()
+        otherwise, first = self.sql.questions.missing[node], self.first_child[node]
+        tests = self.sql.questions.outcomes(node)
+        if len(tests) == 1 and otherwise != BLEND:
+            return [("1", node if otherwise == STOP else first + otherwise)]
+        is_missing = self._is_missing(tests.pop(BLEND)) if otherwise == BLEND else None
+        cases = {
+            node if outcome == STOP else first + outcome: f" WHEN {self.sql.condition(test)} THEN 1"
+            for outcome, test in tests.items()
         }
-        for child in self.tree.children(node) if gap else ():
+        for child in self.tree.children(node) if is_missing else ():
             if self.share[child] > 0:
-                arms[child] = f"{arms.get(child, '')} WHEN {gap} THEN {self.number(self.share[child])}"
-        return [(f"CASE{arms[target]} ELSE 0 END", target) for target in sorted(arms)]
+                cases[child] = f"{cases.get(child, '')} WHEN {is_missing} THEN {self.number(self.share[child])}"
+        return [(f"CASE{cases[target]} ELSE 0 END", target) for target in sorted(cases)]
 
-    def _gap(self, condition: Condition) -> str:
-        text = self.sql.condition(condition)
-        if isinstance(condition, Choice) or len(condition.operand or ()) <= LONGEST_REPEATED_LIST:
+    def _is_missing(self, test: Test) -> str:
+        text = self.sql.condition(test)
+        if isinstance(test, Outcome) or len(test.excluded) <= LONGEST_REPEATED_LIST:
             return text
-        if text not in self.gap_columns:
-            self.gap_columns[text] = self._column("gap", f"CASE WHEN {text} THEN 1 ELSE 0 END", 0)
-        return f"{self.gap_columns[text]} = 1"
+        if text not in self.missing_columns:
+            self.missing_columns[text] = self._column("missing", f"CASE WHEN {text} THEN 1 ELSE 0 END", 0)
+        return f"{self.missing_columns[text]} = 1"
 
     def _values(self) -> tuple[list[str], int]:
         """The columns with the root's values, and their stage. A sum that nests too deep is a column too."""
@@ -83,7 +83,7 @@ class Blend:
                 text, groups = grouped(products, f"{new_line}+ ", LONGEST_SUM)
                 sums[k], added = f"({new_line}{text})", max(added, groups)
             nesting += 1 + added
-            if nesting >= self.sql.dialect.room and node > 0:
+            if nesting >= self.sql.dialect.most_nesting and node > 0:
                 sums = {k: self._if_blended(f"node_{node}_{k}", text, stage) for k, text in sums.items()}
                 nesting, stage = 0, stage + 1
             done[node] = sums, nesting, stage
@@ -92,7 +92,7 @@ class Blend:
         return [self._if_blended(f"value_{k}", sums.get(k, self.number(0.0)), stage) for k in outputs], stage
 
     def decision(self, labels: list[str]) -> str:
-        """The column with the class that `sapwood.tree.tree.decide` would pick."""
+        """The column with the class that `sapwood.tree.target.decide` would pick."""
         scores, slack, stage = self.values, f"- {self.number(TIE)}", self.stage
         if self.tree.costs is not None:
             slack, stage = f"* {self.number(1 + TIE)}", stage + 1
@@ -126,5 +126,5 @@ class Blend:
     def _first_best(self, name: str, scores: list[str], slack: str, answers: list[str], stage: int) -> str:
         enough = self._if_blended(f"{name}_bar", f"{self.sql.dialect.greatest(scores)} {slack}", stage)
         pairs = zip(scores, answers, strict=True)
-        arms = "".join(f"\n    WHEN {score} >= {enough} THEN {answer}" for score, answer in pairs)
-        return self._if_blended(f"blended_{name}", f"CASE{arms}\n  END", stage + 1)
+        cases = "".join(f"\n    WHEN {score} >= {enough} THEN {answer}" for score, answer in pairs)
+        return self._if_blended(f"blended_{name}", f"CASE{cases}\n  END", stage + 1)

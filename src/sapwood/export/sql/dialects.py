@@ -7,7 +7,7 @@ import sys
 from decimal import Decimal
 from typing import Any, ClassVar
 
-from sapwood.export.spelling import grouped
+from sapwood.export.literals import grouped
 from sapwood.tree.schema import Kind
 
 # Up to this many characters, a decimal is a whole number over a power of ten, both exact as doubles, so every
@@ -16,22 +16,37 @@ SHORT_DECIMAL = 16
 MOST_ARGUMENTS = 100  # SQLite's functions take 127
 
 
+def _flag_from(text: str, true: str = "TRUE", false: str = "FALSE") -> str:
+    """The template that reads a flag through its text, which every type has. Any other value is missing."""
+    return (
+        f"CASE WHEN LOWER({text}) IN ('true', '1', '1.0') THEN {true}"
+        f" WHEN LOWER({text}) IN ('false', '0', '0.0') THEN {false} END"
+    )
+
+
 class Dialect:
     """Standard SQL. In a template, ``{x}`` is the table's column."""
 
     title: str
-    room = 30  # how deep CASEs may nest
+    most_nesting = 30  # how deep CASEs may nest
     most_columns = sys.maxsize
+    most_bytes = sys.maxsize
+    unusable_aliases: tuple[str, ...] = ()  # in lower case: what a subquery cannot call a column, even in quotes
     fence = ""  # ends a subquery whose columns must be worked out once, not pasted into each use
     greatest_of = "GREATEST({})"
+    least_of = "LEAST({})"
 
     double = "DOUBLE"
     timestamp = "TIMESTAMP"
     infinity: str | None = "CAST('{}Infinity' AS DOUBLE)"
 
-    read_number = "CAST({x} AS DOUBLE)"  # NaN must become NULL
+    # A column is read as its usual Python driver returns it.
+    read_number: str  # NaN must become NULL
+    read_widened_number: str | None = None  # single precision with all its binary digits, if that needs other words
     read_text: str  # must compare character by character, whatever the column's collation
-    read_flag = "CAST({x} AS BOOLEAN)"
+    read_bytes = "{x}"  # as UTF-8, for `read_text`
+    read_as_sent = "{x}"  # for `read_text`, if a cast alone would lose padding or add a network mask
+    read_flag: str  # from a boolean, 0 and 1, or the words true and false
     read_time: ClassVar[dict[Kind, str]]  # encoded; a kind that the database has no type for is stored so
     read_instant: str | None = None  # a DATETIME with a zone, if that needs other words
 
@@ -100,6 +115,12 @@ class Dialect:
         listed, _ = grouped(items, ", ", MOST_ARGUMENTS, self.greatest_of)
         return self.greatest_of.format(listed) if len(items) > 1 else listed
 
+    def clipped(self, x: str, low: float, high: float) -> str:
+        for function, bound in (self.greatest_of, low), (self.least_of, high):
+            if math.isfinite(bound):
+                x = function.format(f"{x}, {self.number(bound)}")
+        return x
+
     def refusal(self, what: str, cure: str) -> ValueError:
         return ValueError(f"{self.title} cannot express {what}. {cure}, or use another export")
 
@@ -108,9 +129,12 @@ class DuckDB(Dialect):
     title = "DuckDB"
     read_number = "NULLIF(CAST({x} AS DOUBLE), 'NaN')"
     read_text = 'CAST({x} AS VARCHAR) COLLATE "binary"'
+    read_bytes = "decode({x})"
+    read_flag = _flag_from("CAST({x} AS VARCHAR)")
     read_time: ClassVar = {
         Kind.DATE: "CAST({x} AS DATE) - DATE '1970-01-01'",
-        Kind.DATETIME: "epoch_us(CAST({x} AS TIMESTAMP))",
+        # A cast would round nanoseconds, while reading them from text drops them.
+        Kind.DATETIME: "epoch_us(IF(typeof({x}) = 'TIMESTAMP_NS', {x}::VARCHAR::TIMESTAMP, {x}::TIMESTAMP))",
         Kind.TIME: "epoch_us(CAST({x} AS TIME))",
         Kind.DURATION: "epoch_us(CAST({x} AS INTERVAL))",
     }
@@ -119,15 +143,17 @@ class DuckDB(Dialect):
 
 class SQLite(Dialect):
     title = "SQLite"
-    room = 9  # before 3.46, its parser had a stack of 100 entries
+    most_nesting = 9  # before 3.46, its parser had a stack of 100 entries
     most_columns = 2000
+    unusable_aliases = ("true", "false")
     fence = "LIMIT -1 OFFSET 0"
     greatest_of = "max({})"
+    least_of = "min({})"
     double = "REAL"
     infinity = "{}9e999"
-    read_number = "CASE WHEN CAST({x} AS REAL) = {x} THEN CAST({x} AS REAL) END"  # '' and 'NaN' would cast to 0
+    read_number = "CASE WHEN CAST({x} AS NUMERIC) = {x} THEN CAST({x} AS REAL) END"  # '' and 'NaN' would cast to 0
     read_text = "CAST({x} AS TEXT) COLLATE BINARY"
-    read_flag = "{x}"
+    read_flag = _flag_from("{x}", "1", "0")
     # Times are ISO text. SQLite's functions round to milliseconds, so the fraction is read apart.
     read_time: ClassVar = {
         Kind.DATE: "julianday(substr({x}, 1, 10)) - julianday('1970-01-01')",
@@ -142,9 +168,12 @@ class SQLite(Dialect):
 
     # SQLite's reading of decimals is not correctly rounded. It is right for one that is not nearly halfway
     # between two doubles and whose exponent is moderate.
-    SAFE_ERROR = 0.45  # of the gap between doubles
+    SAFE_ERROR = 0.45  # of the distance between doubles
     MODERATE = 1e80
     RESCALE = 2.0**62
+
+    def flag(self, value: bool) -> str:
+        return f"{value:d}"  # to SQLite, TRUE is first of all the name of a column
 
     def moment(self, value: dt.date) -> str:
         return self.text(str(value))
@@ -164,8 +193,8 @@ class SQLite(Dialect):
         return f"({digits}{scaling})" if scaling else digits
 
     def _is_safe(self, digits: str, value: float) -> bool:
-        gap = math.ulp(math.nextafter(value, 0))  # the smaller one, at a power of two
-        return float(abs(Decimal(digits) - Decimal(value))) <= self.SAFE_ERROR * gap
+        spacing = math.ulp(math.nextafter(value, 0))  # the smaller one, at a power of two
+        return float(abs(Decimal(digits) - Decimal(value))) <= self.SAFE_ERROR * spacing
 
     def threshold(self, value: float) -> str:
         return self._finite(value)
@@ -177,13 +206,19 @@ class PostgreSQL(Dialect):
     fence = "OFFSET 0"
     double = "DOUBLE PRECISION"
     infinity = "'{}Infinity'::float8"
-    read_number = "NULLIF(CAST({x} AS DOUBLE PRECISION), 'NaN')"
+    # A REAL is sent as its shortest decimal, 0.7, while a cast makes it 0.699999988079071.
+    read_number = "NULLIF(CASE pg_typeof({x}) WHEN 'real'::regtype THEN {x}::text::float8 ELSE {x}::float8 END, 'NaN')"
+    read_widened_number = "NULLIF({x}::float8, 'NaN')"
     read_text = 'CAST({x} AS TEXT) COLLATE "C"'
+    read_bytes = "convert_from({x}, 'UTF8')"
+    read_as_sent = "CASE WHEN {x} IS NOT NULL THEN concat({x}) END"
+    read_flag = _flag_from("CAST({x} AS TEXT)")
     read_time: ClassVar = {
         Kind.DATE: "CAST({x} AS DATE) - DATE '1970-01-01'",
         Kind.DATETIME: "EXTRACT(EPOCH FROM CAST({x} AS TIMESTAMP)) * 1000000",
         Kind.TIME: "EXTRACT(EPOCH FROM CAST({x} AS TIME)) * 1000000",
-        Kind.DURATION: "EXTRACT(EPOCH FROM CAST({x} AS INTERVAL)) * 1000000",
+        # To drivers a year has 365 days, and to EXTRACT six hours more.
+        Kind.DURATION: "(EXTRACT(EPOCH FROM {x}::interval) - EXTRACT(YEAR FROM {x}::interval) * 21600) * 1000000",
     }
     read_instant = "EXTRACT(EPOCH FROM CAST({x} AS TIMESTAMPTZ)) * 1000000"
 
@@ -210,12 +245,17 @@ class MySQL(Dialect):
     fence = "LIMIT 18446744073709551615"
     timestamp = "DATETIME(6)"
     infinity = None
+    read_number = "CAST(CAST({x} AS CHAR) AS DOUBLE)"  # a FLOAT is sent as a decimal of six digits
+    read_widened_number = "CAST({x} AS DOUBLE)"
     read_text = "CONVERT({x} USING utf8mb4) COLLATE utf8mb4_0900_bin"  # utf8mb4_bin ignores trailing spaces
-    read_flag = "{x}"
+    read_flag = "CASE LOWER(CAST({x} AS CHAR)) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE {x} + 0 END"
     read_time: ClassVar = {
         Kind.DATE: "DATEDIFF({x}, '1970-01-01')",
         Kind.DATETIME: "TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {x})",
         Kind.TIME: "FLOOR(TIME_TO_SEC({x})) * 1000000 + MICROSECOND({x})",
+        # Drivers return a TIME as a duration. Any other column holds microseconds.
+        Kind.DURATION: "IF(LOCATE(':', {x}), IF(LEFT({x}, 1) = '-', -1, 1)"
+        " * ((HOUR({x}) * 3600 + MINUTE({x}) * 60 + SECOND({x})) * 1000000 + MICROSECOND({x})), {x} + 0)",
     }
     read_instant = "UNIX_TIMESTAMP({x}) * 1000000"
 
@@ -242,6 +282,7 @@ class Spark(Dialect):
     timestamp = "TIMESTAMP_NTZ"
     read_number = "nanvl(CAST({x} AS DOUBLE), NULL)"
     read_text = "decode(CAST(CAST({x} AS STRING) AS BINARY), 'UTF-8')"
+    read_flag = _flag_from("CAST({x} AS STRING)")
     read_time: ClassVar = {
         Kind.DATE: "unix_date(CAST({x} AS DATE))",
         Kind.DATETIME: "unix_date(CAST({x} AS DATE)) * 86400000000"
@@ -265,12 +306,13 @@ class Spark(Dialect):
 class BigQuery(Dialect):
     title = "BigQuery"
     most_columns = 10_000
+    most_bytes = 1_000_000
     double = "FLOAT64"
     timestamp = "DATETIME"
     infinity = "CAST('{}Infinity' AS FLOAT64)"
     read_number = "IF(IS_NAN(CAST({x} AS FLOAT64)), NULL, CAST({x} AS FLOAT64))"
     read_text = "COLLATE(CAST({x} AS STRING), '')"
-    read_flag = "CAST({x} AS BOOL)"
+    read_flag = _flag_from("CAST({x} AS STRING)")
     read_time: ClassVar = {
         Kind.DATE: "UNIX_DATE(CAST({x} AS DATE))",
         Kind.DATETIME: "UNIX_MICROS(CAST({x} AS TIMESTAMP))",
@@ -289,7 +331,7 @@ class BigQuery(Dialect):
 
 class SQLServer(Dialect):
     title = "SQL Server"
-    room = 9  # it allows 10, and a surrogate or a term of an equation may add one
+    most_nesting = 9  # it allows 10, and a surrogate or a term of an equation may add one
     most_columns = 4096
     double = "FLOAT"
     timestamp = "DATETIME2"
@@ -333,6 +375,11 @@ class SQLServer(Dialect):
 
     def greatest(self, items: list[str]) -> str:
         return f"(SELECT MAX(v) FROM (VALUES {', '.join(f'({item})' for item in items)}) AS items(v))"
+
+    def clipped(self, x: str, low: float, high: float) -> str:
+        least, most = self.number(max(low, -sys.float_info.max)), self.number(min(high, sys.float_info.max))
+        clipped = f"CASE WHEN v < {least} THEN {least} WHEN v > {most} THEN {most} ELSE v END"
+        return f"(SELECT {clipped} FROM (VALUES ({x})) AS answer(v))"
 
 
 DIALECTS: dict[str, Dialect] = {

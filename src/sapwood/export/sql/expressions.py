@@ -1,9 +1,14 @@
 """A tree's features, conditions and equations as SQL expressions."""
 
-from sapwood.export.conditions import Choice, Condition, Questions
-from sapwood.export.spelling import LONGEST_EQUATION, grouped
+from collections.abc import Callable
+
+import numpy as np
+
+from sapwood.export.literals import LONGEST_EQUATION, grouped
+from sapwood.export.questions import Comparison, Outcome, Questions, Test, comparisons
 from sapwood.export.sql.dialects import Dialect
-from sapwood.tree.schema import Column, Kind
+from sapwood.export.sql.reading import ColumnReader
+from sapwood.tree.conditions import Missing
 from sapwood.tree.tables import Equation, Term
 from sapwood.tree.tree import Tree
 
@@ -11,50 +16,42 @@ from sapwood.tree.tree import Tree
 class Expressions:
     """`reading` cleans a feature once, under its own name. All else is written in terms of those names."""
 
-    def __init__(self, tree: Tree, dialect: Dialect) -> None:
+    def __init__(self, tree: Tree, dialect: Dialect, new_name: Callable[[str], str]) -> None:
         self.dialect = dialect
-        self.columns = tree.schema.columns
         self.questions = Questions(tree)
-        self.names = {j: dialect.name(self.columns[j].name) for j in self.questions.used}
-        self.levels = {j: self._literals(self.columns[j]) for j in self.questions.used}
-
-    def _literals(self, column: Column) -> list[str]:
-        level_type = _level_type(column)
-        if level_type is str:
-            return [self.dialect.text_level(str(level)) for level in column.levels]
-        return [self.dialect.value(level if level_type is bool else level + 0) for level in column.levels]  # type: ignore[operator]
+        columns, splits = tree.schema.columns, tree.splits
+        self.names = {
+            j: dialect.name(new_name(name) if (name := columns[j].name).lower() in dialect.unusable_aliases else name)
+            for j in self.questions.used
+        }
+        cuts = np.append(splits.threshold, splits.later_cut)
+        feature = np.append(splits.feature, splits.feature[splits.later_cut_split])
+        self.readers = {j: ColumnReader(columns[j], dialect, cuts[feature == j]) for j in self.questions.used}
 
     def reading(self, j: int, table: str) -> str:
         """The feature's level, or its encoded number; NULL if it is missing."""
-        dialect, column, x = self.dialect, self.columns[j], f"{table}.{self.names[j]}"
-        if column.kind is Kind.NUMBER:
-            return dialect.read_number.format(x=x)
-        if column.kind not in (Kind.CATEGORY, Kind.ORDERED):
-            template = (column.time_zone and dialect.read_instant) or dialect.read_time.get(column.kind, "{x}")
-            return f"CAST({template.format(x=x)} AS {dialect.double})"
-        level = {str: dialect.read_text, bool: dialect.read_flag}.get(_level_type(column), "{x}").format(x=x)
-        if self.questions.by_level[j]:
-            return level
-        positions = " ".join(f"WHEN {literal} THEN {k}" for k, literal in enumerate(self.levels[j]))
-        return f"CAST(CASE {level} {positions} END AS {dialect.double})"
+        reader = self.readers[j]
+        x = f"{table}.{self.dialect.name(reader.column.name)}"
+        return reader.level(x) if self.questions.by_level[j] else reader.number(x)
 
-    def condition(self, condition: Condition) -> str:
-        if isinstance(condition, Choice):
-            fork = condition.fork
-            tests = " ".join(f"WHEN {self.condition(test)} THEN {branch}" for branch, test in fork.tests)
-            return f"CASE {tests} ELSE {fork.otherwise} END = {condition.outcome}"
-        j, operator, operand, or_missing = condition
-        x = self.names[j]
-        if operator in ("known", "missing"):
-            return f"{x} IS NULL" if operator == "missing" else f"{x} IS NOT NULL"
+    def condition(self, test: Test) -> str:
+        if isinstance(test, Outcome):
+            branches, otherwise = test.question
+            cases = " ".join(f"WHEN {self.condition(condition)} THEN {branch}" for branch, condition in branches)
+            return f"CASE {cases} ELSE {otherwise} END = {test.branch}"
+        x = self.names[test.feature]
+        if test.is_empty:
+            return f"{x} IS NULL"
+        met = " AND ".join([self._comparison(test.feature, own) for own in comparisons(test)]) or f"{x} IS NOT NULL"
+        return f"({met} OR {x} IS NULL)" if test.missing is Missing.ALL else met
+
+    def _comparison(self, j: int, comparison: Comparison) -> str:
+        x, (operator, operand) = self.names[j], comparison
         if operator in ("in", "not in"):
-            literal = self.levels[j].__getitem__ if self.questions.by_level[j] else str
-            test = self.dialect.among(x, list(map(literal, operand)), operator == "not in")
-        else:
-            test = f"{x} {operator} {self.dialect.threshold(operand)}"
-            if time := self.questions.time(condition):
-                test += f" /* {time} */"
-        return f"({test} OR {x} IS NULL)" if or_missing else test
+            literal = self.readers[j].literals.__getitem__ if self.questions.by_level[j] else str
+            return self.dialect.among(x, list(map(literal, operand)), operator == "not in")
+        time = self.questions.time(j, comparison)
+        return f"{x} {operator} {self.dialect.threshold(operand)}" + (f" /* {time} */" if time else "")
 
     def equation(self, equation: Equation) -> str:
         terms = [self.dialect.number(equation.intercept), *map(self._term, equation.terms)]
@@ -67,9 +64,3 @@ class Expressions:
             return f"{coefficient} * COALESCE({self.names[j]}, {number(self.questions.fill(j))})"
         test = self.questions.membership(term)
         return coefficient if test is None else f"CASE WHEN {self.condition(test)} THEN {coefficient} ELSE 0 END"
-
-
-def _level_type(column: Column) -> type:
-    """What a database would store the levels as."""
-    types = set(map(type, column.levels))
-    return str if str in types else bool if types == {bool} else float

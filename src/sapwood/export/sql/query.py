@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 from sapwood._collector import collector_paused
-from sapwood.export.outline import Outline
-from sapwood.export.spelling import plain_labels, unused_name
+from sapwood.export.literals import plain_labels, unused_name
+from sapwood.export.nesting import NestedIfs
 from sapwood.export.sql.blend import Blend
 from sapwood.export.sql.dialects import Dialect, dialect_named
 from sapwood.export.sql.expressions import Expressions
@@ -28,15 +28,20 @@ def to_sql(
         raise ValueError("a regression tree has no probabilities")
     parts = table.split(".") if isinstance(table, str) else list(table)
     keep = [keep] if isinstance(keep, str) else list(keep)
-    return _Query(tree, dialect_named(dialect), parts, keep).text(probabilities, leaf)
+    database = dialect_named(dialect)
+    text = _Query(tree, database, parts, keep).text(probabilities, leaf)
+    if (size := len(text.encode())) > database.most_bytes:
+        what = f"this query, which has {size:,} bytes and may have {database.most_bytes:,}"
+        raise database.refusal(what, "Use a smaller tree")
+    return text
 
 
 class _Query:
     def __init__(self, tree: Tree, dialect: Dialect, table: list[str], keep: list[str]) -> None:
         self.tree, self.dialect, self.keep = tree, dialect, keep
         self.table = ".".join(map(dialect.name, table or [""]))
-        self.sql = Expressions(tree, dialect)
         self.taken = {name.casefold() for name in (*tree.schema.names, *table, *keep)}
+        self.sql = Expressions(tree, dialect, self._name)
         self._refuse_lookalikes()
         self.template = list(self._template())
         self.blend = None
@@ -57,7 +62,7 @@ class _Query:
 
     def _template(self) -> Iterator[tuple[str, int | None, str]]:
         """The CASE that every output shares, as (text, node whose answer comes next, text) pieces."""
-        lines = list(Outline(self.tree, self.sql.questions.forks, self.dialect.room).lines())
+        lines = list(NestedIfs(self.tree, self.sql.questions, self.dialect.most_nesting).lines())
         if len(lines) == 1:
             yield "", lines[0].node, ""
             return
@@ -87,7 +92,8 @@ class _Query:
         tree = self.tree
         if tree.equations is not None:
             equations = tree.equations.unpack()
-            return self._case(lambda node: self.sql.equation(equations[node]))
+            answer = self._case(lambda node: self.sql.equation(equations[node]))
+            return answer if tree.bounds is None else self.dialect.clipped(answer, *map(float, tree.bounds))
         if tree.schema.classes is None:
             return self._value(0)
         labels = [self.dialect.value(label) for label in plain_labels(tree.schema.classes)]

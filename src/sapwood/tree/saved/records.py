@@ -65,6 +65,7 @@ class FeatureRecord(Record):
     time_zone: str | None = None
     missing_codes: tuple[SavedLevel, ...] = ()
     spellings: tuple[tuple[str, str], ...] = ()
+    level_type: Literal["datetime", "time", "duration", "bytes"] | None = None
     flag: bool = False
     level_rows: tuple[Position, ...] = ()
     declared: tuple[Position, ...] = ()
