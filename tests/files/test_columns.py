@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sapwood.files.counters import why_not_a_feature
+from sapwood.files.identifiers import why_not_a_feature
 
 GAPS = ["", " ", "n/a", "NA", "?", "#DIV/0!", "#N/A", "-", "None", "null", "NaN", "未知", r"\N"]
 

@@ -10,17 +10,18 @@ import pyarrow as pa
 from sapwood._threads import count_threads
 from sapwood.data.encode import encode
 from sapwood.explain.rules import reasons
+from sapwood.files.numbers import plain_numbers
 from sapwood.files.table import Block
 from sapwood.tree import predict
-from sapwood.tree.target import decide
 from sapwood.tree.tree import Tree
 
 
 class Answers:
     """Answers one block after another, and counts the labels that the tree has never seen."""
 
-    def __init__(self, tree: Tree, reasons_in: str | None) -> None:
-        self.tree, self.lang = tree, reasons_in
+    def __init__(self, tree: Tree, reasons_in: str | None, typed: bool) -> None:
+        """With ``typed``, copied cells become numbers where they are written as such, as a workbook needs."""
+        self.tree, self.lang, self.typed = tree, reasons_in, typed
         self.n_rows = 0
         self.n_unseen: Counter[str] = Counter()
         self.first_unseen: dict[str, object] = {}
@@ -28,7 +29,11 @@ class Answers:
     def beside(self, block: Block, header: list[str]) -> pa.Table:
         """The block's cells as they were, and then the answers: none for a row that is not data."""
         rows = pa.array(np.cumsum(block.is_data) - 1, mask=~block.is_data)
-        table = block.cells.rename_columns(header)
+        table = (
+            pa.table(list(map(_typed, block.cells.columns)), header)
+            if self.typed
+            else block.cells.rename_columns(header)
+        )
         for name, values in self._columns(block.frame).items():
             names = (name if copy == 1 else f"{name}_{copy}" for copy in count(1))
             free = next(name for name in names if name not in table.column_names)
@@ -41,12 +46,8 @@ class Answers:
         X = encode(frame, tree.schema, threads=threads)
         self._count_unseen(frame, X)
         values = predict.values(tree, X, threads)
-        if tree.schema.classes is None:
-            columns = {"prediction": pa.array(values[:, 0])}
-        else:
-            labels = tree.schema.classes.tolist()
-            columns = {"prediction": pa.array(labels).take(decide(values, tree.costs))}
-            columns |= {f"probability_{label}": pa.array(values[:, k]) for k, label in enumerate(labels)}
+        columns = {"prediction": pa.array(tree.schema.target.predictions(values, tree.costs))}
+        columns |= {name: pa.array(values[:, k]) for k, name in enumerate(tree.schema.target.probability_names)}
         if self.lang is not None:
             columns["reason"] = pa.array(reasons(tree, X, self.lang), pa.string())
         return columns
@@ -64,3 +65,8 @@ class Answers:
             f"{str(self.first_unseen[name])[:40]!r}. They go the way of a missing value"
             for name, n in self.n_unseen.items()
         ]
+
+
+def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    numbers = plain_numbers(column, None, ".", ()) if column.type == pa.string() and not column.null_count else None
+    return column if numbers is None else pa.array(numbers, from_pandas=True)

@@ -1,18 +1,23 @@
-"""``sapwood fit --cluster``: the rows stay with the workers, and only the first few are looked at here."""
+"""``sapwood fit --cluster``: the rows stay with the workers, and only counts and the first rows come here."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sapwood.cli.fit import HeldOut
-from sapwood.cli.groups import Problem
+import pandas as pd
+
+from sapwood.cli.groups import Problem, Reading
+from sapwood.cli.inputs import rate_of, reading_options
 from sapwood.cli.summary import Fitted
-from sapwood.cli.training import Training, split_table
+from sapwood.cli.training import Training, assign_roles, attach_reading_rules, split_table
 from sapwood.estimators.distributed import connect, read_files
 from sapwood.evaluation import held_out_score
 from sapwood.explain.language import Say
-from sapwood.files.table import find_column, find_columns
+from sapwood.files import distributed
 
-FIRST_ROWS = 100_000  # these show the task, and which columns only number the rows
+if TYPE_CHECKING:
+    from sapwood.cli.fit import HeldOut
+
+FIRST_ROWS = 100_000  # these show which columns only number the rows
 
 
 def fit_on_cluster(
@@ -21,32 +26,37 @@ def fit_on_cluster(
     problem: Problem,
     new_model: Callable[[Training], Any],
     task: str | None,
-    held_out: HeldOut,
+    held_out: "HeldOut",
     doing: Callable[[str], None],
     say: Say,
+    reading: Reading | None = None,
 ) -> Fitted:
     """One fold is held out for the score, and the tree is grown on the rest."""
-    frame = read_files(pattern)
-    names = list(frame.columns)
-    if problem.target is None:
-        raise ValueError(f"name the column to predict, for example: --target {names[-1]!r}")
-    target = find_column(problem.target, names, pattern)
-    weights = problem.weights and find_column(problem.weights, names, pattern)
-    ignored, categorical, numeric = (
-        find_columns(given or (), names, pattern) for given in (problem.ignore, problem.categorical, problem.numeric)
-    )
-    frame = frame.drop(columns=list(set(ignored) - {target, weights}))
+    if problem.groups:
+        raise ValueError("--cluster holds out rows one by one, so it takes no --groups")
+    options = reading_options(reading or Reading(), problem)
     with connect(address):
+        if pattern.lower().endswith(distributed.TEXT_SUFFIXES + distributed.WHOLE_SUFFIXES):
+            file, cells = distributed.open_text_files(pattern, options)
+        else:
+            cells = read_files(pattern)
+            file = distributed.open_typed_frame(cells, pattern, options)
+        roles = assign_roles(file, problem)
+        target = roles.target
+        frame = distributed.read_columns(file, cells.drop(columns=list(roles.unread)))
         n_left_out = int(frame[target].isna().sum().compute())
         frame = frame.dropna(subset=[target])
-        table = split_table(_first_rows(frame), target, weights, problem, task, categorical, numeric)
-        table.set_aside |= dict.fromkeys(ignored, "--ignore")
+        first_rows = _first_rows(frame)
+        targets = distributed.stand_in(distributed.count_cells(frame[[target]])[target]).rename(target)
+        table = split_table(file, first_rows, roles, problem, task, targets)
         table.n_without_target = n_left_out
-        if table.task == "classification" and table.y.dtype.kind == "i":
-            frame[target] = frame[target].astype("int64")  # a gap had made the classes floats
+        if table.exposure:
+            frame[target] = frame[target].map_partitions(rate_of, frame[table.exposure], meta=(target, "float64"))
+        elif table.y.dtype != targets.dtype:  # the classes 1.0 and 2.0 have become 1 and 2
+            frame[target] = frame[target].map(dict(zip(targets, table.y, strict=True)), meta=(target, table.y.dtype))
 
         def parts(rows: Any) -> tuple[Any, Any, Any]:
-            return rows[list(table.X)], rows[target], rows[weights] if weights else None
+            return rows[list(table.X)], rows[target], rows[roles.weight] if roles.weight else None
 
         share = 0 if held_out.folds == 0 else 1 / (held_out.folds or held_out_score.FOLDS)
         train, test = frame.random_split([1 - share, share], held_out.seed) if share else (frame, None)
@@ -54,12 +64,18 @@ def fit_on_cluster(
         model = new_model(table).fit(*parts(train))
         doing("Scoring on held-out rows")
         score = None if test is None else held_out_score.score_partitions(model, *parts(test))
+    attach_reading_rules(model, table)
     notes = [say("{:,} more rows are held out for the score; --folds 0 learns from all", score.rows)] if score else []
-    return Fitted(model, table, pattern, names, notes, {}, score, sampled=True)
+    column_notes = {name: file.column_notes(name, say) for name in file.names}
+    return Fitted(model, table, pattern, file.names, file.notes(say) + notes, column_notes, score, sampled=True)
 
 
-def _first_rows(frame: Any) -> Any:
+def _first_rows(frame: Any) -> pd.DataFrame:
+    parts: list[pd.DataFrame] = []
     for partition in frame.partitions:
-        if len(rows := partition.map_partitions(lambda part: part.head(FIRST_ROWS)).compute()):
-            return rows
-    raise ValueError("no row has a target")
+        if (wanted := FIRST_ROWS - sum(map(len, parts))) == 0:
+            break
+        parts.append(partition.map_partitions(pd.DataFrame.head, wanted).compute())
+    if not any(map(len, parts)):
+        raise ValueError("no row has a target")
+    return pd.concat(filter(len, parts), ignore_index=True)

@@ -9,13 +9,19 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 Data = Annotated[
-    str, Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet or ARFF file; - for standard input; iris or wine.")
+    str,
+    Argument(
+        metavar="DATA", help="A CSV, Excel, Parquet, ARFF, SPSS, Stata or SAS file; - for standard input; iris or wine."
+    ),
 ]
 Model = Annotated[str, Argument(metavar="MODEL", help="A file written by: sapwood fit -o MODEL.")]
 Language = Annotated[Literal["en", "zh"], Option(help="The language of the results.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="Shuffles the folds.")]
-Target = Annotated[str | None, Option("--target", "-t", metavar="COLUMN", help="The column to predict.")]
+Target = Annotated[
+    str | None,
+    Option("--target", "-t", metavar="COLUMN", help="The column to predict: its name, or its number from 1."),
+]
 
 _reading = functools.partial(Option, rich_help_panel="Reading the file", show_default=False)
 _table = functools.partial(Option, rich_help_panel="The columns", show_default=False)
@@ -24,9 +30,10 @@ _table = functools.partial(Option, rich_help_panel="The columns", show_default=F
 @dataclass
 class Reading:
     encoding: Annotated[str | None, _reading(metavar="NAME", help="Such as gbk or utf-16.")] = None
-    separator: Annotated[str | None, _reading(metavar="CHAR", help="Such as ';' or tab.")] = None
+    separator: Annotated[str | None, _reading(metavar="CHAR", help="Such as ';', tab or space.")] = None
     sheet: Annotated[str | None, _reading(metavar="NAME", help="Its name, or its number from 1.")] = None
     header: Annotated[int | None, _reading(metavar="LINE", help="The line of column names; 0 if none.")] = None
+    names: Annotated[str | None, _reading(metavar="A,B,C", help="The columns of a file without a header.")] = None
     decimal: Annotated[str | None, _reading(metavar="MARK", help="'.' or ','.")] = None
     dates: Annotated[str | None, _reading(metavar="ORDER", help="day-first, month-first or year-first.")] = None
     case: Annotated[str | None, _reading(metavar="RULE", help="merge or keep labels such as Aa and AA.")] = None
@@ -44,6 +51,9 @@ class Problem:
     ignore: Annotated[list[str] | None, _table(metavar="COLUMN", help="Do not use it.")] = None
     categorical: Annotated[list[str] | None, _table(metavar="COLUMN", help="Use it, as labels.")] = None
     numeric: Annotated[list[str] | None, _table(metavar="COLUMN", help="Use it, as numbers.")] = None
+    ordered: Annotated[
+        list[str] | None, _table(metavar="COLUMN[=A,B]", help="Levels in this order, or in their natural one.")
+    ] = None
     weights: Annotated[str | None, _table(metavar="COLUMN", help="Row weights.")] = None
     exposure: Annotated[str | None, _table(metavar="COLUMN", help="The target is a count: learn its rate.")] = None
     groups: Annotated[str | None, _table(metavar="COLUMN", help="Rows of one group stay in one fold.")] = None

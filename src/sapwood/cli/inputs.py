@@ -1,4 +1,4 @@
-"""Opening the tables that a command names."""
+"""Opening the tables that a command names, and reading them as a fitted model knows its columns."""
 
 import io
 from collections.abc import Iterable, Mapping
@@ -14,8 +14,7 @@ import pandas as pd
 from sapwood.cli.groups import Problem, Reading
 from sapwood.cli.terminal import note
 from sapwood.files import Options, TableFile
-from sapwood.files.options import CHOICES
-from sapwood.files.scales import Scale
+from sapwood.files.options import Conventions, Expected
 from sapwood.tree.saved.read import read_model
 from sapwood.tree.saved.records import Model
 from sapwood.tree.schema import Column, Kind, Schema
@@ -23,70 +22,45 @@ from sapwood.tree.schema import Column, Kind, Schema
 EXAMPLES = {"iris": "species", "wine": "cultivar"}  # and their targets
 
 
-def is_example(data: str) -> bool:
+def is_example(data: Any) -> bool:
     return data in EXAMPLES and not Path(data).is_file()
 
 
-def open_table(data: Any, reading: Reading, problem: Problem | None = None, metadata: Any = None) -> TableFile:
-    """``metadata`` is a model's: what `habits` gave for the file that it learned from."""
-    options = {name: value for name, value in asdict(reading).items() if value is not None}
-    if problem is not None:
-        options |= {"categorical": problem.categorical or (), "numeric": problem.numeric or ()}
-    learned = metadata.get("reading") if isinstance(metadata, Mapping) else None
-    learned = learned if isinstance(learned, Mapping) else {}
-    if isinstance(missing := learned.get("missing"), list):
-        options["missing"] = [*missing, *options.get("missing", ())]
-    if learned.get("case") in CHOICES["case"]:
-        options.setdefault("case", learned["case"])
-    file = TableFile(_example(data) if is_example(data) else data, Options(**options))
-    if file.reader.usual_dates is None and learned.get("dates") in CHOICES["dates"]:
-        file.reader.usual_dates = learned["dates"]
-    with suppress(msgspec.ValidationError):  # the user may have put anything in the metadata
-        file.reader.learned_scales = msgspec.convert(learned.get("scales", {}), dict[str, Scale])
-    return file
+def reading_options(reading: Reading, problem: Problem | None = None) -> Options:
+    kinds = {name: getattr(problem, name, None) for name in ("categorical", "numeric", "ordered")}
+    return Options(**asdict(reading), **kinds)
+
+
+def habits(file: TableFile, names: Any) -> dict[str, Any]:  # until cli/local.py calls attach_reading_rules
+    return {"reading": msgspec.json.decode(msgspec.json.encode(file.reader.conventions(names, "")))}
+
+
+def read_labelled(file: Any, schema: Schema, extra: Any = ()) -> Any:  # until cli/local.py calls read_rows
+    from dataclasses import replace
+
+    schema = replace(schema, weight=extra[0].name if extra else None)
+    X, y, weight = read_rows(open_for_model(file.label, file.reading, schema, file.metadata), schema)
+    return X.assign(**{extra[0].name: weight}) if extra else X, y
+
+
+def open_table(data: Any, options: Any, expected: Expected | None = None, metadata: Any = None) -> TableFile:
+    if isinstance(options, Reading):  # until cli/local.py calls open_for_model
+        file = open_table(data, reading_options(options))
+        vars(file).update(reading=options, metadata=metadata)
+        return file
+    return TableFile(_example(data) if is_example(data) else data, options, expected)
 
 
 def open_for_model(data: Any, reading: Reading, schema: Schema, metadata: Any) -> TableFile:
     """Open a file that a fitted model is to read. ``metadata`` is the model's ``metadata_``, or None."""
-    return open_table(data, reading, metadata=metadata)
-
-
-class Rows(NamedTuple):
-    X: pd.DataFrame
-    y: pd.Series | None
-    weight: np.ndarray | None
-
-
-def read_rows(file: TableFile, schema: Schema, need_target: bool = True) -> Rows:
-    """The features, with the target and the model's weight column if the file has them."""
-    weights = [Column(schema.weight)] if schema.weight and file.has(schema.weight) else []
-    if need_target or file.has(schema.target.name):
-        X, y = read_labelled(file, schema, weights)
-    else:
-        X, y = read_whole(file, [*schema.columns, *weights]), None
-        tell_notes(file)
-    return Rows(X, y, weight_column(X.pop(schema.weight)) if weights else None)
-
-
-def weight_column(column: pd.Series) -> np.ndarray:
-    weight = column.to_numpy(np.float64)
-    if (bad := ~(np.isfinite(weight) & (weight >= 0))).any():
-        raise ValueError(
-            f"the weights {column.name!r} must be numbers from 0, but row {bad.argmax() + 1} of the data has "
-            f"{'none' if np.isnan(weight[bad][0]) else weight[bad][0]}"
-        )
-    return weight
-
-
-def rate_of(counts: pd.Series, exposure: pd.Series) -> pd.Series:
-    """Counts per unit of exposure, under the name of the counts."""
-    for column, valid, rule in ((counts, counts >= 0, "from 0"), (exposure, exposure > 0, "above 0")):
-        if (bad := ~(valid & np.isfinite(column)).to_numpy(bool)).any():
-            raise ValueError(
-                f"with --exposure, {column.name!r} must hold numbers {rule}, but row {bad.argmax() + 1} of the data "
-                f"has {column[bad].iloc[0] if column[bad].notna().iloc[0] else 'none'}"
-            )
-    return (counts / exposure).rename(counts.name)
+    conventions = Conventions()
+    with suppress(msgspec.ValidationError):  # the user may have put anything in the metadata
+        conventions = msgspec.convert(metadata.get("reading") if isinstance(metadata, Mapping) else {}, Conventions)
+    classes = () if schema.classes is None else tuple(schema.classes.tolist())
+    target = Column(
+        schema.target.name, Kind.CATEGORY if classes else Kind.NUMBER, classes, spellings=conventions.class_spellings
+    )
+    return open_table(data, reading_options(reading), Expected(schema.columns, target, conventions))
 
 
 def open_saved(path: str) -> Model:
@@ -96,18 +70,6 @@ def open_saved(path: str) -> Model:
         return read_model(text)
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from None
-
-
-def habits(file: TableFile, names: Iterable[str]) -> dict[str, Any]:
-    """What a model must remember of its file, beyond the schema, to read these columns of the next alike."""
-    orders = set(file.reader.date_orders.values())
-    found = {
-        "missing": list(file.reader.options.missing),
-        "case": file.reader.case,
-        "dates": orders.pop() if len(orders) == 1 else None,
-        "scales": {name: list(file.reader.scales[name]) for name in names if name in file.reader.scales},
-    }
-    return {"reading": {name: value for name, value in found.items() if value}}
 
 
 def _example(name: str) -> io.BytesIO:
@@ -121,25 +83,40 @@ def _example(name: str) -> io.BytesIO:
     return text
 
 
+class Rows(NamedTuple):
+    X: pd.DataFrame
+    y: pd.Series | None
+    weight: np.ndarray | None
+
+
+def read_rows(file: TableFile, schema: Schema, need_target: bool = True) -> Rows:
+    """The features of a file from `open_for_model`, with the target and the model's weight column if it has them.
+
+    Rows without a target are left out, unless no row has one and it is not needed.
+    """
+    name, exposure = schema.target.name, getattr(schema.target, "exposure", None)
+    weights = schema.weight if schema.weight and file.has(schema.weight) else file.grid.weight
+    targets = [file.expected.target] if file.expected.target and (need_target or file.has(name)) else []
+    weights = exposure if exposure and targets else weights
+    X, y = read_whole(file, [*schema.columns, *([Column(weights)] if weights else []), *targets]), None
+    tell_notes(file)
+    if schema.weight and not weights:
+        note(f"{file.label} has no column {schema.weight!r}, which weighted the training rows. Each row counts once")
+    if need_target or (targets and X[name].notna().any()):
+        X, n_left_out = with_target(X, name, file.label)
+        if n_left_out:
+            note(f"{file.label}: rows with no {name} are left out ({n_left_out:,})")
+        y = rate_of(X[name], X[exposure]) if exposure else X[name]
+        y = y if schema.classes is None else y.astype(object).infer_objects()
+    features = [column.name for column in file.expected.features]
+    return Rows(X[features], y, weight_column(X[weights]) if weights else None)
+
+
 def read_whole(file: TableFile, columns: Iterable[Column]) -> pd.DataFrame:
     (block,) = file.read_as(columns)
     if not len(block.frame):
         raise ValueError(f"{file.label} has column names but no rows")
     return block.frame
-
-
-def read_labelled(file: TableFile, schema: Schema, extra: Iterable[Column] = ()) -> tuple[pd.DataFrame, pd.Series]:
-    """The rows that have a target, read as a fitted model knows its columns."""
-    target = Column(schema.target.name)
-    if schema.classes is not None:
-        target = Column(schema.target.name, Kind.CATEGORY, tuple(schema.classes.tolist()))
-    frame = read_whole(file, [*schema.columns, *extra, target])
-    frame, n_left_out = with_target(frame, schema.target.name, file.label)
-    tell_notes(file)
-    if n_left_out:
-        note(f"{file.label}: rows with no {schema.target.name} are left out ({n_left_out:,})")
-    y = frame.pop(schema.target.name)
-    return frame, y if schema.classes is None else y.astype(object).infer_objects()
 
 
 def with_target(frame: pd.DataFrame, target: str, label: str) -> tuple[pd.DataFrame, int]:
@@ -150,6 +127,27 @@ def with_target(frame: pd.DataFrame, target: str, label: str) -> tuple[pd.DataFr
     return frame if known.all() else frame[known].reset_index(drop=True), int((~known).sum())
 
 
+def weight_column(column: pd.Series) -> np.ndarray:
+    return _checked(column, f"the weights {column.name!r}", zero_allowed=True)
+
+
+def rate_of(counts: pd.Series, exposure: pd.Series) -> pd.Series:
+    """Counts per unit of exposure, under the name of the counts."""
+    numerator = _checked(counts, f"with --exposure, the counts {counts.name!r}", zero_allowed=True)
+    denominator = _checked(exposure, f"the exposures {exposure.name!r}", zero_allowed=False)
+    return pd.Series(numerator / denominator, counts.index, name=counts.name)
+
+
+def _checked(column: pd.Series, what: str, zero_allowed: bool) -> np.ndarray:
+    numbers = column.to_numpy(np.float64, na_value=np.nan)
+    if (bad := ~np.isfinite(numbers) | (numbers < 0 if zero_allowed else numbers <= 0)).any():
+        raise ValueError(
+            f"{what} must be numbers {'from' if zero_allowed else 'above'} 0, but row {bad.argmax() + 1} of the data "
+            f"has {'none' if np.isnan(numbers[bad][0]) else numbers[bad][0]}"
+        )
+    return numbers
+
+
 def tell_notes(file: TableFile) -> None:
-    for text in file.notes() + [f"{name}: {text}" for name in file.reader.notes for text in file.column_notes(name)]:
+    for text in file.all_notes():
         note(f"{file.label}: {text}")

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PICTURES = (".svg", ".png", ".pdf")
-TABLES = (".csv", ".tsv", ".txt", ".parquet")
-DATA_SUFFIXES = (*TABLES, ".xlsx", ".xls", ".ods", ".arff")
+TABLES = (".csv", ".tsv", ".txt", ".parquet", ".xlsx")
+DATA_SUFFIXES = (*TABLES, ".xls", ".ods", ".arff", ".data", ".sav", ".dta", ".sas7bdat", ".xpt")
 
 
 def check_outputs(inputs: Iterable[str | None], *outputs: tuple[str | None, Collection[str] | None]) -> None:
@@ -71,6 +71,10 @@ def write_tables(path: str | None, blocks: Iterable[Any], separator: str = ",", 
     with destination(path) as stream:
         if suffix == ".parquet":
             write_parquet(stream, blocks)
+        elif suffix == ".xlsx":
+            from sapwood.files.xlsx import write_xlsx
+
+            write_xlsx(stream, blocks)
         else:
             separator = "\t" if suffix == ".tsv" else "," if (suffix, separator) == (".csv", "\t") else separator
             write_csv(stream, blocks, separator, **style)

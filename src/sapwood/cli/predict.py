@@ -15,7 +15,7 @@ def predict(
     data: Data,
     reading: Reading,
     output: Annotated[
-        str | None, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv or .parquet file to write.")
+        str | None, Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .xlsx or .parquet file to write.")
     ] = None,
     reason: Annotated[bool, Option("--reason", help="Add the rule that applies to each row.")] = False,
     lang: Language = "en",
@@ -23,11 +23,11 @@ def predict(
     """Copy a table, and add each row's prediction and probabilities."""
     check_outputs([model, data], (output, TABLES))
     from sapwood.cli.answers import Answers
-    from sapwood.cli.inputs import open_saved, open_table, tell_notes
+    from sapwood.cli.inputs import open_for_model, open_saved, tell_notes
 
     saved = open_saved(model)
-    file = open_table(data, reading, metadata=saved.attributes.get("metadata_"))
-    answers = Answers(saved.tree, lang if reason else None)
+    file = open_for_model(data, reading, saved.tree.schema, saved.attributes.get("metadata_"))
+    answers = Answers(saved.tree, lang if reason else None, typed=(output or "").lower().endswith(".xlsx"))
     blocks = file.read_as(saved.tree.schema.columns, stream=True)
     with working(f"Predicting {data}", shown=output is not None) as doing:
 
@@ -37,7 +37,9 @@ def predict(
                 doing(f"Predicted {answers.n_rows:,} rows")
 
         mark = file.grid.for_excel and output not in (None, "-")
-        write_tables(output, answered(), file.grid.separator, decimal=file.reader.decimal or ".", mark=mark)
+        write_tables(
+            output, answered(), file.grid.separator, decimal=reading.decimal or file.grid.decimal or ".", mark=mark
+        )
     tell_notes(file)
     for text in answers.notes():
         note(text)

@@ -21,7 +21,9 @@ OPTIONS = {
     "missing_text=": "--missing-text ",
     "sample_weight": "the weight",
 }
-_KEYWORD = re.compile(r"`(encoding|separator|sheet|header|decimal|dates|case|missing|categorical|numeric)(?:=(.*?))?`")
+_KEYWORD = re.compile(
+    r"`(encoding|separator|sheet|header|names|decimal|dates|case|missing|categorical|numeric|ordered)(?:=(.*?))?`"
+)
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 

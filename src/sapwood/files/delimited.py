@@ -1,67 +1,48 @@
-"""CSV and TSV. Python's reader looks at the first lines, and Arrow's reads the file."""
+"""CSV, TSV and other text tables. Python's reader looks at the first lines, and Arrow's reads the file."""
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
-from typing import NoReturn, TextIO
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
-from sapwood.files.asides import is_remark, is_total
-from sapwood.files.cells import joined, tidy
+from sapwood.files.aligned import find_spans, fits, split_line
+from sapwood.files.cells import is_figure, joined, tidy
 from sapwood.files.grid import Grid, check_width, text_table
 from sapwood.files.header import HEAD_ROWS, find_header
+from sapwood.files.non_data import reads_like_a_note
 from sapwood.files.notes import Note
 from sapwood.files.numbers import decimal_mark
-from sapwood.files.options import Options
+from sapwood.files.options import Expected, Options
+from sapwood.files.source import Source, detect_encoding, open_bytes, open_text
+from sapwood.files.totals import is_total_word
 
-ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # among all there are, short GBK passes for Korean
-SEPARATORS = "\t;|,"  # a tie goes to the first, since commas also stand inside cells
-ENCODING_SAMPLE = 1 << 20
-HEAD_CHARACTERS = 1 << 22
+SEPARATORS = ",\t;|"
+HEAD_CHARACTERS = 1 << 18  # of a wide table, fewer than `HEAD_ROWS` lines are looked at
+FEWEST_HEAD_ROWS = 30
+SAMPLE_CELLS = 5000  # these show the file's decimal mark
 BLOCK_BYTES = 1 << 22
 
 csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
 
 
-def detect_encoding(path: Path) -> str:
-    with pa.input_stream(path) as stream:
-        sample = bytearray(stream.read(ENCODING_SAMPLE))
-        while sample[-1:] >= b"0" and (more := stream.read(2)):  # do not cut a character in two
-            sample += more
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=10, preemptive_behaviour=False)
-    if not matches:
-        raise ValueError("the file is not text in UTF-8, UTF-16, GBK or Windows-1252. If it is text, pass `encoding`")
-    return max(matches, key=lambda match: match.encoding == "utf_8").encoding
-
-
-@contextmanager
-def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
-    try:
-        with io.TextIOWrapper(pa.input_stream(path), encoding, newline="") as text:
-            yield text
-    except LookupError:
-        raise ValueError(f"`encoding={encoding!r}` is not known. Try 'utf-8', 'gbk' or 'cp1252'") from None
-    except UnicodeError as error:
-        raise ValueError(f"the file is not all {encoding} ({error}). Pass `encoding`, such as 'gbk'") from None
-
-
-def open_delimited(path: Path, options: Options) -> Grid:
-    encoding = options.encoding or detect_encoding(path)
-    with open_text(path, encoding) as text:
-        wanted = HEAD_ROWS + (options.header or 0)
-        lines = [*islice(text, 3), *text.readlines(HEAD_CHARACTERS // 64)]
-        lines += islice(text, max(min(wanted - len(lines), HEAD_CHARACTERS // max(map(len, [" ", *lines]))), 0))
-    lines = lines[:wanted]
-    marked = "".join(lines[:1]).startswith("\ufeff")
-    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-    separator = options.separator or max(SEPARATORS, key=lambda mark: _regularity(lines, mark))
+def open_delimited(source: Source, options: Options, expected: Expected) -> Grid:
+    encoding = options.encoding or detect_encoding(source)
+    notes = (
+        [] if options.encoding or encoding == "utf_8" else [Note("decoded as {}", encoding.replace("_", "-").upper())]
+    )
+    lines, has_mark = _first_lines(source, encoding, options.header or 0)
+    for_excel = has_mark or not re.search("(?i)utf[-_]?8$", encoding)
+    separator = options.separator or _find_separator(lines)
+    if separator == " ":
+        source, encoding, separator = _spaces_to_tabs(source, encoding, lines), "utf-8", "\t"
+        lines, _ = _first_lines(source, encoding, options.header or 0)
+        notes.append(Note("the columns are separated by spaces"))
     reader = csv.reader(lines, delimiter=separator)
     rows, ends = [], [0]
     for row in reader:
@@ -70,20 +51,79 @@ def open_delimited(path: Path, options: Options) -> Grid:
     width = _usual_width(rows)[1]
     check_width(width)
     given = options.header and sum(end < options.header for end in ends)
-    names, start, notes = find_header(rows, width, given)
-    if options.encoding is None and encoding != "utf_8":
-        notes.insert(0, Note("decoded as {}", encoding.replace("_", "-").upper()))
-    body = _Body(path, encoding, separator, width, ends[start], max(map(len, lines)), notes)
+    names, start, header_notes = find_header(rows, width, given, expected)
+    notes += header_notes
+    body = _Body(source, encoding, separator, width, ends[start], max(map(len, lines)), notes)
+    shown = decimal_mark(map(tidy, islice(chain.from_iterable(rows[start:]), SAMPLE_CELLS)))
+    # Spreadsheets separate by semicolons where the comma is the decimal mark, and by commas where the point is.
+    decimal = (shown if separator == ";" else None) if shown == "," else "." if separator == "," else shown
     return Grid(
-        names,
+        names or [""] * width,
         body.blocks,
         body.place,
-        rows[start:],
+        notes,
+        has_header=names is not None,
+        lines_above=ends[start],
         separator=separator,
-        decimal=decimal_mark(chain.from_iterable(rows[start:])) or ("." if separator == "," else None),
-        for_excel=marked or not encoding.lower().replace("-", "").replace("_", "").endswith("utf8"),
-        notes=notes,
+        decimal=decimal,
+        for_excel=for_excel,
     )
+
+
+def _first_lines(source: Source, encoding: str, header: int) -> tuple[list[str], bool]:
+    """The lines among which the header is, and whether a byte-order mark stood before them."""
+    with open_text(source, encoding) as text:
+        lines = [*islice(text, header + FEWEST_HEAD_ROWS), *text.readlines(HEAD_CHARACTERS)][: header + HEAD_ROWS]
+    first = lines[0] if lines else ""
+    return [first.removeprefix("\ufeff"), *lines[1:]], first.startswith("\ufeff")
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The one that gives most lines the same number of cells. A space stands for any run of spaces and tabs."""
+    if declared := re.fullmatch(r'"?sep=([ -~\t])"?\s*', lines[0]):
+        return declared[1]
+    tables = {
+        mark: list(csv.reader(lines, delimiter=mark)) for mark in SEPARATORS if any(mark in line for line in lines)
+    }
+
+    def merit(mark: str) -> tuple[int, bool, int]:
+        count, width = _usual_width(tables[mark])
+        return count, count > 0 and mark in "\t;", width  # commas and bars also stand inside cells
+
+    best = max(tables, key=merit, default=",")
+    rows = tables.get(best, [])
+    if _usual_width(rows)[1] == 1:
+        best, rows = ",", [[line] if line.strip() else [] for line in lines]
+    elif best != "\t" and _usual_width(rows)[0] > len(list(filter(None, rows))) / 2:
+        return best
+    return " " if _is_spaced(lines, rows) else best
+
+
+def _is_spaced(lines: list[str], rows: list[list[str]]) -> bool:
+    """Whether spaces make a better table of the lines than ``rows``, their cells under the best other separator."""
+    spans = find_spans(lines) if not any("\t" in line for line in lines) else None
+    spaced = [split_line(line, spans if spans and fits(line, spans) else None) for line in lines if line.strip()]
+    (count, width), (other_count, other_width) = _usual_width(spaced), _usual_width(rows)
+    if 2 * count <= len(spaced) or count < other_count:
+        return False
+    if other_width == 1:  # it may be one column of names or dates
+        return spans is not None or all(len(row) == width for row in spaced[-count:])
+    figures, other_figures = (sum(is_figure(cell) for row in table for cell in row) for table in (spaced, rows))
+    widths = [len(row) for row in rows if row]
+    ragged = len(set(widths[widths.index(other_width) :])) > 1
+    return (ragged and count > other_count + (widths[0] != other_width)) or (
+        width > 2 * other_width and figures > 2 * other_figures
+    )
+
+
+def _spaces_to_tabs(source: Source, encoding: str, head: list[str]) -> pa.Buffer:
+    """The same lines as tab-separated UTF-8."""
+    spans = find_spans(head) if not any("\t" in line for line in head) else None
+    writer = csv.writer(tabbed := io.StringIO(), delimiter="\t", lineterminator="\n")
+    with open_text(source, encoding) as text:
+        lines = (line.removeprefix("\ufeff") for line in text)
+        writer.writerows(split_line(line, spans if spans and fits(line, spans) else None) for line in lines)
+    return pa.py_buffer(tabbed.getvalue().encode())
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
@@ -94,42 +134,38 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     return (count, width) if 2 * count >= lone else (0, 1)
 
 
-def _regularity(lines: list[str], separator: str) -> tuple[int, bool]:
-    count, _ = _usual_width(list(csv.reader(lines, delimiter=separator)))
-    return count, count == 0 and separator == ","
-
-
 def _is_skippable(row: list[str]) -> bool:
     """Whether a line with the wrong number of cells is plainly no row of data."""
     filled = list(filter(None, map(tidy, row)))
     if len(filled) == 1 and len(row) == 1:
-        return is_remark(filled[0]) and not any(mark in filled[0] for mark in "\t;|")
-    return not filled or is_total(filled[0]) or filled[0].startswith("# ")
+        return filled[0] == "\x1a" or (reads_like_a_note(filled[0]) and not re.search(r".[\t;|]", filled[0]))
+    return not filled or is_total_word(filled[0]) or filled[0].startswith("# ") or filled[0] == "#"
 
 
 def _has_line_break(column: pa.ChunkedArray) -> bool:
     return any(b"\n" in text or b"\r" in text for text in map(joined, column.chunks))
 
 
+@dataclass
 class _Body:
     """The lines below the header."""
 
-    def __init__(
-        self, path: Path, encoding: str, separator: str, width: int, skip: int, longest: int, notes: list[Note]
-    ) -> None:
-        self.path, self.encoding, self.separator, self.width = path, encoding, separator, width
-        self.skip, self.notes = skip, notes
-        self.block_bytes = min(max(BLOCK_BYTES, 1024 * longest), 64 * BLOCK_BYTES)
+    source: Source
+    encoding: str
+    separator: str
+    width: int
+    skip: int  # the lines above
+    longest_line: int  # among the first
+    notes: list[Note]
 
     def blocks(self, stream: bool) -> Iterator[pa.Table]:
         if next(self._records(), None) is None:
             yield text_table([], self.width)
             return
         names = [str(j) for j in range(self.width)]
+        block_size = min(max(BLOCK_BYTES, 1024 * self.longest_line), 64 * BLOCK_BYTES)
         arguments = (
-            pa.csv.ReadOptions(
-                skip_rows=self.skip, column_names=names, encoding=self.encoding, block_size=self.block_bytes
-            ),
+            pa.csv.ReadOptions(skip_rows=self.skip, column_names=names, encoding=self.encoding, block_size=block_size),
             pa.csv.ParseOptions(
                 delimiter=self.separator,
                 newlines_in_values=True,
@@ -140,15 +176,22 @@ class _Body:
         )
         checked = False
         try:
-            if stream:
-                blocks = (pa.table(batch) for batch in pa.csv.open_csv(self.path, *arguments))
-            for block in blocks if stream else [pa.csv.read_csv(self.path, *arguments)]:
+            content = open_bytes(self.source)
+            blocks = (
+                map(pa.table, pa.csv.open_csv(content, *arguments))
+                if stream
+                else [pa.csv.read_csv(content, *arguments)]
+            )
+            for block in blocks:
                 if not checked and (checked := any(map(_has_line_break, block.columns))):
-                    self._check()  # a quote that is not closed can swallow rows and raise nothing
+                    self._check_lines()  # a quote that is not closed can swallow rows and raise nothing
                 yield block
         except (pa.ArrowInvalid, UnicodeError) as error:
-            self._check()
+            self._check_lines()
             raise ValueError(f"the file cannot be read as a table: {error}") from None
+
+    def place(self, row: int) -> str:
+        return f"line {next(islice(self._records(), row, None))[0]}"
 
     def _skip_or_stop(self, line: pa.csv.InvalidRow) -> str:
         if not _is_skippable(next(csv.reader([line.text], delimiter=self.separator))):
@@ -159,7 +202,7 @@ class _Body:
 
     def _records(self, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         """The rows that Arrow does not skip, each with its line number. This is slow, and serves messages."""
-        with open_text(self.path, self.encoding) as text:
+        with open_text(self.source, self.encoding) as text:
             reader = csv.reader(islice(text, self.skip, None), delimiter=self.separator, strict=strict)
             line = self.skip + 1
             try:
@@ -170,17 +213,13 @@ class _Body:
             except csv.Error as error:
                 raise ValueError(f"line {line} has a quote that is not closed properly ({error})") from None
 
-    def place(self, row: int) -> str:
-        return f"line {next(islice(self._records(), row, None))[0]}"
-
-    def _check(self) -> None:
+    def _check_lines(self) -> None:
         for line, row in self._records(strict=True):
-            if max(len(row), 1) != self.width:
-                self._refuse_width(line, len(row))
-
-    def _refuse_width(self, line: int, found: int) -> NoReturn:
-        cure = f"Put quotes round any cell that holds {self.separator!r}" if found > self.width else "Complete it"
-        raise ValueError(
-            f"line {line} has {found} cell{'s' * (found > 1)}, but the table has {self.width}. "
-            f"{cure}, or pass `separator` if it is not {self.separator!r}"
-        )
+            if (found := max(len(row), 1)) != self.width:
+                cure = (
+                    f"Put quotes round any cell that holds {self.separator!r}" if found > self.width else "Complete it"
+                )
+                raise ValueError(
+                    f"line {line} has {found} cell{'s' * (found > 1)}, but the table has {self.width}. "
+                    f"{cure}, or pass `separator` if it is not {self.separator!r}"
+                )

@@ -1,20 +1,24 @@
 """Labels: one level stays one through stray spaces, letter case and full-width letters."""
 
+import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from sapwood.data.describe import is_identifier
-from sapwood.files.cells import Cells, among
+from sapwood.data.values import as_level
+from sapwood.files.cells import Cells, tidy
+from sapwood.files.names import folded
 from sapwood.files.notes import Note
-from sapwood.tree.schema import Level
+from sapwood.tree.schema import Column, Level
 
 MAX_LEVELS = 1_000_000
+MANY_LEVELS = 1000  # a longer column of identifiers is not searched for spellings
 
 # In a code this short, case may be the meaning (Aa and AA), unless the code is an everyday answer
 # or one spelling has under this share of the other's rows, and so is a slip.
@@ -22,70 +26,95 @@ SHORT_CODE = 2
 ANSWERS = ("y", "n", "no", "ok", "m", "f", "t", "ja", "si")
 SLIP_SHARE = 0.1
 
-
-def folded(text: str, keep_case: bool = False) -> str:
-    """What all the spellings of a label or a column name have in common."""
-    text = " ".join(unicodedata.normalize("NFKC", text).split())
-    text = text.rstrip(".。") or text
-    return text if keep_case else text.casefold()
+_BOOLEANS = {"true": True, "false": False}
 
 
 def read_booleans(cells: Cells) -> pa.Array | None:
-    lower = pc.utf8_lower(cells.values)
-    true, known = among(lower, ["true"]), among(lower, ["true", "false"])
-    return pa.array(true, mask=~known) if known.any() and (known | cells.gap_words).all() else None
+    if not cells.known or not all(text.lower() in _BOOLEANS for text in cells.known.values()):
+        return None
+    return pa.array([_BOOLEANS.get((text or "").lower()) for text in cells.values], pa.bool_())
 
 
-def read_levels(cells: Cells, case: str | None, notes: list[Note]) -> pa.Array:
+def read_levels(cells: Cells, case: str | None) -> list[str | None]:
     """The level for each distinct cell: the commonest spelling of it."""
-    if len(cells.values) > 1000 and is_identifier(len(cells.values), int(cells.counts.sum())):
+    if len(cells.values) > MANY_LEVELS and is_identifier(len(cells.values), len(cells.codes)):
         return cells.values
     if len(cells.values) > MAX_LEVELS:
         raise ValueError(f"column {cells.name!r} has {len(cells.values):,} levels, and the limit is {MAX_LEVELS:,}")
-    levels = [unicodedata.normalize("NFC", value) for value in cells.values.to_pylist()]
+    texts = [text and unicodedata.normalize("NFC", text) for text in cells.values]
     spellings = defaultdict(list)
-    for k, level in enumerate(levels):
-        spellings[folded(level, case == "keep")].append(k)
-    merged = []
-    for key, group in spellings.items():
-        usual, *others = sorted(group, key=lambda k: (-cells.counts[k], _oddity(levels[k])))
+    for text in dict.fromkeys(filter(None, texts)):
+        spellings[folded(text, case == "keep")].append(text)
+    if not (merging := {key: group for key, group in spellings.items() if len(group) > 1}):
+        return texts
+    rows: Counter[str | None] = Counter()
+    for written, count in zip(texts, cells.counts.tolist(), strict=True):
+        rows[written] += count
+    merged: dict[str | None, str] = {}
+    for key, group in merging.items():
+        usual, *others = sorted(group, key=lambda text: (-rows[text], text != folded(text, True), text.isupper()))
         for other in others:
-            cased = folded(levels[other], True) != folded(levels[usual], True)
-            common = cells.counts[other] > max(1, SLIP_SHARE * cells.counts[usual])
+            cased = folded(other, True) != folded(usual, True)
+            common = rows[other] > max(1, SLIP_SHARE * rows[usual])
             if case is None and cased and common and len(key) <= SHORT_CODE and key not in ANSWERS:
-                problem = f"may or may not be the same as {levels[usual]!r}. Pass `case='merge'` or `case='keep'`"
-                cells.refuse(np.arange(len(levels)) == other, problem)
-            if levels[other] != levels[usual]:
-                merged.append(Note("{!r} is read as {!r}", levels[other], levels[usual]))
-                levels[other] = levels[usual]
-    notes += merged if len(merged) <= 3 else [merged[0], Note("{} more spellings are merged", len(merged) - 1)]
-    return pa.array(levels, pa.string())
+                problem = f"may or may not be the same as {usual!r}. Pass `case='merge'` or `case='keep'`"
+                cells.refuse(texts.index(other), problem)
+            merged[other] = usual
+    notes = [Note("{!r} is read as {!r}", *pair) for pair in merged.items()]
+    cells.notes += notes if len(notes) <= 3 else [notes[0], Note("{} more spellings are merged", len(notes) - 1)]
+    return [merged.get(text, text) for text in texts]
 
 
-def _oddity(spelling: str) -> tuple[bool, bool]:
-    return spelling != folded(spelling, keep_case=True), spelling.isupper()
+def match_levels(cells: Cells, column: Column, case: str | None) -> pd.Categorical:
+    """The cells as a model's own levels. A cell that is none of them stays as it is."""
+    levels: dict[str, Level] = {**dict(column.spellings), **{str(k): column.levels[v] for k, v in column.codes.items()}}
+    found = [
+        levels.get(written, levels.get(tidy(written), text))
+        for written, text in zip(cells.written, cells.values, strict=True)
+    ]
+    if unseen := [k for k, level in enumerate(found) if level is not None and str(level) not in levels]:
+        similar = defaultdict(list)
+        for level in column.levels:
+            similar[_loose(str(level), case)].append(level)
+        matched = {k: same[0] for k in unseen if len(same := similar[_loose(str(found[k]), case)]) == 1}
+        for k in list(matched)[:1]:
+            template = "{!r} is read as {!r}; Python and the exports take it as unseen"
+            cells.notes.append(Note(template, found[k], matched[k]))
+        found = [matched.get(k, level) for k, level in enumerate(found)]
+    codes, distinct = pd.factorize(np.array(found, object))
+    return pd.Categorical.from_codes(codes[cells.codes], pd.Index(distinct, object))
 
 
-def match_levels(cells: Cells, levels: Sequence[Level], keep_case: bool = False) -> pd.Categorical:
-    """The column in a model's own levels. A cell that is none of them stays as it is."""
-    exact = {str(level): level for level in levels}
-    written = cells.values.to_pylist()
-    close = defaultdict(list)
-    if not exact.keys() >= set(written):
-        for spelt, level in exact.items():
-            close[_loose(spelt, keep_case)].append(level)
-
-    def match(value: str) -> Level:
-        if value in exact:
-            return exact[value]
-        candidates = close[_loose(value, keep_case)]
-        return candidates[0] if len(candidates) == 1 else value
-
-    codes, found = pd.factorize(np.array([*map(match, written), None], object))
-    return pd.Categorical.from_codes(codes[cells.codes], pd.Index(found, object))
-
-
-def _loose(text: str, keep_case: bool) -> str:
-    """Programs that take the code 007 for a number save it as 7, or beside a gap as 7.0."""
-    text = folded(text, keep_case).removesuffix(".0")
+def _loose(text: str, case: str | None) -> str:
+    """Programs that take the code 007 for a number save it as 7, or beside a missing value as 7.0."""
+    text = folded(text, case == "keep").removesuffix(".0")
     return (text.lstrip("0") or "0") if text.isdecimal() else text
+
+
+def put_in_order(name: str, values: Any, order: Sequence[str], notes: list[Note]) -> pd.Categorical:
+    """A column as an ordered categorical. Without an ``order``: the one that the file declares, or the natural one."""
+    column = pd.Categorical(values)
+    levels = [as_level(level) for level in column.categories]
+    column = column.rename_categories(levels)
+    if order:
+        named = {folded(str(level)): level for level in levels} | {str(level): level for level in levels}
+        levels = [named.get(text, named.get(folded(text), text)) for text in order]
+        if len(set(levels)) < len(levels):
+            raise ValueError(f"`ordered` lists a level of {name!r} twice")
+        if lacking := [level for level in column.remove_unused_categories().categories if level not in levels]:
+            raise ValueError(f"column {name!r} has {lacking[0]!r}, which `ordered` does not list. Give every level")
+        if not all(isinstance(level, str) for level in levels):  # a listed number that no row has is still text
+            levels = [level for level in levels if level in column.categories]
+    else:
+        if not isinstance(values, pd.Categorical) and all(isinstance(level, str) for level in levels):
+            levels.sort(key=lambda level: _natural_key(str(level)))
+        notes.append(Note("in the order {}", " < ".join(map(str, levels[:12])) + " ..." * (len(levels) > 12)))
+    return column.set_categories(levels, ordered=True)
+
+
+def _natural_key(level: str) -> tuple[list[Any], int]:
+    """Digits count as numbers, so that A2 comes before A10, and <10 before 10-19 and >19."""
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", folded(level))
+    parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", text.lstrip("<>=≤≥ $€£¥(["))
+    key = [float(part) if k % 2 else part for k, part in enumerate(parts)]
+    return key, (text[:1] in ">≥") - (text[:1] in "<≤")

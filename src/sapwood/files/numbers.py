@@ -1,7 +1,11 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, 12%, $5, (5), 5 kg."""
 
-from collections.abc import Iterable
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,218 +13,253 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood.data.describe import NUMBERS_AMONG_TEXT
-from sapwood.files.cells import GAP_WORDS, Cells, among, matching, sample_of, trimmed
+from sapwood.files.cells import MISSING_WORDS, PADDING, Cells, as_list, matching, tidy
 from sapwood.files.notes import Note
 
-PREVAILS = 0.9  # the share of the telling cells that makes a decimal mark the usual one
+NEARLY_ALL = 0.9
 FEW_LABELS = 10  # up to this many different whole numbers with a unit are labels: "2D", "36 months"
 FEW_UNITS = 3  # more different letters after whole numbers make labels, such as the seat 12C
-CODE_SHARE = 0.1  # digit strings are codes, such as ticket numbers, if this share of the values has letters
-TRIAL_ROWS = 200  # a cast that fails is slow, so it is tried on these first
+TRIAL_ROWS = 20  # a cast that fails is slow, so it is tried on these first
 EXACT_BELOW = 1e15  # a longer string of digits does not fit a float, and is an account or card number
 
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CNY|RMB|JPY|CHF|元"
-_AMOUNT = (
-    rf"^(?P<before>[-+(]? ?)(?P<currency>(?:{_CURRENCY})?) ?(?P<inside>[-(]?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:inf|infinity)|∞)"
-    r" ?(?P<unit>(?:[%\p{Sc}]|[\pL°][\pL°/^]{0,7}\.?)?)(?P<after>[-)]?)$"
+_SYMBOL = "[$¢£¥฿₠-₿]"
+_CURRENCY = f"[A-Z]{{0,2}}{_SYMBOL}|USD|EUR|GBP|CNY|RMB|JPY|CHF|元"
+_LETTER = r"(?:[^\W\d_]|°)"
+_NUMBER = re.compile(
+    rf"(?P<before>[-+(]? ?)(?P<currency>(?:{_CURRENCY})?) ?(?P<inside>[-(]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:infinity|inf))"
+    rf" ?(?P<unit>(?:%|{_SYMBOL}|{_LETTER}(?:{_LETTER}|[/^]){{0,7}}\.?)?)(?P<after>[-)]?)"
 )
-_MULTIPLIERS = ["k", "K", "M", "B", "bn", "千", "万", "亿"]  # not units: dropping one would change the number
-_PADDED = r"0\d+"
+_GROUPED = {  # the whole part with thousands separators, under each decimal mark; the second form is Indian
+    ".": r"[1-9]\d{0,2}(?:[,'’ ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}",
+    ",": r"[1-9]\d{0,2}(?:[.'’ ]\d{3})+",
+}
+_DIGITS = {
+    mark: re.compile(rf"(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:infinity|inf)")
+    for mark, grouped in _GROUPED.items()
+}
+_TO_PYTHON = {".": str.maketrans("", "", ",'’ "), ",": str.maketrans(",", ".", ".'’ ")}
+_TO_SHAPE = str.maketrans("23456789", "11111111")
+_TO_PLAIN = str.maketrans({**dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹", "^"), "−": "-", "–": "-", "∞": "inf"})  # 10² is not 102
+_MULTIPLIERS = ("k", "K", "M", "B", "bn", "千", "万", "亿")  # not units: dropping one would change the number
+_CODE = r"0\d+|-?\d{16,}"
 
 
-def _digits_pattern(mark: str) -> str:
-    gap = "[,'’ ]" if mark == "." else "[.'’ ]"
-    grouped = rf"[1-9]\d{{0,2}}(?:{gap}\d{{3}})+" + (r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else "")  # lakhs
-    return rf"(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity)|∞"
+class Format(NamedTuple):
+    """How a number is written. Cells that differ only in their digits from 1 to 9 share one."""
+
+    start: int  # of its digits
+    stop: int
+    sign: int
+    unit: str  # the currency and the unit, or ""
+    marks: str  # the decimal marks under which it is a number: ".", "," or both
+    ambiguous: bool  # it is another number under each mark, as 1,234 is
+    whole: bool
+    accounting: bool  # negative as 5- or (5) is
+    code: bool  # with zeros in front, or too long to be exact
+
+    def value(self, text: str, mark: str | None) -> float:
+        digits = (text if text.isascii() else _plain(text))[self.start : self.stop]
+        return self.sign * float(digits.translate(_TO_PYTHON[mark if self.ambiguous and mark else self.marks[0]]))
 
 
-class Amounts(NamedTuple):
-    """Cells read both ways, with NaN for those that are not numbers under that decimal mark."""
-
-    point: np.ndarray
-    comma: np.ndarray
-    unit: np.ndarray  # the currency and the unit, or ""
-
-    @property
-    def valid(self) -> np.ndarray:
-        return ~(np.isnan(self.point) & np.isnan(self.comma))
-
-    def usual_mark(self) -> str | None:
-        """The decimal mark of nearly all the cells that can be read one way only."""
-        points, commas = (int((self.valid & np.isnan(other)).sum()) for other in (self.comma, self.point))
-        if max(points, commas) < PREVAILS * max(points + commas, 1):
-            return None
-        return "." if points > commas else ","
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.translate(_TO_PLAIN))
 
 
-def parse_amounts(text: pa.Array) -> Amounts:
-    if not pc.all(pc.string_is_ascii(text)).as_py():
-        text = pc.replace_substring_regex(text, "[⁰¹²³⁴-⁹]", "^")  # or 10² would be normalised to 102
-        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[−–]", "-")
-    before, currency, inside, digits, unit, after = (
-        part.fill_null("") for part in pc.extract_regex(text, _AMOUNT).flatten()
+def format_of(text: str) -> Format | None:
+    """None if the text is no number."""
+    return _format_of_shape((text if text.isascii() else _plain(text)).translate(_TO_SHAPE))
+
+
+@lru_cache(1 << 15)
+def _format_of_shape(shape: str) -> Format | None:
+    if (found := _NUMBER.fullmatch(shape)) is None:
+        return None
+    digits, signs = found["digits"], found["before"].strip("+ ") + found["inside"] + found["after"]
+    marks = "".join(mark for mark, pattern in _DIGITS.items() if pattern.fullmatch(digits))
+    if not marks or signs not in ("", "-", "()") or found["unit"] in _MULTIPLIERS:
+        return None
+    return Format(
+        *found.span("digits"),
+        sign=-1 if signs else 1,
+        unit=found["currency"] + found["unit"],
+        marks=marks,
+        ambiguous=len(marks) == 2 and ("." in digits or "," in digits),
+        whole=not float(digits.translate(_TO_PYTHON[marks[0]])) % 1,
+        accounting=bool(found["after"]),
+        code=re.fullmatch(_CODE, shape) is not None,
     )
-    signs = pc.binary_join_element_wise(pc.ascii_trim(before, "+ "), inside, after, "")
-    sign = np.select([among(signs, [""]), among(signs, ["-", "()"])], [1, -1], np.nan)
-    sign[among(unit, _MULTIPLIERS)] = np.nan
-
-    def read(mark: str) -> np.ndarray:
-        valid = pc.if_else(matching(digits, _digits_pattern(mark)), digits, None)
-        plain = pc.replace_substring_regex(valid, "[,'’ ]" if mark == "." else "[.'’ ]", "")
-        plain = pc.replace_substring(pc.replace_substring(plain, ",", "."), "∞", "inf")
-        return sign * plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
-
-    units = pc.binary_join_element_wise(currency, unit, "").to_numpy(zero_copy_only=False)
-    return Amounts(read("."), read(","), units)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that a file's first cells show, if they show one."""
-    return parse_amounts(sample_of(cells)).usual_mark()
+    """The decimal mark of nearly all the cells that are numbers under one mark only."""
+    return _usual_mark(Counter(filter(None, map(format_of, cells))))
 
 
-def plain_numbers(column: pa.ChunkedArray, mark: str | None, missing: tuple[str, ...]) -> np.ndarray | None:
-    """The quick way, for a column of bare numbers and gaps. None means that it needs `read_numbers`."""
-    if _with_gaps(column[:TRIAL_ROWS], mark, missing) is None:
-        return None
-    if (numbers := _with_gaps(column, mark, missing)) is None:
-        return None
-    if np.isnan(numbers[:TRIAL_ROWS]).all() and np.isnan(numbers).all():
-        return None
-    if is_whole(numbers) and _are_codes(trimmed(column), numbers):
-        return None
-    return numbers
+def _usual_mark(formats: Counter[Format]) -> str | None:
+    points, commas = (sum(n for form, n in formats.items() if form.marks == mark) for mark in ".,")
+    return None if max(points, commas) < NEARLY_ALL * max(points + commas, 1) else "." if points > commas else ","
 
 
-def _with_gaps(column: pa.ChunkedArray, mark: str | None, missing: tuple[str, ...]) -> np.ndarray | None:
-    if not missing and (numbers := _cast(_empty_as_null(column), mark)) is not None:
-        return numbers
-    column = trimmed(column)
-    gaps = among(pc.utf8_lower(column), GAP_WORDS) | among(column, missing)
-    return _cast(pc.if_else(gaps, None, column), mark)
-
-
-def _empty_as_null(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    empty = pc.equal(pc.binary_length(column), 0)
-    return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
-
-
-def _cast(column: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
-    if mark != "." and pc.any(pc.match_substring(column, ".")).as_py():
-        return None
-    try:
-        return (pc.replace_substring(column, ",", ".") if mark == "," else column).cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
+def numbers_in(column: pa.ChunkedArray, usual_mark: str | None) -> np.ndarray:
+    """Each cell's number, whatever its unit, or NaN."""
+    encoded = column.dictionary_encode().combine_chunks()
+    texts = list(map(tidy, as_list(encoded.dictionary)))
+    mark = decimal_mark(texts) or usual_mark
+    numbers = [form.value(text, mark) if (form := format_of(text)) else np.nan for text in texts]
+    return np.array(numbers)[encoded.indices.to_numpy()]
 
 
 def is_whole(numbers: np.ndarray) -> bool:
     return not any((np.floor(part) < part).any() for part in (numbers[:TRIAL_ROWS], numbers))
 
 
-def _are_codes(text: pa.Array | pa.ChunkedArray, numbers: np.ndarray) -> bool:
-    """Whether whole numbers are written as only codes are: with zeros in front, or too long to be exact."""
-    suspects = pc.and_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 1))
-    suspects = pc.or_(suspects, np.abs(numbers) >= EXACT_BELOW)
-    return bool(matching(text.filter(suspects), rf"{_PADDED}|\d{{16,}}").any())
+def plain_numbers(
+    column: pa.ChunkedArray, given_mark: str | None, usual_mark: str | None, missing: Collection[str]
+) -> np.ndarray | None:
+    """The quick way, for a column of bare numbers and missing values. None means that it needs `read_numbers`."""
+    trial = [tidy(cell) for cell in as_list(column[:TRIAL_ROWS]) if cell]
+    if not all(format_of(cell) or cell.lower() in MISSING_WORDS or cell in missing for cell in trial):
+        return None
+    mark = given_mark or decimal_mark(trial) or ("." if usual_mark == "." else None)
+    numbers = None if missing else _cast(column, pc.equal(pc.binary_length(column), 0), mark)
+    if numbers is None:
+        column = pc.utf8_trim(column, PADDING)
+        words = pc.is_in(pc.utf8_lower(column), pa.array(MISSING_WORDS))
+        numbers = _cast(column, pc.or_(words, pc.is_in(column, pa.array(missing, pa.string()))), mark)
+    if numbers is None or (np.isnan(numbers[:TRIAL_ROWS]).all() and np.isnan(numbers).all()):
+        return None
+    if is_whole(numbers):
+        padded = pc.and_(pc.starts_with(column, "0"), pc.greater(pc.binary_length(column), 1))
+        suspects = column.filter(pc.or_(padded, np.abs(numbers) >= EXACT_BELOW))
+        if len(suspects) and matching(suspects, _CODE).any():
+            return None
+    return numbers
+
+
+def _cast(column: pa.ChunkedArray, absent: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
+    if pc.any(absent).as_py():
+        column = pc.if_else(absent, None, column)
+    if mark != "." and pc.any(pc.match_substring(column, ".")).as_py():
+        return None
+    try:
+        column = pc.replace_substring(column, ",", ".") if mark == "," else column
+        column[:TRIAL_ROWS].cast(pa.float64())
+        return column.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
 
 
 def read_numbers(
-    cells: Cells, mark: str | None, notes: list[Note], *, mark_given: bool, required: bool
+    cells: Cells, given_mark: str | None, usual_mark: str | None, *, required: bool
 ) -> tuple[np.ndarray, str] | None:
-    """Each distinct cell's number, and their unit; or None if the column holds something else, and may.
+    """Each distinct cell's number, and their unit. None if the column holds something else, and that is allowed.
 
-    ``mark`` is the file's decimal mark, if it is known. What was assumed is added to ``notes``.
+    The ``given_mark`` holds whatever the column shows. The file's ``usual_mark`` holds if the column shows none.
     """
-    amounts = parse_amounts(cells.values)
-    valid = amounts.valid & _units_agree(amounts)
-    strays = ~valid & ~cells.gap_words
-    if not required and (not valid.any() or _are_labels(cells, amounts, valid, strays, notes)):
+    if not required and not cells.any_is(format_of):
         return None
-    if strays.sum() > 1 and not amounts.valid.any():
-        cells.refuse(strays, "is not a number, and nor is any other cell of a column that must hold numbers")
-    if strays.any():
-        cells.refuse_stray(strays, "number")
-    numbers = _settle_mark(cells, amounts, mark, mark_given)
-    if (percent := amounts.unit == "%").any():
-        return _settle_percent(cells, numbers, percent, notes)
-    if (marked := amounts.unit != "").any():
-        notes.append(Note("in {}", amounts.unit[marked][0]))
-        return numbers, str(amounts.unit[marked][0])
-    return numbers, ""
+    formats = {k: format_of(text) for k, text in cells.known.items()}
+    counts = Counter(filter(None, formats.values()))
+    units = _allowed_units(counts)
+    strays = [k for k, form in formats.items() if form is None or form.unit not in units]
+    if not required and _are_labels(cells, counts, strays):
+        return None
+    if len(strays) > 1 and not counts:
+        cells.refuse(strays[0], "is not a number, and nor is any other cell of a column that must hold numbers")
+    if strays:
+        cells.refuse_stray(strays[0], "number")
+    mark = given_mark or _choose_mark(cells, formats, counts, usual_mark)
+    numbers = np.full(len(cells.values), np.nan)
+    numbers[list(formats)] = [form.value(cells.known[k], mark) for k, form in formats.items() if form]
+    unit = max(units)
+    if unit == "%":
+        unit = _scale_percentages(cells, numbers, [k for k, form in formats.items() if form and form.unit])
+    elif unit:
+        cells.notes.append(Note("in {}", unit))
+    if any(form.marks == "," for form in counts):
+        cells.notes.append(Note("with a decimal comma"))
+    for trait in ("ambiguous", "accounting"):
+        if any(getattr(form, trait) for form in counts):
+            k = next(k for k, form in formats.items() if getattr(form, trait))
+            cells.notes.append(Note("{!r} is read as {:.15g}", cells.known[k], numbers[k]))
+    return numbers, unit
 
 
-def _units_agree(amounts: Amounts) -> np.ndarray:
+def _allowed_units(counts: Counter[Format]) -> set[str]:
     """A symbol may be left out of some cells. Letters must follow every number, or "3a" would pass for 3."""
-    bare = amounts.unit == ""
-    if bare.all():
-        return bare
-    counts = pc.value_counts(pa.array(amounts.unit[~bare]))
-    usual = counts.field("values")[int(np.argmax(counts.field("counts")))].as_py()
-    same = amounts.unit == usual
-    if matching(pa.array([usual]), f"%|{_CURRENCY}")[0]:
-        return bare | same
-    return same if same.sum() > (bare & amounts.valid).sum() else bare
+    units: Counter[str] = Counter()
+    for form, n in counts.items():
+        units[form.unit] += n
+    usual = max(filter(None, units), key=units.__getitem__, default="")
+    if re.fullmatch(f"%|{_CURRENCY}", usual):
+        return {"", usual}
+    return {usual if units[usual] > units[""] else ""}
 
 
-def _are_labels(cells: Cells, amounts: Amounts, valid: np.ndarray, strays: np.ndarray, notes: list[Note]) -> bool:
-    """Whether a column with some numbers is a column of labels, and not a spoilt column of numbers."""
-    numbers = np.where(np.isnan(amounts.point), amounts.comma, amounts.point)
-    n_numbers, n_strays, whole = int(valid.sum()), int(strays.sum()), is_whole(numbers[valid])
-    if whole and _are_codes(cells.values, numbers):
-        notes.append(Note("codes, not amounts"))
+def _are_labels(cells: Cells, counts: Counter[Format], strays: list[int]) -> bool:
+    """Whether a column with some numbers is one of labels, and not one of numbers, perhaps spoilt by ``strays``."""
+    n_numbers, whole = counts.total(), all(form.whole for form in counts)
+    units = {form.unit for form in counts}
+    if whole and any(form.code for form in counts):
+        cells.notes.append(Note("codes such as {!r}; if they are amounts, pass --numeric", _first_code(cells)))
         return True
-    unit = amounts.unit[valid][0]
-    if whole and n_numbers <= FEW_LABELS and unit.isalpha() and not matching(pa.array([unit]), _CURRENCY)[0]:
+    if whole and sum(n for form, n in counts.items() if not form.accounting) <= (n_numbers > 2):
+        return True  # the bands 50-, 55-, 60-, or the answers (1), (2), (3)
+    if whole and n_numbers <= FEW_LABELS and all(unit.isalpha() and not re.match(_CURRENCY, unit) for unit in units):
         return True
-    if not n_strays:
+    if not strays:
         return False
-    few_units = len(set(amounts.unit)) <= FEW_UNITS
-    if (few_units or not whole) and amounts.valid.sum() > max(NUMBERS_AMONG_TEXT, len(valid) * PREVAILS):
-        return False  # amounts in several units
-    if n_numbers <= n_strays and cells.counts[valid].sum() <= cells.counts[strays].sum():
+    stray_rows = cells.counts[strays]
+    number_rows = cells.counts[list(cells.known)].sum() - stray_rows.sum()
+    n_words = len(cells.known) - n_numbers
+    if whole and (len(units) > FEW_UNITS or n_words > max(NUMBERS_AMONG_TEXT, (1 - NEARLY_ALL) * n_numbers)):
+        labels = True  # seats or tickets, some of which have no letter
+    elif n_numbers <= n_words and number_rows <= stray_rows.sum():
         return True
-    numbers_recur = cells.counts[valid].sum() >= 2 * n_numbers
-    strays_recur = cells.counts[strays].max() > 1
-    if whole:
-        few = n_numbers <= (NUMBERS_AMONG_TEXT if strays_recur else FEW_LABELS if numbers_recur else n_strays)
-        lettered = (strays & ~amounts.valid).sum() > max(CODE_SHARE * len(valid), NUMBERS_AMONG_TEXT)
+    elif stray_rows.max() > 1:  # a word that recurs is a level, if the numbers are few: 1, 2, 3+
+        labels = n_numbers <= NUMBERS_AMONG_TEXT if whole else n_numbers <= min(FEW_LABELS, number_rows / 2)
     else:
-        few, lettered = n_numbers <= FEW_LABELS and numbers_recur and strays_recur, False
-    if few or lettered:
-        notes.append(Note("numbers beside text such as {!r}", cells.first(strays)[:40]))
-    return bool(few or lettered)
+        labels = whole and n_numbers <= FEW_LABELS and (2 * n_numbers <= number_rows or n_numbers <= 2 * len(strays))
+    if labels:
+        cells.notes.append(Note("numbers beside text such as {!r}", cells.known[strays[0]][:40]))
+    return labels
 
 
-def _settle_mark(cells: Cells, amounts: Amounts, mark: str | None, given: bool) -> np.ndarray:
-    """A cell such as 1,234 follows its column and its file, if they do not disagree."""
-    point, comma = amounts.point, amounts.comma
-    both_ways = (point != comma) & ~np.isnan(point) & ~np.isnan(comma)
-    marks = {mark} if given else {mark, amounts.usual_mark()} - {None}
-    if both_ways.any() and len(marks) != 1:
+def _first_code(cells: Cells) -> str:
+    return next(text for text in cells.known.values() if (form := format_of(text)) and form.code)
+
+
+def _choose_mark(
+    cells: Cells, formats: dict[int, Format | None], counts: Counter[Format], usual_mark: str | None
+) -> str | None:
+    """The decimal mark for cells such as 1,234. No other column can turn that into a fraction."""
+    if (mark := _usual_mark(counts)) or not any(form.ambiguous for form in counts):
+        return mark
+    ambiguous = {k: form for k, form in formats.items() if form and form.ambiguous}
+    mixed = any(len(form.marks) == 1 for form in counts)
+    if mixed or usual_mark is None or (usual_mark == "," and any("," in cells.known[k] for k in ambiguous)):
+        k, form = next(iter(ambiguous.items()))
+        point, comma = (form.value(cells.known[k], mark) for mark in ".,")
         cells.refuse(
-            both_ways,
-            f"is {point[both_ways][0]:g} with a decimal point and {comma[both_ways][0]:g} with a comma. "
-            "Pass `decimal='.'` or `decimal=','`",
+            k, f"is {point:g} with a decimal point and {comma:g} with a comma. Pass `decimal='.'` or `decimal=','`"
         )
-    usual, other = (comma, point) if marks == {","} else (point, comma)
-    return np.where(np.isnan(usual), other, usual)
+    return usual_mark
 
 
-def _settle_percent(
-    cells: Cells, numbers: np.ndarray, percent: np.ndarray, notes: list[Note]
-) -> tuple[np.ndarray, str]:
-    """12% is 0.12, as in a spreadsheet, unless the bare numbers beside it are themselves percentages."""
-    bare = np.abs(numbers[~percent & ~np.isnan(numbers)])
-    typical = np.median(np.abs(numbers[percent]))
-    if (bare > 1).any() and typical / 10 <= np.median(bare):
-        notes.append(Note("12% is read as 12, like the numbers without a sign"))
-        return numbers, ""
-    if (bare > 1).any() or (bare.any() and typical <= 1):
-        cells.refuse(percent, "stands among numbers that may or may not be percentages. Give all a % sign, or none")
-    notes.append(Note("12% is read as 0.12"))
+def _scale_percentages(cells: Cells, numbers: np.ndarray, percent: list[int]) -> str:
+    """12% is 0.12, as in a spreadsheet, unless the bare numbers beside it are percentages too. Gives the unit."""
+    bare = np.abs(np.delete(numbers, percent))
+    if len(bare := bare[~np.isnan(bare)]):
+        typical = np.median(np.abs(numbers[percent]))
+        if (bare > 1).any() and typical / 10 <= np.median(bare):
+            cells.notes.append(Note("12% is read as 12, like the numbers without a sign"))
+            return ""
+        if (bare > 1).any() or (bare.any() and typical <= 1):
+            problem = "stands among numbers that may or may not be percentages. Give all a % sign, or none"
+            cells.refuse(percent[0], problem)
+    cells.notes.append(Note("12% is read as 0.12"))
     # Dividing would put 5.6% one step from 0.056, and perhaps on the other side of a threshold.
-    shifted = [float(Decimal(repr(number)).scaleb(-2)) for number in numbers[percent].tolist()]
-    numbers[percent] = shifted
-    return numbers, "%"
+    numbers[percent] = [float(Decimal(repr(number)).scaleb(-2)) for number in numbers[percent].tolist()]
+    return "%"

@@ -2,14 +2,13 @@
 
 import os
 import re
-import shutil
-import sys
-import tempfile
-import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -18,55 +17,75 @@ import pandas as pd
 import pyarrow as pa
 
 from sapwood._threads import count_threads, parallel_map
-from sapwood.data.encode import MANY_ROWS, suggestion
+from sapwood.data.encode import MANY_ROWS
 from sapwood.files.arff import open_arff
-from sapwood.files.asides import FOOT_ROWS, find_asides
 from sapwood.files.cells import matching, tidy
 from sapwood.files.columns import ColumnReader
 from sapwood.files.delimited import open_delimited
 from sapwood.files.grid import Grid
-from sapwood.files.levels import folded
-from sapwood.files.options import Options
+from sapwood.files.levels import put_in_order
+from sapwood.files.names import find_column, find_columns, folded_name
+from sapwood.files.non_data import FOOT_ROWS, find_non_data
+from sapwood.files.options import Expected, Options
 from sapwood.files.parquet import open_parquet
+from sapwood.files.source import Source, open_bytes, open_source
+from sapwood.files.statistical import open_statistical
+from sapwood.files.totals import find_totals
 from sapwood.files.workbook import open_workbook
 from sapwood.tree.schema import Column, Kind
 
-# A format is known by how the file begins or, failing that, by its suffix. All else is delimited text.
-BY_SIGNATURE = {b"PAR1": open_parquet, b"PK\x03\x04": open_workbook, b"\xd0\xcf\x11\xe0": open_workbook}
-BY_SUFFIX = {".arff": open_arff, ".parquet": open_parquet, ".xlsx": open_workbook}
+# Each format's suffix, and a pattern for how its files begin. All else is delimited text.
+FORMATS: list[tuple[str, bytes, Callable[[Source, Options, Expected], Grid]]] = [
+    (".parquet", rb"PAR1", open_parquet),
+    (".xlsx", rb"PK\x03\x04|\xd0\xcf\x11\xe0", open_workbook),
+    (".arff", rb"(?i)(\xef\xbb\xbf)?(\s|%.*\n)*+@relation\b", open_arff),
+    (".sav", rb"\$FL[23]", partial(open_statistical, "sav")),
+    (".por", rb".{40}ASCII SPSS PORT FILE", partial(open_statistical, "por")),
+    (".dta", rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01\x00", partial(open_statistical, "dta")),
+    (".sas7bdat", rb"\0{12}\xc2\xea\x81\x60", partial(open_statistical, "sas7bdat")),
+    (".xpt", rb"HEADER RECORD\*{7}LIB", partial(open_statistical, "xport")),
+]
+SIGNATURE_BYTES = 1 << 16  # ARFF may begin with pages of comments
 
 BLOCK_CELLS = 2_000_000  # streamed rows are gathered up to this many cells, so that work per block is small
 
 
 def read_table(path: str | os.PathLike[str] | BinaryIO, **options: Any) -> pd.DataFrame:
-    """Read a CSV, TSV, Excel, Parquet or ARFF file as people really save it.
+    """Read a CSV, text, Excel, Parquet, ARFF, SPSS, Stata or SAS file as people really save it.
 
-    Titles, rows of units, totals and empty rows are left out. Each column becomes numbers, dates, times,
-    booleans or text. What was assumed on the way is listed in the frame's ``attrs["notes"]``.
+    A format that declares its types is taken as it is. Of any other, titles, rows of units, totals and empty rows
+    are left out, and each column becomes numbers, dates, times, booleans or text. Whatever was left out or changed
+    is listed in the frame's ``attrs["notes"]``.
 
     Parameters
     ----------
     path : str, path or binary file
         ``"-"`` is standard input.
     encoding, separator : str, optional
-        Of a text file. By default they are worked out.
+        Of a text file. By default they are worked out. ``"space"`` stands for any run of spaces.
     sheet : str or int, optional
         A sheet's name, or its number from 1. By default, the first that holds a table.
     header : int, optional
         The line that names the columns, counted from 1; 0 if none does.
+    names : list of str, optional
+        The names of the columns of a file without a header. With ``header``, they replace that line's.
     decimal : {".", ","}, optional
     dates : {"day-first", "month-first", "year-first"}, optional
-        How to read ``1,234`` and ``01/02/03`` if the file does not show it.
+        How to read ``1,234`` and ``01/02/03`` if the column does not show it.
     case : {"merge", "keep"}, optional
         Whether labels that differ only in letter case are one level.
     missing : list of str, optional
         More cells that mean "no value", such as ``"-999"``.
     categorical, numeric : list of str, optional
         Columns to read as labels, or as numbers, whatever they look like.
+    ordered : dict or list of str, optional
+        Columns to read as ordered categoricals, such as ``{"size": ["S", "M", "L"]}``. A name without levels
+        asks for the natural order, in which A2 comes before A10.
 
     Returns
     -------
     pandas.DataFrame
+        The row weights of an ARFF file are its last column, whose name is ``attrs["weight"]``.
 
     Raises
     ------
@@ -75,9 +94,9 @@ def read_table(path: str | os.PathLike[str] | BinaryIO, **options: Any) -> pd.Da
     """
     file = TableFile(path, Options(**options))
     frame = file.read()
-    frame.attrs["notes"] = file.notes() + [
-        f"{name}: {note}" for name in frame.columns for note in file.column_notes(name)
-    ]
+    frame.attrs["notes"] = file.all_notes()
+    if file.grid.weight:
+        frame.attrs["weight"] = file.names[-1]
     return frame
 
 
@@ -90,44 +109,55 @@ class Block(NamedTuple):
 class TableFile:
     """An open file whose column names are known."""
 
-    def __init__(self, path: str | os.PathLike[str] | BinaryIO, options: Options) -> None:
+    def __init__(self, path: Any, options: Options, expected: Expected | None = None) -> None:
         self.label = (
             "standard input"
             if path == "-"
             else str(getattr(path, "name", "the file") if hasattr(path, "read") else path)
         )
-        local = self._local_copy(path)
+        self.expected = expected or Expected()
+        source = open_source(path)
         with self._naming_the_file():
-            self.grid = _open_grid(local, options)
-            self.names = _column_names(self.grid.header)
-        self.reader = ColumnReader(self.grid, options)
-        self.categorical = {*self.find_all(options.categorical), *(self.names[j] for j in self.grid.nominal)}
+            header = 0 if options.names and options.header is None else options.header
+            self.grid = _open_grid(source, replace(options, header=header), self.expected)
+            self.names = self._column_names(list(options.names))
+        self.reader = ColumnReader(self.grid, options, self.expected)
+        self.categorical = set(self.find_all(options.categorical))
         self.numeric = set(self.find_all(options.numeric))
-        self._asides: Counter[str] = Counter()
+        self.ordered = {name: levels for entry, levels in options.ordered.items() for name in self.find_all([entry])}
+        self._left_out: Counter[str] = Counter()
 
     def notes(self, say: Callable[..., str] = str.format) -> list[str]:
         """What was assumed about the file as a whole, so far."""
-        asides = [say("not data: {} ({:,})", say(what), count) for what, count in self._asides.items()]
-        return [note.told(say) for note in self.grid.notes] + asides
+        left_out = [say("not data: {} ({:,})", say(what), count) for what, count in self._left_out.items()]
+        return [*dict.fromkeys(note.told(say) for note in self.grid.notes), *left_out]
 
     def column_notes(self, name: str, say: Callable[..., str] = str.format) -> list[str]:
-        return list(dict.fromkeys(note.told(say) for note in self.reader.notes[name]))
+        return list(dict.fromkeys(note.told(say) for note in self.reader.notes.get(name, ())))
+
+    def all_notes(self) -> list[str]:
+        names = dict.fromkeys([*self.names, *self.reader.notes])
+        return self.notes() + [f"{name}: {note}" for name in names for note in self.column_notes(name)]
 
     def has(self, name: str) -> bool:
-        return _bare(name) in map(_bare, self.names)
+        return folded_name(name) in map(folded_name, self.names)
 
     def find(self, name: str) -> str:
-        return find_column(name, self.names, self.label)
+        """The column that a user's option names, or numbers."""
+        return find_column(name, self.names, self.label, by_position=True)
 
     def find_all(self, names: Iterable[str]) -> list[str]:
         return find_columns(names, self.names, self.label)
 
+    def kind_asked_for(self, name: str) -> Kind | None:
+        labels = name in self.categorical or (self.ordered.get(name) and not self.grid.typed)
+        return Kind.NUMBER if name in self.numeric else Kind.CATEGORY if labels else None
+
     def read(self, ignore: Iterable[str] = ()) -> pd.DataFrame:
         """The whole table, with the kind of each column worked out from its cells."""
         ignored = set(ignore)
-        kinds = dict.fromkeys(self.categorical, Kind.CATEGORY) | dict.fromkeys(self.numeric, Kind.NUMBER)
         columns = {
-            name: (j, Column(name, kinds[name]) if name in kinds else None)
+            name: (j, (kind := self.kind_asked_for(name)) and Column(name, kind))
             for j, name in enumerate(self.names)
             if name not in ignored
         }
@@ -135,10 +165,16 @@ class TableFile:
         frame = block.frame
         if not len(frame):
             raise ValueError(f"{self.label} has column names but no rows")
+        with self._naming_the_file():
+            for name in self.ordered.keys() - ignored:
+                frame[name] = put_in_order(name, frame[name].array, self.ordered[name], self.reader.notes[name])
         unused = [
             name
             for name, (j, _) in columns.items()
-            if not tidy(self.grid.header[j]) and not self.grid.typed and matching(block.cells[j], r"\s*").all()
+            if name == f"column {j + 1}"
+            and frame[name].isna().all()
+            and not self.grid.typed
+            and matching(block.cells[j], r"\s*").all()
         ]
         return frame.drop(columns=unused) if unused else frame
 
@@ -146,51 +182,75 @@ class TableFile:
         """These columns, under their own names and as their own kinds: in one block, unless streamed."""
         place = {name: j for j, name in enumerate(self.names)}
         wanted = {
-            column.name: (place[column.name if column.name in place else self.find(column.name)], column)
+            column.name: (
+                place[column.name if column.name in place else find_column(column.name, self.names, self.label)],
+                column,
+            )
             for column in columns
             if column.kind is not Kind.IGNORED
         }
         blocks = self._blocks(wanted, stream)
         return _one_ahead(blocks) if stream else blocks
 
+    def _column_names(self, given: list[str]) -> list[str]:
+        width = len(self.grid.header)
+        if not given and not self.grid.has_header and (given := self.expected.conventions.names):
+            if width == len(given) - 1 and self.expected.target is not None:
+                given = [name for name in given if name != self.expected.target.name]
+            if width != len(given):
+                raise ValueError(
+                    f"the file has {width} columns and does not name the model's. The model learned from a file of "
+                    f"{len(given)} columns without a header: give the same, with or without the target, or pass `names`"
+                )
+        if given and len(given) != width:
+            raise ValueError(f"`names` lists {len(given)} columns, but the file has {width}")
+        written = given or self.grid.header
+        names = [" ".join(tidy(cell).splitlines()) or f"column {j}" for j, cell in enumerate(written, 1)]
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise ValueError(f"{count} columns are called {name!r}. Give each its own name")
+        if given or not self.grid.has_header:
+            self.grid.header = names
+        return names
+
     def _blocks(self, columns: Mapping[str, tuple[int, Column | None]], stream: bool) -> Iterator[Block]:
         start = 0
         with self._naming_the_file():
-            for cells, last in _gathered(self.grid.blocks(stream)):
-                yield self._read_block(cells, columns, start, last)
+            for number, (cells, is_last) in enumerate(_gathered(self.grid.blocks(stream))):
+                yield self._read_block(cells, self._find_data(cells, number, is_last), columns, start)
                 start += len(cells)
 
-    def _read_block(
-        self, cells: pa.Table, columns: Mapping[str, tuple[int, Column | None]], start: int, last: bool
-    ) -> Block:
-        asides = {} if self.grid.typed else find_asides(cells, self.grid.header, first=start == 0, last=last)
-        self._asides.update(asides.values())
+    def _find_data(self, cells: pa.Table, number: int, is_last: bool) -> np.ndarray:
+        """Which rows of a block are data. ``number`` counts the blocks before it."""
         is_data = np.ones(len(cells), bool)
-        is_data[list(asides)] = False
+        if self.grid.typed:
+            return is_data
+        found = find_non_data(cells, self.grid.header, self.expected.levels, is_last)
+        is_data[list(found)] = False
+        if is_last:
+            earlier = (block for block, _ in islice(_gathered(self.grid.blocks(True)), number)) if number else None
+            rows = cells.filter(is_data) if found else cells
+            totals = find_totals(rows, self.grid.decimal, self.expected.levels, earlier, self.grid.notes)
+            found |= dict.fromkeys(np.flatnonzero(is_data)[totals].tolist(), "totals")
+            is_data[list(found)] = False
+        self._left_out.update(found.values())
+        return is_data
+
+    def _read_block(
+        self, cells: pa.Table, is_data: np.ndarray, columns: Mapping[str, tuple[int, Column | None]], start: int
+    ) -> Block:
+        n_rows = int(is_data.sum())
 
         def place(row: int) -> str:
             return self.grid.place(start + int(np.flatnonzero(is_data)[row]))
 
         def read(name: str) -> Any:
             j, known = columns[name]
-            return self.reader.read(name, cells[j].filter(is_data) if asides else cells[j], place, known)
+            return self.reader.read(name, cells[j] if n_rows == len(cells) else cells[j].filter(is_data), place, known)
 
         values = parallel_map(read, list(columns), count_threads(-1) if len(cells) > MANY_ROWS else 1)
-        index = pd.RangeIndex(len(cells) - len(asides))
-        return Block(cells, is_data, pd.DataFrame(dict(zip(columns, values, strict=True)), index, copy=False))
-
-    def _local_copy(self, source: Any) -> Path:
-        """A path that can be read more than once, as a pipe cannot."""
-        if source == "-":
-            source = sys.stdin.buffer
-        elif not hasattr(source, "read") and (path := _existing(source)).is_file():
-            return path
-        folder = tempfile.mkdtemp(prefix="sapwood-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        opened = nullcontext(source) if hasattr(source, "read") else path.open("rb")
-        with opened as stream, Path(folder, "input").open("wb") as copy:
-            shutil.copyfileobj(stream, copy)
-        return Path(folder, "input")
+        frame = pd.DataFrame(dict(zip(columns, values, strict=True)), pd.RangeIndex(n_rows), copy=False)
+        return Block(cells, is_data, frame)
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -200,48 +260,13 @@ class TableFile:
             raise ValueError(f"{self.label}: {error}") from None
 
 
-def find_column(name: str, names: list[str], owner: str) -> str:
-    """The column that a name stands for, whatever its letter case and its marks between words."""
-    if name in names:
-        return name
-    if len(same := [other for other in names if _bare(other) == _bare(name)]) == 1:
-        return same[0]
-    listed = ", ".join(map(repr, names[:12])) + (", ..." if len(names) > 12 else "")
-    raise ValueError(f"{owner} has no column {name!r}{suggestion(name, names) or f'. It has {listed}'}")
-
-
-def find_columns(entries: Iterable[str], names: list[str], owner: str) -> list[str]:
-    """Like `find_column`. One entry may name several columns, with commas between."""
-    wanted = (name for entry in entries for name in ([entry] if entry in names else re.split("[,，、]", entry)))
-    return [find_column(name, names, owner) for name in wanted]
-
-
-def _existing(name: str | os.PathLike[str]) -> Path:
-    path = Path(name).expanduser()
-    if path.is_dir():
-        raise IsADirectoryError(f"{name} is a folder: name one file in it")
-    if not path.exists():
-        others = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
-        raise FileNotFoundError(f"there is no file {name}{suggestion(path.name, others)}")
-    return path
-
-
-def _open_grid(path: Path, options: Options) -> Grid:
-    with path.open("rb") as file:
-        signature = file.read(4)
-    return (BY_SIGNATURE.get(signature) or BY_SUFFIX.get(path.suffix.lower(), open_delimited))(path, options)
-
-
-def _column_names(header: list[str]) -> list[str]:
-    names = [" ".join(tidy(cell).splitlines()) or f"column {j}" for j, cell in enumerate(header, 1)]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f"{count} columns are called {name!r}. Give each its own name")
-    return names
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"(?<=\w)[-_. ]+(?=\w)", "", folded(name))
+def _open_grid(source: Source, options: Options, expected: Expected) -> Grid:
+    with open_bytes(source) as stream:
+        start = stream.read(SIGNATURE_BYTES)
+    suffix = source.suffix.lower() if isinstance(source, Path) else ""
+    openers = [opener for _, signature, opener in FORMATS if re.match(signature, start)]
+    openers += [opener for usual_suffix, _, opener in FORMATS if suffix == usual_suffix]
+    return (openers[0] if openers else open_delimited)(source, options, expected)
 
 
 def _one_ahead(blocks: Iterator[Block]) -> Iterator[Block]:

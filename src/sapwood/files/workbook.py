@@ -1,8 +1,8 @@
 """Excel and OpenDocument workbooks. A sheet's cells become text, and then take the same way as a CSV's."""
 
 import datetime as dt
+import io
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from sapwood.data.encode import suggestion
@@ -10,15 +10,16 @@ from sapwood.files.grid import Grid, text_table
 from sapwood.files.header import HEAD_ROWS, find_header
 from sapwood.files.notes import Note
 from sapwood.files.numbers import decimal_mark
-from sapwood.files.options import Options
+from sapwood.files.options import Expected, Options
+from sapwood.files.source import Source, open_bytes
 
 
-def open_workbook(path: Path, options: Options) -> Grid:
+def open_workbook(source: Source, options: Options, expected: Expected) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
+        with open_bytes(source) as stream:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
         name, sheet = _choose_sheet(book, options.sheet)
         margin = sheet.start[1] if sheet.start else 0
         cells = [row[margin:] for row in sheet.to_python(skip_empty_area=False)]
@@ -26,24 +27,23 @@ def open_workbook(path: Path, options: Options) -> Grid:
         raise ValueError(f"the file cannot be read as a workbook ({error}). Save it again as .xlsx or CSV") from None
     rows = [list(map(_as_text, row)) for row in cells]
     width = len(rows[0]) if rows else 0
-    names, start, notes = find_header(rows[: HEAD_ROWS + (options.header or 0)], width, options.header)
+    names, start, notes = find_header(rows[: HEAD_ROWS + (options.header or 0)], width, options.header, expected)
     if options.sheet is None and len(book.sheet_names) > 1:
         notes.insert(0, Note("read the sheet {!r}, one of {}", name, len(book.sheet_names)))
+    for j in range(width):
+        typed = [row[j] for row in cells[start:] if isinstance(row[j], str) and "," in row[j]]
+        if (options.decimal or decimal_mark(typed)) == ",":  # write the column's true numbers like its typed ones
+            for row, values in zip(rows[start:], cells[start:], strict=True):
+                row[j] = row[j].replace(".", ",") if isinstance(values[j], float) else row[j]
     _fill_merged_cells(sheet, rows, start, margin)
-    typed = [cell for row in cells[start : start + HEAD_ROWS] for cell in row if isinstance(cell, str)]
-    decimal = options.decimal or decimal_mark(typed) or "."
-    if decimal == ",":  # numbers were typed as text with a decimal comma: write the true numbers likewise
-        for row, values in zip(rows, cells, strict=True):
-            row[:] = [t.replace(".", ",") if isinstance(v, float) else t for t, v in zip(row, values, strict=True)]
     table = text_table(rows[start:], width)
     return Grid(
-        names,
+        names or [""] * width,
         lambda stream: iter([table]),
         lambda row: f"row {start + row + 1}",
-        rows[start : start + HEAD_ROWS],
-        decimal=decimal,
+        notes,
+        has_header=names is not None,
         for_excel=True,
-        notes=notes,
     )
 
 
@@ -81,7 +81,7 @@ def _fill_merged_cells(sheet: Any, rows: list[list[str]], start: int, margin: in
 
 def _as_text(cell: Any) -> str:
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e21 else repr(cell)
     if isinstance(cell, dt.timedelta):
         return repr(cell / dt.timedelta(hours=1)) + " h"
     return str(cell).upper() if isinstance(cell, bool) else str(cell)

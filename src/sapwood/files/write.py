@@ -12,9 +12,9 @@ from sapwood.files.cells import joined
 
 ROWS_PER_TASK = 8192
 
-# A spreadsheet runs a cell that begins like this, unless it is a number or a dash for "no value".
+# A spreadsheet runs a cell that begins like this, unless it is a number or a sign alone.
 _FORMULA = r"^\s*[-+=@＝＋－＠]"
-_HARMLESS = r"^\s*([-+][$€£¥]?([.,]?\d[\d.,'\s]*([eE][-+]?\d+)?|inf|Infinity)\s?[%$€£]?|-+)\s*$"
+_HARMLESS = r"^\s*([-+][$€£¥]?([.,]?\d[\d.,'\s]*([eE][-+]?\d+)?|inf|Infinity)\s?[%$€£]?|-+|\++)\s*$"
 _IN_NUMBERS = b"-0123456789."
 
 
