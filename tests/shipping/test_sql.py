@@ -96,7 +96,7 @@ def test_a_narrower_column_is_compared_as_a_double(kind, database):
 
 def test_times_far_from_1970_round_as_predict_rounds_them(database):
     ends = [dt.datetime(1, 1, 2), dt.datetime(2024, 1, 1), dt.datetime(9999, 12, 30), dt.datetime(9999, 12, 31)]
-    model = grown({"when": pd.Series(ends, dtype="M8[us]") + pd.Timedelta(hours=1)}, list("abcd"))
+    model = grown({"when": pd.Series(ends, dtype="M8[us]") + np.timedelta64(3600_000_000, "us")}, list("abcd"))
     near = [dt.datetime(9999, 12, 30, 13) + dt.timedelta(microseconds=k) for k in range(-40, 40)]
     check_sql(database, model, pd.DataFrame({"when": pd.Series([*ends, *near], dtype=object)}))
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -13,12 +14,13 @@ import numpy as np
 import pandas as pd
 
 from sapwood._threads import parallel_map
-from sapwood.data.describe import describe, whole_columns
+from sapwood.data.describe import describe
 from sapwood.data.sources import FEW_ROWS, Coded, Raw, Source, as_coded, open_source, take_rows
 from sapwood.data.values import encode_moments, encoded_missing_codes, encoder, level_type, microseconds
 from sapwood.tree.schema import Column, Kind, Schema
 
 MANY_ROWS = 20_000  # from here, threads pay
+CELLS_AT_ONCE = 2**16  # so that working copies stay in the processor's cache
 
 
 class IdentifierWarning(UserWarning):
@@ -33,7 +35,7 @@ def encode_training(
     categorical = select_columns(categorical_features, names, "categorical_features")
     if not categorical and (X := source.numbers()) is not None:
         X = X if rows is None else X[rows]
-        return tuple(map(_number_column, names, whole := whole_columns(X), _flag_columns(X, whole))), X
+        return tuple(map(_number_column, names, _are_flags(X), _have_missing(X))), X
     X = np.empty((source.n_rows if rows is None else len(rows), source.n_columns), order="F")
 
     def read(j: int) -> Column:
@@ -59,23 +61,35 @@ def warn_of_identifiers(columns: tuple[Column, ...]) -> None:
 
 
 @lru_cache(4096)
-def _number_column(name: str, whole: bool, flag: bool) -> Column:
-    return Column(name, whole=whole, flag=flag)
+def _number_column(name: str, flag: bool, had_missing: bool) -> Column:
+    return Column(name, flag=flag, had_missing=had_missing)
 
 
-def _flag_columns(X: np.ndarray, whole: list[bool]) -> list[bool]:
-    """Per column of a matrix, whether its values are whole numbers from 0 to 1."""
-    flag = np.array(whole, bool)
-    for rows in X[:32], X:  # the first rows settle it for most that are not
-        if flag.any():
-            flag &= (np.fmin.reduce(rows, initial=0) == 0) & (np.fmax.reduce(rows, initial=1) == 1)
+def _are_flags(X: np.ndarray) -> list[bool]:
+    """Per column of a matrix, whether it has no value but 0 and 1."""
+    flag = np.ones(X.shape[1], bool)
+    step = 1 + CELLS_AT_ONCE // (X.shape[1] if X.flags.c_contiguous else 8)
+    for start, stop in pairwise([0, *range(32, len(X), step), len(X)]):  # the first rows rule out most others
+        if not flag.any():
+            break
+        rows = X[start:stop, slice(None) if flag.all() else flag]
+        if (other := (rows != 0) & (rows != 1)).any():
+            flag[flag] = ~(other & (rows == rows)).any(axis=0)
     return flag.tolist()
+
+
+def _have_missing(X: np.ndarray) -> list[bool]:
+    """Per column of a matrix, whether it has a missing value."""
+    return np.isnan(X.min(axis=0)).tolist() if np.isnan(X.min()) else [False] * X.shape[1]
 
 
 def _with_summary(column: Column, raw: Raw, encoded: np.ndarray) -> Column:
     """The column with what texts and exports need to know of its training values."""
+    matrix = encoded[:, None]
+    flag = column.kind is Kind.NUMBER and _are_flags(matrix)[0]
+    column = replace(column, flag=flag, had_missing=_have_missing(matrix)[0])
     if not column.levels:
-        return replace(column, flag=True) if _flag_columns(encoded[:, None], [column.whole])[0] else column
+        return column
     n_levels = len(column.levels)
     level_rows = np.bincount(np.fmin(encoded, n_levels).astype(np.intp), minlength=n_levels)[:n_levels]
     declared: list[int] = []

@@ -15,7 +15,7 @@ FEW_ROWS = 8  # up to here, going cell by cell beats taking a frame's columns ap
 
 
 class Coded(NamedTuple):
-    """A column as positions in a list of its distinct values; -1 is a gap."""
+    """A column as positions in a list of its distinct values; -1 is a missing value."""
 
     codes: np.ndarray
     values: list[Any]
@@ -167,7 +167,7 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray) -> Raw:
         return column.cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False)  # rounds correctly
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_duration(kind):
         array = column.to_numpy(zero_copy_only=False)
-        # A gap turns integers into floats, which would merge long codes.
+        # A missing value turns integers into floats, which would merge long codes.
         if not (pa.types.is_integer(kind) and column.null_count and (abs(array) >= 2**53).any()):
             return array
     if pa.types.is_nested(kind):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from sapwood._files import atomic_write
 from sapwood.estimators.parameters import Allowed, check_parameters
+from sapwood.estimators.shap_values import ShapMixin
 from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
@@ -19,18 +20,36 @@ if TYPE_CHECKING:
 SAVED_ATTRIBUTES: dict[str, type] = {
     "is_optimal_": bool,
     "weights_are_": str,
+    "min_samples_leaf_": int,
     "pruning_steps_": pd.DataFrame,
     "edits_": list,
     "metadata_": dict,
 }
 
 
-class Shipping:
+class ExportMixin:
+    """Saving, pickling and exporting."""
+
     _allowed: ClassVar[dict[str, Allowed]]
 
     @property
     def _tree(self) -> Tree:
         raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Dicts whose keys are not text, such as ``costs``, become lists of pairs, which skops can store."""
+        state: Any = super().__getstate__()
+        pairs = {
+            name: list(value.items())
+            for name, value in state.items()
+            if type(value) is dict and not all(isinstance(key, str) for key in value)
+        }
+        return {**state, **pairs, "_as_pairs": list(pairs)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        state |= {name: dict(state[name]) for name in state.pop("_as_pairs", ())}
+        super().__setstate__(state)  # type: ignore[misc]
 
     def save(self, path: str | os.PathLike[str], full: bool = False) -> None:
         """Write the model as JSON that `sapwood.load` opens, in this release and every later one.
@@ -142,3 +161,7 @@ class Shipping:
         from sapwood.export.onnx.model import to_onnx
 
         return to_onnx(tree, missing_text)
+
+
+class Shipping(ExportMixin, ShapMixin):
+    pass

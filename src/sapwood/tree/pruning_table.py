@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class PruningTable:
-    """One entry for each subtree of the weakest-link sequence, from the largest to the root alone."""
+    """One entry for each subtree of the weakest-link sequence, from the largest to the smallest."""
 
     alpha: np.ndarray  # ascending from 0: the complexity price from which this subtree is the best
     leaves: np.ndarray

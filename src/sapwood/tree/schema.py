@@ -43,6 +43,7 @@ class Column:
     level_type: str | None = None  # what text levels were made from: "datetime", "time", "duration" or "bytes"
     # What training saw, for texts and pictures alone.
     flag: bool = field(default=False, compare=False)  # a number column that held only 0 and 1
+    had_missing: bool = field(default=False, compare=False)
     level_rows: tuple[int, ...] = field(default=(), compare=False)  # the rows of each level
     declared: tuple[int, ...] = field(default=(), compare=False)  # a category's positions, in the user's own order
 

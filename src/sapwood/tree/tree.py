@@ -93,6 +93,7 @@ class Tree:
     effective_rows: np.ndarray | None = None  # Kish's effective sample size, if the weights are not counts
     shrinkage: float = 0.0  # the pull, in rows, by which each `value` was drawn toward its parent's
     bounds: tuple[float, float] | None = None  # what `equations` give is clipped to these
+    capped: tuple[float, float] | None = None  # wild training targets count as these in `value`, but not in `mean`
     quantiles: np.ndarray | None = None  # (nodes, QUANTILE_LEVELS) of the training rows' numeric target
     chosen_by: np.ndarray | None = None  # LEARNER, FORCED or PERSON; None if the learner chose every split
     statistic: np.ndarray | None = None  # of the test that chose the split; NaN where none did

@@ -18,7 +18,7 @@ LARGEST_EXACT_WHOLE = 2**53  # a double cannot tell larger codes apart, so they 
 
 
 def to_onnx(tree: Tree, missing_text: str = "") -> ModelProto:
-    """A model with an input for each feature; see ``Shipping.to_onnx``."""
+    """A model with an input for each feature; see ``ExportMixin.to_onnx``."""
     columns = {j: column for j, column in enumerate(tree.schema.columns) if column.kind is not Kind.IGNORED}
     if not columns:
         raise ValueError("every column was set aside, so an ONNX model would have no input to count rows by")

@@ -45,7 +45,7 @@ _APPLY = '''def apply(row: dict) -> int:
 
 @collector_paused()
 def to_python(tree: Tree) -> str:
-    """The source of a module that defines ``predict(row)``; see ``Shipping.to_python``."""
+    """The source of a module that defines ``predict(row)``; see ``ExportMixin.to_python``."""
     return _Module(tree).source()
 
 

@@ -23,7 +23,7 @@ def to_sql(
     leaf: bool = False,
     keep: str | Sequence[str] = (),
 ) -> str:
-    """A SELECT with a row for each row of ``table``; see ``Shipping.to_sql``."""
+    """A SELECT with a row for each row of ``table``; see ``ExportMixin.to_sql``."""
     if probabilities and tree.schema.classes is None:
         raise ValueError("a regression tree has no probabilities")
     parts = table.split(".") if isinstance(table, str) else list(table)

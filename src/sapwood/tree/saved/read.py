@@ -2,7 +2,7 @@
 
 import codecs
 from collections import Counter
-from dataclasses import replace
+from dataclasses import fields, replace
 from operator import attrgetter
 from typing import Any
 
@@ -16,6 +16,7 @@ from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.saved.records import (
     FORMAT,
     PLAIN_FIELDS,
+    RANGE_FIELDS,
     VERSION,
     WORDS,
     Document,
@@ -108,7 +109,7 @@ def _column(feature: FeatureRecord) -> Column:
     if len(feature.level_rows) not in (0, len(levels)) or sorted(feature.declared) not in ([], [*range(len(levels))]):
         raise ValueError(f"the level_rows or the declared order of {feature.name!r} do not match its levels")
     values = {"levels": levels, "missing_codes": tuple(map(from_json, feature.missing_codes))}
-    return Column(**msgspec.structs.asdict(feature) | values)
+    return Column(**{own.name: getattr(feature, own.name) for own in fields(Column)} | values)
 
 
 class _Positions:
@@ -164,7 +165,7 @@ def _tree(record: TreeRecord, schema: Schema) -> Tree:
         costs=_array(record.costs, "costs"),
         class_weight=_array(record.class_weight, "class_weight"),
         equations=equations,
-        bounds=record.bounds and (float(record.bounds[0]), float(record.bounds[1])),
+        **{name: tuple(map(float, ends)) for name in RANGE_FIELDS if (ends := getattr(record, name))},
         **{name: value for name in PLAIN_FIELDS if (value := getattr(record, name))},
         **{name: _array(_per_node(nodes, name), name) for name in PER_NODE if name != "n_children"},
     )
@@ -217,8 +218,8 @@ def _array(entries: Any, name: str) -> Any:
 
 def _pruning(record: PruningRecord) -> PruningTable:
     alpha, leaves, risk, loss, loss_se = np.array(list(map(msgspec.structs.astuple, record.subtrees)), float).T
-    if (np.diff(alpha) < 0).any() or (np.diff(leaves) > 0).any() or leaves[-1] != 1:
-        raise ValueError("the pruning table does not run from the largest subtree to the root alone")
+    if (np.diff(alpha) < 0).any() or (np.diff(leaves) > 0).any():
+        raise ValueError("the pruning table does not run from the largest subtree to the smallest")
     if record.chosen is not None and record.chosen >= len(alpha):
         raise ValueError(f"the pruning table has no subtree {record.chosen} to choose")
     columns = alpha, leaves.astype(np.int64), risk, loss, loss_se

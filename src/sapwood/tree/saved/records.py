@@ -25,6 +25,7 @@ WORDS: dict[str, dict[int, str]] = {
 
 # The fields that `Tree` and `TreeRecord` hold alike.
 PLAIN_FIELDS = ("criterion", "note", "shrinkage", "monotone", "round_to", "float32")
+RANGE_FIELDS = ("bounds", "capped")  # likewise, but either end may be infinite
 
 Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Amount = Annotated[float, msgspec.Meta(ge=0)]
@@ -61,12 +62,13 @@ class FeatureRecord(Record):
     name: str
     kind: Kind
     levels: tuple[SavedLevel, ...] = ()
-    whole: bool = False
+    whole: bool = False  # only format 1 has it, and only its checksum needs it
     time_zone: str | None = None
     missing_codes: tuple[SavedLevel, ...] = ()
     spellings: tuple[tuple[str, str], ...] = ()
     level_type: Literal["datetime", "time", "duration", "bytes"] | None = None
     flag: bool = False
+    had_missing: bool = False
     level_rows: tuple[Position, ...] = ()
     declared: tuple[Position, ...] = ()
 
@@ -128,6 +130,7 @@ class TreeRecord(Record, kw_only=True):
     class_weight: list[Amount] | None = None
     fill: list[Extended | None] | None = None
     bounds: tuple[Extended, Extended] | None = None
+    capped: tuple[Extended, Extended] | None = None
     shrinkage: Amount | None = None
     monotone: dict[str, Literal["up", "down"]] = {}
     round_to: dict[str, Amount] = {}
@@ -177,4 +180,7 @@ class Document(Record, kw_only=True):
         """A hash of what was learned. It is taken of the values, so spacing and line ends do not matter."""
         learned = self.target, self.named, self.features, self.tree, self.pruning, self.grown
         optional = [part for part in (self.sizes, self.weight) if part is not None]
-        return hashlib.sha256(msgspec.msgpack.encode((*learned, *optional), order="sorted")).hexdigest()
+        try:
+            return hashlib.sha256(msgspec.msgpack.encode((*learned, *optional), order="sorted")).hexdigest()
+        except OverflowError:
+            raise ValueError("a level or a class is a whole number of more than 64 bits: make it text") from None

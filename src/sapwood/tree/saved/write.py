@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Set
 from contextlib import suppress
+from dataclasses import fields
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from sapwood.tree.saved.read import parse
 from sapwood.tree.saved.records import (
     FORMAT,
     PLAIN_FIELDS,
+    RANGE_FIELDS,
     VERSION,
     WORDS,
     Document,
@@ -92,7 +94,7 @@ def _features(model: Model) -> list[FeatureRecord]:
 
 
 def _feature(column: Column) -> FeatureRecord:
-    record = FeatureRecord(**{name: getattr(column, name) for name in FeatureRecord.__struct_fields__})
+    record = FeatureRecord(**{own.name: getattr(column, own.name) for own in fields(column) if own.name != "whole"})
     record.levels, record.missing_codes = tuple(map(to_json, column.levels)), tuple(map(to_json, column.missing_codes))
     return record
 
@@ -140,10 +142,10 @@ def _tree(tree: Tree, features: list[FeatureRecord]) -> TreeRecord:
     ]
     return TreeRecord(
         **{name: value for name in PLAIN_FIELDS if (value := getattr(tree, name))},
+        **{name: tuple(map(_extended, ends)) for name in RANGE_FIELDS if (ends := getattr(tree, name))},
         costs=_listed(tree.costs),
         class_weight=_listed(tree.class_weight),
         fill=list(map(_extended, tree.equations.fill.tolist())) if tree.equations else None,
-        bounds=tree.bounds and (_extended(tree.bounds[0]), _extended(tree.bounds[1])),
         nodes=nodes,
     )
 
@@ -181,12 +183,12 @@ def _laid_out(part: Any, new_line: bytes) -> bytes:
     """The outer records take a line for each field, and their lists of records a line for each item."""
     inner = new_line + b"  "
     if isinstance(part, Document | TreeRecord | PruningRecord):
-        fields = [
+        lines = [
             b'"%s": %s' % (field.name.encode(), _laid_out(value, inner))
             for field in msgspec.structs.fields(part)
             if (value := getattr(part, field.name)) not in (field.default, {}) or field.required
         ]
-        return b"{" + inner + (b"," + inner).join(fields) + new_line + b"}"
+        return b"{" + inner + (b"," + inner).join(lines) + new_line + b"}"
     if isinstance(part, list) and part and isinstance(part[0], msgspec.Struct):
         return b"[" + inner + (b"," + inner).join(map(_line, part)) + new_line + b"]"
     return _line(part)
