@@ -4,19 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sapwood import CARTClassifier
+from sapwood import CARTClassifier, CARTRegressor
 from sapwood.data.examples import examples_for
 from sapwood.draw.charts import usual_range
 from sapwood.draw.colours import INK
 from sapwood.draw.layout import tidy
 from sapwood.draw.typography import TextStyle, estimate
-from sapwood.draw.picture import Options, Picture
+from sapwood.draw.picture import Options, compose
 from sapwood.draw.scene import Box, Line, Text
 from tests.explain import trees
 
 
 def scene_of(model, **options):
-    return Picture(model.tree_, Options(**options), estimate).scene()
+    return compose(model.tree_, Options(**options))
 
 
 def texts(scene, role=None):
@@ -55,8 +55,10 @@ def test_the_layout_is_tidy_and_tight(seed):
 @pytest.mark.parametrize("direction", ["down", "right"])
 def test_nothing_overlaps_and_text_stays_in_its_box(seed, direction):
     model, X, y = trees.random_case(seed, trees.ALL_ROUTES, classify=seed % 2 == 0)
+    if seed % 6 == 0:
+        model = trees.with_event(model, 1)
     examples = examples_for(model.tree_.schema, X, y) if seed % 4 < 2 else None
-    scene = scene_of(model, direction=direction, examples=examples, row=X.iloc[0], impurity=True, max_leaves=12)
+    scene = scene_of(model, direction=direction, examples=examples, row=X.iloc[0], impurity=True, max_leaves=12, shape="slide" if seed % 3 == 1 else None)
     frames = []
     for group in (group for group in scene.groups if group.role != "edge"):
         written = [extent(group, shape) for shape in group.shapes if isinstance(shape, Text)]
@@ -64,16 +66,17 @@ def test_nothing_overlaps_and_text_stays_in_its_box(seed, direction):
             frames += written
             continue
         frames.append(extent(group, next(s for s in group.shapes if isinstance(s, Box) and s.y == 0)))
-        assert all(inside(text, frames[-1]) for text in written)
+        assert all(inside(text, frames[-1]) for text in written if text[1] > frames[-1][1])
+        frames[-1][1] = min(frames[-1][1], *(text[1] for text in written))  # a node's number sits on its top edge
     assert all(inside(frame, np.array([0, 0, scene.width, scene.height])) for frame in frames)
     for one, other in combinations(frames, 2):
         assert (one[2:] <= other[:2]).any() or (other[2:] <= one[:2]).any()
 
 
-def test_a_node_shows_true_counts_and_an_edge_its_rows_and_gaps():
+def test_a_node_shows_true_counts_and_an_edge_its_rows_and_missing_values():
     X, y = pd.DataFrame({"x": [1] * 5 + [np.nan] + [2] * 2}), list("aaaabbbb")
     scene = scene_of(CARTClassifier(class_weight={"b": 2}).fit(X, y), impurity=True)
-    assert texts(scene, "answer") == ["≤ 1", "> 1 or missing"]
+    assert texts(scene, "answer") == ["≤ 1.5", "> 1.5 or missing"]
     assert texts(scene, "node")[:5] == ["x?", "8 rows", "Gini 0.444", "4", "4"]
     edges = [group.shapes for group in scene.groups if group.role == "edge"]
     first, second = (sum(stripe.points[-1][0] - stripe.points[0][0] for stripe in edge) for edge in edges)
@@ -83,7 +86,7 @@ def test_a_node_shows_true_counts_and_an_edge_its_rows_and_gaps():
 def test_a_huge_tree_is_folded_and_says_so():
     scene = scene_of(trees.chain(3000)[0], max_leaves=10)
     assert "2,992 leaves folded" in texts(scene)
-    assert "The tree is folded: 9 of its 3,001 leaves are shown." in texts(scene)
+    assert "The tree is folded: it has 3,001 leaves, and shows 9." in texts(scene)
     assert "folded" not in "".join(texts(scene_of(trees.chain(9)[0], max_leaves=10)))
 
 
@@ -131,3 +134,74 @@ def test_wrapping():
     assert pen.wrap("new car, used car", 65, is_list=True) == ["new car,", "used car"]
     assert pen.wrap("一二三四五", 30) == ["一二三", "四五"]
     assert pen.wrap("x" * 10_000, 50, 2)[-1].endswith("…")
+
+
+def fills(scene):
+    """The colour of each leaf's heading."""
+    leaves = [g for g in scene.groups if g.role == "node" and not g.shapes[0].stroke]
+    return {leaf.node: leaf.shapes[1].fill for leaf in leaves}
+
+
+@pytest.fixture(scope="module")
+def credit():
+    return CARTClassifier(prune=False, max_depth=2, min_samples_leaf=100).fit(*trees.loans())
+
+
+def test_leaves_are_darker_the_higher_their_rate(credit):
+    scene, rules = scene_of(credit), credit.rules().sort_values("rate")
+    lightness = [sum(bytes.fromhex(fills(scene)[leaf][1:])) for leaf in rules.leaf]
+    assert (np.diff(lightness) < 0).all()
+    assert f"lift {rules.lift.max():.2f}" in texts(scene)
+    assert "Every leaf answers good; what differs is the rate." in texts(scene)
+
+
+def test_every_node_shows_its_number(credit):
+    for numbers in (None, 10 * np.arange(credit.tree_.n_nodes)):
+        nodes = [group for group in scene_of(credit, numbers=numbers).groups if group.role == "node"]
+        assert [group.shapes[-1].text for group in nodes] == [str(group.node) for group in nodes]
+    assert nodes[-1].node == 10 * (credit.tree_.n_nodes - 1)
+
+
+def test_the_users_title_names_and_colours(credit):
+    scene = scene_of(credit, title="Who defaults?", class_names={"bad": "in default"}, colors=["white", "#ff0000"])
+    assert scene.title == texts(scene, "caption")[0] == "Who defaults?"
+    assert "bad" not in " ".join(texts(scene))
+    assert {"#ffffff", "#ff0000"} <= set(fills(scene).values())
+    three = CARTClassifier(prune=False).fit([[0], [1], [2]], [0, 1, 2])
+    assert "#008080" in fills(scene_of(three, colors={2: "teal"})).values()
+    assert {"x", "y", "z"} <= set(texts(scene_of(three, class_names=["x", "y", "z"])))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"colors": {"bad": '"/><script>'}}, "not a colour"),
+        ({"colors": {"Bad": "red"}}, "not among the classes"),
+        ({"class_names": ["one"]}, "an item for each"),
+        ({"shape": "wide"}, "shape must be"),
+        ({"shape": (1, 0)}, "shape must be"),
+    ],
+)
+def test_bad_options(credit, options, message):
+    with pytest.raises(ValueError, match=message):
+        scene_of(credit, **options)
+
+
+@pytest.mark.parametrize(("shape", "aspect"), [("slide", 16 / 9), ("4:3", 4 / 3), ("A4", 210 / 297), ((1, 1), 1)])
+def test_a_page_has_its_shape_and_print_that_can_be_read(credit, shape, aspect):
+    for model in (credit, CARTClassifier(prune=False).fit(*trees.loans()), CARTClassifier().fit([[1]], [1])):
+        scene = scene_of(model, shape=shape)
+        assert scene.width / scene.height == pytest.approx(aspect)
+        assert max(scene.width, scene.height) <= 1400
+
+
+def test_nodes_can_be_revealed():
+    shown = [group.node for group in scene_of(trees.chain(50)[0], max_leaves=4, reveal=[61]).groups]
+    assert 61 in shown
+
+
+def test_a_target_axis_says_where_outliers_are_gathered():
+    X, y = np.arange(41.0)[:, None], np.append(np.arange(40.0), 1e6)
+    model = CARTRegressor(prune=False, max_depth=1, min_samples_leaf=10).fit(X, y)
+    scene = scene_of(model, examples=examples_for(model.tree_.schema, X, y))
+    assert "≥ 39" in [s.text for s in next(g for g in scene.groups if g.role == "node").shapes if isinstance(s, Text)]

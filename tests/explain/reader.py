@@ -1,9 +1,12 @@
 """A reader who knows only the printed words, and follows them for one row."""
 
 import datetime as dt
+import operator
 import re
 
 import pandas as pd
+
+SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def _value(text):
@@ -15,9 +18,10 @@ def meets(clause, row):
     clause = clause.removeprefix("(").removesuffix(")")
     said = clause.endswith(" or missing")
     words = clause.removesuffix(" or missing").split(" ")
-    if words[1] == "<":
-        low, _, name, _, high = words
-        return (said or None) if pd.isna(row[name]) else _value(low) < row[name] <= _value(high)
+    if len(words) == 5 and words[1] in SIGNS:
+        low, first, name, second, high = words
+        x = row[name]
+        return (said or None) if pd.isna(x) else SIGNS[first](_value(low), x) and SIGNS[second](x, _value(high))
     x, sign, rest = row[words[0]], words[1], " ".join(words[2:])
     if sign == "is":
         return {"missing": pd.isna(x), "not missing": not pd.isna(x), "anything": True, "impossible": False}[rest]
@@ -27,12 +31,12 @@ def meets(clause, row):
         return x == (rest if isinstance(x, str) else _value(rest))
     if sign in ("in", "not"):
         return (x in rest.removeprefix("in ").strip("{}").split(", ")) == (sign == "in")
-    return (x <= _value(rest)) == (sign == "<=")
+    return SIGNS[sign](x, _value(rest))
 
 
 def follow(text, row):
     """The answer that the printed tree gives, by its branches and its note on missing values."""
-    pattern = r"^(.*)[├└]─ (.*?)(?: → (\S+))? \((?:\S+ of )?(no|[\d,]+) rows?\)$"
+    pattern = r"^(.*)[├└]─ \[\d+\] (.*?)(?: → (\S+))? \((?:\S+ of )?(no|[\d,]+) rows?\)$"
     lines = [(len(m[1]) // 3, m[2], m[3], m[4]) for m in re.finditer(pattern, text, re.MULTILINE)]
     depth, start = 0, 0
     while True:

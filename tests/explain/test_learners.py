@@ -72,9 +72,9 @@ def test_c45_says_why_a_higher_ratio_lost():
     assert sheet.note["foreign_worker"] == "ruled out: its gain is below the average"
 
 
-def test_id3_prints_the_answer_for_a_row_that_stops():
-    model = sapwood.ID3Classifier().fit(pd.DataFrame({"c": list("uuv")}), list("aab"))
-    assert model.to_text().startswith(f"y (3 rows; if missing: {model.explain({'c': None}).prediction})")
+def test_the_answer_for_a_row_that_stops_is_printed():
+    model = trees.with_tree(sapwood.ID3Classifier().fit(pd.DataFrame({"c": list("uuv")}), list("aab")), missing_seen=[1, 0, 0])
+    assert model.to_text().startswith(f"y (3 rows: 1 b, 2 a; if missing: {model.explain({'c': None}).prediction})")
 
 
 def test_a_printed_equation_gives_the_prediction():

@@ -32,7 +32,7 @@ def test_it_agrees_with_predict(seed, classify):
         ("blend", "pink", "blend", "% as if colour"),
     ],
 )
-def test_it_says_how_a_gap_was_handled(route, cell, how, words):
+def test_it_says_how_a_missing_value_was_handled(route, cell, how, words):
     rng = np.random.default_rng(1)
     X = trees.table(rng, gaps=0)[["colour"]]
     explanation = trees.random_model(rng, X, np.arange(len(X)) % 2, (route,), 1).explain({"colour": cell})
@@ -52,7 +52,7 @@ def test_a_value_on_or_near_the_threshold(x, line):
     assert line in CARTClassifier(prune=False).fit([[2], [4]], ["a", "b"]).explain([x])
 
 
-def test_a_fraction_in_a_column_of_whole_numbers_sees_the_exact_threshold():
+def test_a_fraction_in_a_column_of_whole_numbers():
     assert "x0 is 2.25, so x0 <= 2.5" in CARTClassifier(prune=False).fit([[2], [3]], ["a", "b"]).explain([2.25])
 
 

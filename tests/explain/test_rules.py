@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from sapwood import CARTClassifier, CARTRegressor
 from sapwood.data.encode import encode
+from sapwood.data.examples import examples_for
 from sapwood.explain.rules import reasons
+from sapwood.learn.recount import recounted
 from tests import reference
 from tests.explain import trees
 from tests.explain.reader import meets
@@ -21,7 +25,7 @@ def test_each_row_meets_the_rule_of_its_leaf_and_no_other(seed):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_takes_missing_names_the_gaps_that_can_reach_a_leaf(seed):
+def test_takes_missing_names_the_missing_values_that_can_reach_a_leaf(seed):
     model, _, _ = trees.random_case(seed, ("branch", "surrogate", "blend"), gaps=0)
     X, rules = trees.new_rows(seed), model.rules().set_index("leaf")
     for row, leaf in zip(X.to_dict("records"), model.apply(X), strict=True):
@@ -44,12 +48,16 @@ def test_a_reason_is_true_of_its_row(seed):
 def test_conditions_on_one_feature_are_merged():
     X = pd.DataFrame({"age": range(20)})
     rules = CARTClassifier(prune=False).fit(X, X.age.between(6, 13) | (X.age == 17)).rules()
-    assert rules.rule.tolist() == ["age <= 5", "5 < age <= 13", "13 < age <= 16", "age = 17", "age > 17"]
+    assert rules.rule.tolist() == ["age <= 5.5", "5.5 < age <= 13.5", "13.5 < age <= 16.5", "16.5 < age <= 17.5", "age > 17.5"]
 
 
-def test_given_fractions_bring_back_the_exact_threshold():
-    model = CARTClassifier(prune=False).fit([[2], [3]], ["a", "b"])
-    assert model.rules([[2.25]]).rule.tolist() == ["x0 <= 2.5", "x0 > 2.5"]
+def test_a_rule_selects_the_new_rows_that_predict_sends_there():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.integers(18, 30, 200), "flag": rng.integers(0, 2, 200)})
+    model = CARTClassifier(prune=False).fit(X, rng.random(200) < 0.5)
+    new = X + rng.choice([-0.5, -0.3, 0.3, 0.5, 0.7], X.shape)
+    for rule in model.rules().itertuples():
+        assert new.eval(rule.rule).tolist() == (model.apply(new) == rule.leaf).tolist()
 
 
 @pytest.mark.parametrize("part", ["train", "test"])
@@ -62,8 +70,36 @@ def test_figures_agree_with_grouping_by_leaf(part):
     assert rules.share.sum() == pytest.approx(1)
     assert rules.rate_bad.tolist() == pytest.approx(rates["bad"].tolist())
     assert rules.prediction[model.apply(X)].tolist() == model.predict(X).tolist()
-    lifts = [rates.loc[leaf, label] / (y == label).mean() for leaf, label in rules.prediction.items()]
-    assert rules.lift.tolist() == pytest.approx(lifts)
+    assert rules.rate.tolist() == rules.rate_bad.tolist()
+    assert rules.events.tolist() == (y == "bad").groupby(model.apply(X)).sum().tolist()
+    assert rules.lift.tolist() == pytest.approx(rates["bad"] / (y == "bad").mean())
+
+
+def test_without_an_event_the_rate_is_that_of_the_answer():
+    X, y = reference.table("iris")
+    model = CARTClassifier(prune=False, max_depth=2).fit(X, y)
+    right = (y == model.predict(X)).groupby(model.apply(X)).mean()
+    assert model.rules().set_index("leaf").rate.to_dict() == pytest.approx(right.to_dict())
+
+
+def test_the_models_weight_column_is_used_when_the_table_has_it():
+    table = pd.DataFrame({"x": [1, 1, 2, 2], "y": [0.5, 2.5, 1.5, 9.5], "w": [9.5, 1, 4, 1]})
+    model = CARTRegressor(prune=False).fit(table[["x"]], table.y, table.w)
+    model.tree_ = replace(model.tree_, schema=replace(model.tree_.schema, weight="w"))
+    figures = ["weight", "share", "mean", "lift"]
+    pd.testing.assert_frame_equal(model.rules(table, table.y)[figures], model.rules()[figures])
+    assert model.rules(table).share.tolist() == pytest.approx([10.5 / 15.5, 5 / 15.5])
+    assert model.rules(table, table.y, np.ones(4))["mean"].tolist() == [1.5, 5.5]
+    pd.testing.assert_frame_equal(model.worksheet(table, table.y), model.worksheet(table, table.y, sample_weight=table.w))
+
+
+def test_each_leafs_median_and_range():
+    X, y = reference.table("cpu")
+    model = CARTRegressor(prune=False, max_depth=2).fit(X, y)
+    model = trees.model_of(recounted(model.tree_, examples_for(model.tree_.schema, X, y)))
+    for rules, rows in ((model.rules(), slice(None)), (model.rules(X[::2], y[::2]), slice(None, None, 2))):
+        expected = y[rows].groupby(model.apply(X[rows])).agg(["median", "min", "max"])
+        np.testing.assert_allclose(rules.set_index("leaf").loc[expected.index, expected.columns], expected)
 
 
 def test_regression_on_weighted_new_rows():
@@ -83,4 +119,4 @@ def test_rows_that_stop_at_a_question_are_counted(seed):
 
 def test_one_leaf_and_thousands_deep():
     assert CARTClassifier().fit([[1], [1]], [0, 0]).rules().rule.tolist() == ["every row"]
-    assert trees.chain(3000)[0].rules().rule[2999] == "x = 2999"
+    assert trees.chain(3000)[0].rules().rule[2999] == "2998.5 < x <= 2999.5"

@@ -1,18 +1,16 @@
-import ast
 import datetime as dt
 import re
-from pathlib import Path
-from string import Formatter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
+from sklearn.tree import DecisionTreeClassifier
 
 import sapwood
 from sapwood import CARTClassifier, CARTRegressor
 from sapwood.explain import spelling
-from sapwood.explain.chinese import CHINESE
 from tests import reference
 from tests.explain import trees
 from tests.explain.reader import follow
@@ -25,14 +23,12 @@ def whole_tree(x, y, **settings):
 def test_a_small_tree_in_full():
     X, y = reference.table("weather.nominal")
     assert CARTClassifier(max_depth=2).fit(X, y).to_text().splitlines() == [
-        "play (14 rows)",
-        "├─ outlook = overcast → yes (100% of 4 rows)",
-        "└─ outlook in {rainy, sunny} (10 rows)",
-        "   ├─ humidity = high → no (80% of 5 rows)",
-        "   └─ humidity = normal → yes (80% of 5 rows)",
+        "play (14 rows: 9 yes, 5 no)",
+        "├─ [1] outlook = overcast → yes (4 rows: 4 yes)",
+        "└─ [2] outlook in {rainy, sunny} (10 rows: 5 yes, 5 no)",
+        "   ├─ [3] humidity = high → no (5 rows: 1 yes, 4 no)",
+        "   └─ [4] humidity = normal → yes (5 rows: 4 yes, 1 no)",
         "",
-        "Unless a branch says otherwise, a missing value takes the branch with most rows.",
-        "A category that no branch takes counts as missing.",
         "The table is too small to cross-validate, so the tree was kept whole.",
     ]
 
@@ -42,8 +38,9 @@ def test_following_the_words_gives_the_models_answer(seed):
     model, X, _ = trees.random_case(seed, ("branch", "own"))
     if model.get_n_leaves() > 1:
         rows = trees.table(np.random.default_rng(seed + 99), 120, gaps=0).astype(object)
-        rows = pd.concat([X.head(60).astype(object), rows.mask(np.random.default_rng(0).random(rows.shape) < 0.2)])
-        text = model.to_text()
+        text, blank = model.to_text(), np.random.default_rng(0).random(rows.shape) < 0.2
+        rows["age"] += np.random.default_rng(0).random(len(rows))  # training had only whole numbers
+        rows = pd.concat([X.head(60).astype(object), rows.mask(blank & model.tree_.missing_seen.any())])
         assert [follow(text, row) for row in rows.to_dict("records")] == model.predict(rows).tolist()
 
 
@@ -57,10 +54,11 @@ def test_a_printed_threshold_separates_the_rows(pair):
     ("x", "words"),
     [
         ([1.9, 3.0], "x <= 2.45 "),
-        ([2, 3], "x <= 2 "),
-        ([-3, -2], "x > -3 "),
-        ([False, True], "x = False "),
-        (pd.to_datetime(["2020-01-01", "2020-01-04"]), "x <= 2020-01-02 "),
+        ([2, 3], "x <= 2.5 "),
+        ([-3, -2], "x > -2.5 "),
+        ([False, True], "x = no "),
+        ([0, 1], "x = yes "),
+        (pd.to_datetime(["2020-01-01", "2020-01-04"]), "x < 2020-01-03 "),
         (pd.to_datetime(["2020-01-01 08:00", "2020-01-01 09:00"]), "x <= 2020-01-01 08:30:00 "),
         (pd.to_datetime(["2020-07-01 08:00", "2020-07-01 09:00"]).tz_localize("Europe/Paris"), "08:30:00+02:00 "),
         ([dt.time(8), dt.time(9)], "x <= 08:30:00 "),
@@ -96,14 +94,14 @@ def test_means_far_from_zero_are_told_apart():
 
 def test_costs_change_the_answer_but_not_the_rate():
     text = whole_tree([1] * 4, "aaab", costs={("b", "a"): 10}).to_text()
-    assert text.startswith("y → b (25% of 4 rows)")
+    assert text.startswith("y → b (4 rows: 1 b, 3 a)")
     assert "least expected cost" in text
 
 
-def test_surrogates_are_listed_where_there_were_gaps():
+def test_surrogates_are_listed_where_there_were_missing_values():
     X = pd.DataFrame({"a": [1, 2, 3, 4, 5, 6, 7, 8, np.nan], "b": [8, 7, 6, 2, 4, 3, 5, 1, 1]})
     text = CARTClassifier(prune=False, missing="surrogate", max_depth=1).fit(X, list("ppppqqqqp")).to_text()
-    assert "(without a, the first known of these decides, and true means branch 1: b > 5;" in text
+    assert "(without a, the first known of these decides, and true means node 1: b > 5.5;" in text
 
 
 def test_names_appear_literally():
@@ -139,23 +137,67 @@ def test_a_share_is_all_or_nothing_only_if_it_is(share, text):
     assert spelling.percent(share) == text
 
 
-def test_chinese_has_no_english_left():
-    X, y = trees.watermelon()
-    model = CARTClassifier().fit(X, y)
-    row = X.iloc[0].to_dict() | {"纹理": None}
-    texts = [model.to_text(lang="zh"), model.explain(row, lang="zh"), *model.rules(lang="zh").rule]
-    assert not re.search("[A-Za-z]", "".join([*texts, *model.worksheet(X, y, 1, lang="zh").note]))
+def test_a_table_with_no_missing_values_has_no_word_on_them():
+    X, y = reference.table("weather.nominal")
+    for model in (CARTClassifier(), sapwood.ID3Classifier(), sapwood.C45Classifier()):
+        assert "missing" not in model.fit(X, y).to_text() + model.to_dot()
+        assert "missing" in model.fit(X.assign(outlook=X.outlook.mask(X.index == 0)), y).to_text()
 
 
-def test_every_fixed_word_is_translated_and_every_translation_used():
-    said, constants = set(), set()
-    for path in Path(sapwood.__file__).parent.rglob("*.py"):
-        for node in ast.walk(ast.parse("" if path.name == "chinese.py" else path.read_text("utf-8"))):
-            if isinstance(node, ast.Constant):
-                constants.add(node.value)
-            elif isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] == "say":
-                said.update(first.value for first in node.args[:1] if isinstance(first, ast.Constant))
-    assert said - CHINESE.keys() == set()
-    assert CHINESE.keys() - constants == set()
-    for pair in CHINESE.items():
-        assert len({sum(field is not None for _, field, _, _ in Formatter().parse(text)) for text in pair}) == 1
+@pytest.mark.parametrize(
+    "levels",
+    [["2 m", "5 m", "10 m"], ["B2", "b5", "B10"], ["-3", "0.25", "0.5"], pd.Categorical(list("SML"), list("SML"))],
+)
+def test_levels_are_in_their_declared_or_natural_order(levels):
+    X = pd.DataFrame({"x": levels})
+    model = sapwood.ID3Classifier(categorical_features=["x"]).fit(X, list("abc"))
+    assert re.findall(r"x = (.*) →", model.to_text()) == list(levels)
+    assert model.worksheet(X, list("abc")).split["x"] == " | ".join(levels)
+    assert [model.explain({"x": level}).prediction for level in levels] == list("abc")
+
+
+def test_a_long_list_keeps_its_largest_levels():
+    towns = [f"a{k}" for k in range(20)] + ["york"] * 30 + [f"b{k}" for k in range(20)] + ["zurich"] * 30
+    model = whole_tree(towns * 2, ["in"] * 50 + ["out"] * 50 + ["in"] * 50 + ["out"] * 50, max_depth=1)
+    assert re.search(r"york and 13 more", model.explain({"x": "a3"}))
+
+
+def test_a_date_holds_at_any_time_of_day():
+    model = whole_tree(pd.to_datetime(["2020-01-01", "2020-01-04"]), "ab")
+    new = pd.DataFrame({"x": pd.date_range("2020-01-01", "2020-01-05", freq="7h")})
+    sign, day = re.search(r"x (\S+) (\S+) → a", model.to_text()).groups()
+    assert new.eval(f"x {sign} '{day}'").tolist() == (model.predict(new) == "a").tolist()
+
+
+def test_the_notes_state_how_values_are_read():
+    X = pd.DataFrame({"income": [10, 20, 30, 40] * 2, "city": ["Paris"] * 4 + ["Rome"] * 4})
+    model = CARTClassifier(prune=False).fit(X, list("aabbcccc"))
+    income, city = model.tree_.schema.columns
+    columns = replace(income, missing_codes=(-999.0,)), replace(city, spellings=(("paris ", "Paris"),))
+    model = trees.with_tree(model, schema=replace(model.tree_.schema, columns=columns))
+    for notes in (model.to_text(), " ".join(model.rules().attrs["notes"])):
+        assert "Counted as missing in income: -999." in notes
+        assert "In city, 'paris ' is read as 'Paris'." in notes
+    explained = model.explain({"income": -999, "city": "paris "})
+    assert "income is -999, a code for missing" in explained
+    assert [step.how for step in explained.steps] == ["value", "missing", "leaf"]
+
+
+def test_an_imported_tree_says_once_that_its_cuts_are_float32():
+    X = pd.DataFrame({"width": [0.2, 0.6, 1.0, 1.4]})
+    text = sapwood.from_sklearn(DecisionTreeClassifier().fit(X, list("abbc"))).to_text()
+    assert not re.search(r"\d{9}", text)
+    assert text.count("float32") == 1
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [(0, "0%"), (0.0004, "0.04%"), (0.00042, "0.042%"), (0.05, "5%"), (0.1925, "19.2%"), (0.9996, "99.96%"), (1, "100%")],
+)
+def test_a_rate_has_digits_enough(share, text):
+    assert spelling.rate(share) == text
+
+
+@pytest.mark.parametrize(("p", "text"), [(0.0312, "0.031"), (1.26e-30, "1.3e-30"), (9.99e-8, "1.0e-7")])
+def test_p_values(p, text):
+    assert spelling.p_value(np.log(p)) == text

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import entropy
 
-from sapwood import CARTClassifier, CARTRegressor
+from sapwood import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier
 from tests import reference
 from tests.explain import trees
 
@@ -22,20 +22,46 @@ TEXTBOOK = {
 @pytest.mark.parametrize("feature", TEXTBOOK)
 def test_the_textbooks_roots(feature):
     X, y = reference.table("weather.nominal") if feature.isascii() else trees.watermelon()
-    sheet = CARTClassifier().fit(X, y).worksheet(X, y)
+    sheet = ID3Classifier().fit(X, y).worksheet(X, y)
     assert sheet.loc[feature, FIGURES].tolist() == pytest.approx(TEXTBOOK[feature], abs=6e-5)
+    sheet = CARTClassifier().fit(X, y).worksheet(X, y)
+    figures = ["gain_per_level", "gain_ratio_per_level", "gini_per_level", "gini"]
+    assert sheet.loc[feature, figures].tolist() == pytest.approx(TEXTBOOK[feature], abs=6e-5)
+
+
+@pytest.mark.parametrize("model", [CARTClassifier(min_samples_leaf=40), ID3Classifier(), C45Classifier()], ids=repr)
+def test_a_lines_figures_are_those_of_its_split(model):
+    X, y = reference.table("credit-g")
+    X = X[["duration", "age", "housing", "personal_status"]]
+    for name, line in model.fit(X, y).worksheet(X, y).iterrows():
+        answers = line.split.split(" | ")
+        if answers[0].startswith("<= "):
+            branch = X[name] > float(answers[0][3:])
+        else:
+            branch = X[name].map({level: answer for answer in answers for level in answer.split(", ")})
+        counts = pd.crosstab(branch, y)
+        left = np.average(entropy(counts, base=2, axis=1), weights=counts.sum(axis=1))
+        assert line.gain == pytest.approx(entropy(counts.sum(), base=2) - left)
+        assert line.split_information == pytest.approx(entropy(counts.sum(axis=1), base=2))
+
+
+def test_on_other_rows_the_chosen_line_is_the_trees_own_split():
+    X = pd.DataFrame({"x": range(10)})
+    line = CARTClassifier().fit(X, X.x > 4).worksheet(X, X.x > 6).loc["x"]
+    assert (line.split, line.split_information) == ("<= 4.5 | > 4.5", 1)
+    assert line.note == "chosen; on these rows its best split is <= 6.5 | > 6.5"
 
 
 def test_numbers_against_trying_every_threshold():
     X, y = reference.table("wine")
-    sheet = CARTClassifier().fit(X, y).worksheet(X, y)
+    sheet = CARTClassifier(criterion="entropy").fit(X, y).worksheet(X, y)
     for name in X.columns[:4]:
         sides = [[y[X[name] <= cut], y[X[name] > cut]] for cut in np.unique(X[name])[:-1]]
         left = min(sum(len(s) * entropy(s.value_counts(), base=2) for s in pair) for pair in sides) / len(y)
         assert sheet.gain[name] == pytest.approx(sheet.attrs["entropy"] - left)
 
 
-def test_gaps_scale_the_gain_and_count_as_a_branch():
+def test_missing_values_scale_the_gain_and_count_as_a_branch():
     X, y = pd.DataFrame({"c": ["u", "u", "v", "v", None, None]}), list("aabbab")
     line = CARTClassifier().fit(X, y).worksheet(X, y).loc["c"]
     assert [line.known, line.gain, line.split_information] == pytest.approx([2 / 3, 2 / 3, np.log2(3)])
@@ -44,7 +70,7 @@ def test_gaps_scale_the_gain_and_count_as_a_branch():
 def test_regression_against_group_means():
     X, y = reference.table("penguins-mass")
     sheet = CARTRegressor().fit(X, y).worksheet(X, y)
-    assert sheet.error_reduction["species"] == pytest.approx(y.groupby(X.species).transform("mean").var(ddof=0))
+    assert sheet.error_reduction_per_level["species"] == pytest.approx(y.groupby(X.species).transform("mean").var(ddof=0))
     gentoo = y.groupby(X.species == "Gentoo").transform("mean").var(ddof=0)
     assert sheet.error_reduction_two_way["species"] == pytest.approx(gentoo)
 
@@ -76,7 +102,7 @@ def test_ties_and_reasons():
         model = CARTClassifier(min_samples_leaf=2).fit(X, y)
     sheet = model.worksheet(X, y)
     assert sheet.tied.tolist() == [True, True, False, False, False, False]
-    assert sheet.split["a"] == "<= 5 | > 5"
+    assert sheet.split["a"] == "<= 5.5 | > 5.5"
     assert sheet.note.tolist() == [
         "chosen: the first of equals",
         "ties with a",

@@ -96,6 +96,19 @@ def with_tree(model, **changes):
     return model_of(replace(model.tree_, **changes))
 
 
+def with_event(model, event):
+    schema = model.tree_.schema
+    return with_tree(model, schema=replace(schema, target=replace(schema.target, event=event)))
+
+
+def loans(n_rows=2000):
+    """About 5% bad loans, with more among the young and those who rent."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.integers(18, 80, n_rows), "home": rng.choice(["own", "rent"], n_rows)})
+    bad = rng.random(n_rows) < 0.01 + 0.12 * (X.age < 30) + 0.04 * (X.home == "rent")
+    return X, pd.Series(np.where(bad, "bad", "good"), name="loan")
+
+
 def random_case(seed, routes, classify=True, gaps=0.15):
     rng = np.random.default_rng(seed)
     X = table(rng, gaps=gaps)

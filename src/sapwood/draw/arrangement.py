@@ -19,7 +19,7 @@ STUB = 9  # of edge between an answer and its card
 SHORTEST_BEND, LONGEST_BEND = 30, 130
 BEND_SLOPE = 0.16  # the further an edge goes across, the more room it gets to bend
 WIDEST_EDGE, THINNEST_EDGE = 38, 1.3
-MOST_SPREAD = 60
+MOST_SPREAD = 60  # the most that is added between neighbours or levels to fill a page
 TUCK = 1  # an edge's ends lie under the cards
 
 
@@ -37,19 +37,25 @@ class Item:
 
 
 class Arrangement:
-    """The places of items, listed breadth first.
+    """The places of items, listed breadth first. ``sideways`` is for a tree that grows to the right."""
 
-    ``sideways`` is for a tree that grows to the right. To fill a page, ``wider`` is added between neighbours and
-    ``longer`` between levels.
-    """
-
-    def __init__(self, items: list[Item], sideways: bool, wider: float = 0, longer: float = 0) -> None:
-        self.items, self.sideways, self.longer = items, sideways, longer
-        breadths = [max(self._breadth(item.card), self._breadth(item.answer)) for item in items]
-        self.centres = tidy([item.children for item in items], breadths, GAP + wider)
+    def __init__(self, items: list[Item], sideways: bool) -> None:
+        self.items, self.sideways = items, sideways
+        self._place(GAP)
         self.answers_start, self.cards_start, self.cards_end = self._bands()
-        breadth = max(centre + own / 2 for centre, own in zip(self.centres, breadths, strict=True))
-        self.width, self.height = (self.cards_end[-1], breadth) if sideways else (breadth, self.cards_end[-1])
+
+    def _place(self, gap: float) -> None:
+        breadths = [max(self._breadth(item.card), self._breadth(item.answer)) for item in self.items]
+        self.centres = tidy([item.children for item in self.items], breadths, gap)
+        self.breadth = max(centre + own / 2 for centre, own in zip(self.centres, breadths, strict=True))
+
+    @property
+    def width(self) -> float:
+        return self.cards_end[-1] if self.sideways else self.breadth
+
+    @property
+    def height(self) -> float:
+        return self.breadth if self.sideways else self.cards_end[-1]
 
     def _breadth(self, card: Card) -> float:
         return card.height if self.sideways else card.width
@@ -65,21 +71,18 @@ class Arrangement:
             card[level] = max(card[level], self._length(item.card))
             for child in item.children:
                 wanted = min(SHORTEST_BEND + BEND_SLOPE * abs(self.centres[child] - centre), LONGEST_BEND)
-                bend[level + 1] = max(bend[level + 1], wanted + self.longer)
+                bend[level + 1] = max(bend[level + 1], wanted)
                 answer[level + 1] = max(answer[level + 1], self._length(self.items[child].answer) + STUB)
         return np.cumsum(np.transpose([bend, answer, card])).reshape(-1, 3).T.tolist()
 
-    def spread(self, width: float, height: float) -> "Arrangement":
-        """The same arrangement, loosened toward a size that it already fits in."""
+    def spread(self, width: float, height: float) -> None:
+        """Loosen the arrangement toward a size that it already fits in."""
         spare = width - self.width, height - self.height
         along, across = spare if self.sideways else spare[::-1]
-        n_ends = sum(not item.children for item in self.items)
-        wider = min(max(across, 0) / n_ends, MOST_SPREAD)
-        loose = Arrangement(self.items, self.sideways, wider)
-        along -= loose.cards_end[-1] - self.cards_end[-1]  # longer bends come with wider missing
-        if along < 0:
-            return self
-        return Arrangement(self.items, self.sideways, wider, min(along / max(self.items[-1].level, 1), MOST_SPREAD))
+        self._place(GAP + min(across / sum(not item.children for item in self.items), MOST_SPREAD))
+        longer = min(along / max(self.items[-1].level, 1), MOST_SPREAD)
+        for band in (self.answers_start, self.cards_start, self.cards_end):
+            band[:] = [end + longer * level for level, end in enumerate(band)]
 
     def card_at(self, place: int) -> Point:
         item = self.items[place]

@@ -206,7 +206,7 @@ class Charts:
         shown = self._grouped(node, commonest)
         names = [self._short(self.wording.level_name(column.levels[code]), WIDEST_LEVEL) for _, code in shown]
         room = max(map(self.style.width, names)) + 5
-        width = max(WIDTH, room + 90)
+        width = max(WIDTH, room + LEAF_WIDTH)
         left, length, top = room - width / 2, width - room, float(TOP)
         rates = _means(codes, y, weight)
         shapes: list[Shape] = []
@@ -224,6 +224,10 @@ class Charts:
             else:
                 shapes += self._strip(y[own], weight[own], left, top, length)
             shapes.append(self.style.write(names[place], left - 5, top, 1))
+            top += LEVEL_HEIGHT
+        if not self.palette.shades:
+            ticks = self._target_ticks(y, *self.target_range)
+            shapes += [self.style.write(tick, left + side * length, top, side) for side, tick in enumerate(ticks)]
             top += LEVEL_HEIGHT
         if rarer := present - len(shown):
             say = self.wording.say

@@ -77,6 +77,7 @@ class Palette:
         self.shades: list[str] = []
         self.scale: Sequence[str] = SCALE
         self.measure = tree.value[:, 0]
+        self.diverging = False  # the middle of the scale is then the root's
         listed = (
             [] if colors is None or isinstance(colors, Mapping) else [colors] if isinstance(colors, str) else colors
         )
@@ -105,12 +106,16 @@ class Palette:
     def _colour_event(self, own: dict[int, str], event: int) -> None:
         colour = own.pop(event, EVENT)
         self.shades, self.shade_of[event] = [next(iter(own.values()), NO_EVENT), colour], 1
+        self.diverging = bool(own)
         self.scale = (self.shades[0], TRACK, colour) if own else _up_to(colour)
         self.measure = self.tree.observed[:, event]
 
     def position(self, node: int) -> float:
         """A node's place on the scale, from 0 to 1. Rates go by their square roots, which keeps low ones apart."""
-        low, own, high = np.array([self.low, self.measure[node], self.high]) ** (0.5 if self.shades else 1)
+        power = 0.5 if self.shades else 1
+        low, overall, own, high = np.array([self.low, self.measure[0], self.measure[node], self.high]) ** power
+        if self.diverging and low < overall < high:
+            return float(np.interp(own, [low, overall, high], [0, 0.5, 1]))
         return float((own - low) / (high - low)) if high > low else 0.5
 
     def on_scale(self, position: float) -> str:

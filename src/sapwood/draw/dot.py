@@ -38,9 +38,9 @@ def _node(wording: Wording, palette: Palette, node: int, opened: bool, impurity:
     tree, say = wording.tree, wording.say
     fill = WHITE if opened and palette.by_class else palette.of(node)
     if opened:
-        lines = [say("{}?", wording.names[tree.feature[node]]), wording.summary(node), *wording.test(node)]
+        lines = [say("{}?", wording.names[tree.feature[node]]), *wording.figures(node), *wording.test(node)]
     else:
-        lines = [*(wording.equation(node) if tree.equations else [wording.answer(node)]), wording.support(node)]
+        lines = [*(wording.equation(node) if tree.equations else [wording.answer(node)]), *wording.figures(node, True)]
     if tree.counts is not None and wording.event is None and 0 < np.count_nonzero(tree.counts[node]) <= MOST_COUNTS:
         lines.append(wording.counts(node))
     if impurity:

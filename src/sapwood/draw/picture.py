@@ -166,7 +166,7 @@ class Picture:
         else:
             width = max(width, (top + places.height + foot) * aspect - 2 * MARGIN)
             height = (width + 2 * MARGIN) / aspect - top - foot
-            places = places.spread(width, height)
+            places.spread(width, height)
         x, y = MARGIN + (width - places.width) / 2, top + (height - places.height) / 2
         groups = [
             *(group._replace(x=group.x + x, y=group.y + y) for group in self._groups(places)),

@@ -23,7 +23,7 @@ def notes(wording: Wording, inner: np.ndarray) -> list[str]:
 def _on_figures(wording: Wording) -> Iterator[str]:
     tree, say = wording.tree, wording.say
     if wording.by_rate and tree.n_nodes > 1:
-        yield say("Lift is a node's rate over that of all rows, {}.", wording.event_rate(0))
+        yield say("Lift is a node's rate divided by the overall rate ({}).", wording.event_rate(0))
     if wording.weighted and wording.exposure is None:
         yield say("Rates, shares, class counts and means use the sample weights.")
     if tree.equations is not None and tree.bounds is not None:

@@ -117,20 +117,27 @@ class Wording(Phrases):
 
     def summary(self, node: int) -> str:
         """A node's training rows: ``19% bad, lift 3.70; 412 rows, share 4.1%``, or only their number."""
-        say, size = self.say, self.size(node)
-        if self.event is None or self.tree.rows[node] == 0:
-            return size
-        if not self.by_rate:
-            return say("{}: {}", size, self.counts(node))
-        if node == 0:
-            return say("{}; {}", self.event_rate(node), size)
-        return say("{}, {}; {}, share {}", self.event_rate(node), self.lift(node), size, self.share(node))
+        return self.say.joined("; ", self.figures(node))
 
     def support(self, node: int) -> str:
-        """The training rows behind a node's answer, and the probability if that is not their rate."""
-        text = self.agreement(node) if self.classes and self.event is None else self.summary(node)
-        aside = self.probability(node) if self.classes else self.other_average(node)
-        return self.say("{}; {}", text, aside) if aside and self.tree.rows[node] > 0 else text
+        """The training rows behind a node's answer, and what sets the prediction apart from them."""
+        return self.say.joined("; ", self.figures(node, answering=True))
+
+    def figures(self, node: int, answering: bool = False) -> list[str]:
+        """The phrases of a node's `summary` or, if it is ``answering``, of its `support`."""
+        say, size = self.say, self.size(node)
+        if self.tree.rows[node] == 0:
+            return [size]
+        if self.event is None:
+            found = [self.agreement(node) if answering and self.classes else size]
+        elif not self.by_rate:
+            found = [say("{}: {}", size, self.counts(node))]
+        elif node == 0:
+            found = [self.event_rate(node), size]
+        else:
+            found = [say("{}, {}", self.event_rate(node), self.lift(node)), say("{}, share {}", size, self.share(node))]
+        aside = answering and (self.probability(node) if self.classes else self.other_average(node))
+        return [*found, aside] if aside else found
 
     def agreement(self, node: int) -> str:
         """How many of a node's rows have the class that it predicts: ``91% of 54 rows``."""
@@ -154,7 +161,8 @@ class Wording(Phrases):
         return self.say("{1} {0}", self.class_noun(k), spelling.rate(rate))
 
     def lift(self, node: int) -> str:
-        rate, overall = self.tree.observed[[node, 0], self.event].tolist()
+        assert self.event is not None
+        rate, overall = self.tree.observed.item(node, self.event), self.tree.observed.item(0, self.event)
         return self.say("lift {}", spelling.lift(rate / overall if overall else 1))
 
     def probability(self, node: int) -> str:

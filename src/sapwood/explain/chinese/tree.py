@@ -53,7 +53,7 @@ WORDS = {
     "{1} {0}": "“{0}”占比{1}",
     "{0} of {1}": "{1}，该类占比{0}",
     "lift {}": "提升度{}",
-    "{}, {}; {}, share {}": "{}，{}；{}，占总体{}",
+    "{}, share {}": "{}，占总体{}",
     "predicted {}": "预测概率{}",
     "class-weighted {}": "按类别权重计为{}",
     "1 leaf": "1 个叶结点",
@@ -76,7 +76,7 @@ WORDS = {
     "without {}, the first known of these decides, and true means node {}: {}": "{}缺失时，看下列条件中第一个能判断的，满足则进入结点{}：{}",
     "{}; failing all, node {}": "{}；都无法判断则进入结点{}",
     # Notes
-    "Lift is a node's rate over that of all rows, {}.": "提升度是结点的比例与总体比例之比（总体中{}）。",
+    "Lift is a node's rate divided by the overall rate ({}).": "提升度是结点的比例与总体比例之比（总体中{}）。",
     "Rates, shares, class counts and means use the sample weights.": "比例、各类计数和均值已按样本权重加权。",
     "What an equation gives is kept between {} and {}.": "方程的结果限定在{}与{}之间。",
     "A prediction is drawn toward the parent node's, most where rows are few (shrinkage {}).": "预测值向父结点收缩，样本越少，收缩越多（收缩强度{}）。",
