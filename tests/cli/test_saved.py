@@ -1,5 +1,6 @@
 """The commands that take a saved model."""
 
+import re
 import runpy
 import sqlite3
 from contextlib import closing
@@ -96,6 +97,33 @@ def test_show_and_rules(run):
     assert (len(counted), sum(rule["rows"] for rule in counted)) == (2, 300)
     run("rules model.json -o rules.csv")
     assert pd.read_csv("rules.csv")["rule"].tolist() == fitted.rules()["rule"].tolist()
+
+
+def test_show_takes_the_pictures_options(run):
+    run(
+        "show model.json -o t.svg --title Risk --class-name bad=late --color bad=crimson --shape slide --direction down"
+    )
+    options = {"class_names": {"bad": "late"}, "colors": {"bad": "crimson"}, "shape": "slide", "direction": "down"}
+    sapwood.load("model.json").draw("same.svg", title="Risk", **options)
+    assert Path("t.svg").read_bytes() == Path("same.svg").read_bytes()
+    assert "% late" in run("show model.json --class-name bad=late").out
+
+
+def test_rules_and_the_worksheet_use_the_weight_column(run):
+    table = pd.DataFrame({"x": [1, 1, 2, 2], "y": [0.5, 2.5, 1.5, 9.5], "w": [9, 1, 9, 1]})
+    table.to_csv("t.csv", index=False)
+    run("fit t.csv -t y --weights w --folds 0 -o weighted.json")
+    assert [rule["lift"] for rule in run("rules weighted.json t.csv --json").json] == pytest.approx(
+        [0.7 / 1.5, 2.3 / 1.5]
+    )
+    assert run("worksheet weighted.json t.csv --json").json[0]["error_reduction"] == pytest.approx(0.8**2)
+
+
+def test_tables_in_chinese_have_no_english_left(run):
+    Path("瓜.csv").write_text("色泽,好瓜\n青绿,是\n青绿,是\n乌黑,否\n浅白,否\n", "utf-8")
+    run("fit 瓜.csv -t 好瓜 -o 瓜.json")
+    for command in ("rules 瓜.json", "rules 瓜.json 瓜.csv", "worksheet 瓜.json 瓜.csv"):
+        assert not re.findall("[A-Za-z]+", run(f"{command} --lang zh").out)
 
 
 def test_explain(run, loans):

@@ -7,11 +7,11 @@ import pytest
 from sapwood import CARTClassifier, CARTRegressor
 from sapwood.data.examples import examples_for
 from sapwood.draw.charts import usual_range
-from sapwood.draw.colours import INK
+from sapwood.draw.colours import INK, RULE
 from sapwood.draw.layout import tidy
-from sapwood.draw.typography import TextStyle, estimate
 from sapwood.draw.picture import Options, compose
 from sapwood.draw.scene import Box, Line, Text
+from sapwood.draw.typography import TextStyle, estimate
 from tests.explain import trees
 
 
@@ -58,7 +58,15 @@ def test_nothing_overlaps_and_text_stays_in_its_box(seed, direction):
     if seed % 6 == 0:
         model = trees.with_event(model, 1)
     examples = examples_for(model.tree_.schema, X, y) if seed % 4 < 2 else None
-    scene = scene_of(model, direction=direction, examples=examples, row=X.iloc[0], impurity=True, max_leaves=12, shape="slide" if seed % 3 == 1 else None)
+    scene = scene_of(
+        model,
+        direction=direction,
+        examples=examples,
+        row=X.iloc[0],
+        impurity=True,
+        max_leaves=12,
+        shape="slide" if seed % 3 == 1 else None,
+    )
     frames = []
     for group in (group for group in scene.groups if group.role != "edge"):
         written = [extent(group, shape) for shape in group.shapes if isinstance(shape, Text)]
@@ -115,7 +123,8 @@ def test_an_outlier_does_not_squeeze_the_chart():
     scene = scene_of(model, examples=examples_for(model.tree_.schema, X, y))
     root = next(group for group in scene.groups if group.role == "node")
     (cut,) = (shape for shape in root.shapes if isinstance(shape, Line) and shape.dashed)
-    assert abs(cut.points[0][0]) < 5
+    axis = next(shape for shape in root.shapes if isinstance(shape, Line) and shape.stroke == RULE)
+    assert abs(cut.points[0][0] - np.mean(axis.points, axis=0)[0]) < 5
     assert "≥ 39" in texts(scene)
 
 

@@ -28,7 +28,9 @@ def test_spaces_stand_only_beside_figures_and_latin_names(template, values, text
     assert speaker("zh")(template, *values) == text
 
 
-@pytest.mark.parametrize("model", [sapwood.CARTClassifier(), sapwood.ID3Classifier(), sapwood.C45Classifier()], ids=repr)
+@pytest.mark.parametrize(
+    "model", [sapwood.CARTClassifier(), sapwood.ID3Classifier(), sapwood.C45Classifier()], ids=repr
+)
 @pytest.mark.parametrize("copies", [1, 3])
 def test_no_english_word_or_punctuation_is_left(model, copies):
     X, y = (part.iloc[list(range(17)) * copies] for part in trees.watermelon())

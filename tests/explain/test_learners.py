@@ -73,7 +73,9 @@ def test_c45_says_why_a_higher_ratio_lost():
 
 
 def test_the_answer_for_a_row_that_stops_is_printed():
-    model = trees.with_tree(sapwood.ID3Classifier().fit(pd.DataFrame({"c": list("uuv")}), list("aab")), missing_seen=[1, 0, 0])
+    model = trees.with_tree(
+        sapwood.ID3Classifier().fit(pd.DataFrame({"c": list("uuv")}), list("aab")), missing_seen=[1, 0, 0]
+    )
     assert model.to_text().startswith(f"y (3 rows: 1 b, 2 a; if missing: {model.explain({'c': None}).prediction})")
 
 

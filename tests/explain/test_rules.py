@@ -6,9 +6,8 @@ import pytest
 
 from sapwood import CARTClassifier, CARTRegressor
 from sapwood.data.encode import encode
-from sapwood.data.examples import examples_for
 from sapwood.explain.rules import reasons
-from sapwood.learn.recount import recounted
+from sapwood.tree.tree import QUANTILE_LEVELS
 from tests import reference
 from tests.explain import trees
 from tests.explain.reader import meets
@@ -48,7 +47,13 @@ def test_a_reason_is_true_of_its_row(seed):
 def test_conditions_on_one_feature_are_merged():
     X = pd.DataFrame({"age": range(20)})
     rules = CARTClassifier(prune=False).fit(X, X.age.between(6, 13) | (X.age == 17)).rules()
-    assert rules.rule.tolist() == ["age <= 5.5", "5.5 < age <= 13.5", "13.5 < age <= 16.5", "16.5 < age <= 17.5", "age > 17.5"]
+    assert rules.rule.tolist() == [
+        "age <= 5.5",
+        "5.5 < age <= 13.5",
+        "13.5 < age <= 16.5",
+        "16.5 < age <= 17.5",
+        "age > 17.5",
+    ]
 
 
 def test_a_rule_selects_the_new_rows_that_predict_sends_there():
@@ -90,13 +95,19 @@ def test_the_models_weight_column_is_used_when_the_table_has_it():
     pd.testing.assert_frame_equal(model.rules(table, table.y)[figures], model.rules()[figures])
     assert model.rules(table).share.tolist() == pytest.approx([10.5 / 15.5, 5 / 15.5])
     assert model.rules(table, table.y, np.ones(4))["mean"].tolist() == [1.5, 5.5]
-    pd.testing.assert_frame_equal(model.worksheet(table, table.y), model.worksheet(table, table.y, sample_weight=table.w))
+    pd.testing.assert_frame_equal(
+        model.worksheet(table, table.y), model.worksheet(table, table.y, sample_weight=table.w)
+    )
 
 
 def test_each_leafs_median_and_range():
     X, y = reference.table("cpu")
     model = CARTRegressor(prune=False, max_depth=2).fit(X, y)
-    model = trees.model_of(recounted(model.tree_, examples_for(model.tree_.schema, X, y)))
+    reached = model.decision_path(X).toarray().T > 0
+    model = trees.with_tree(model, quantiles=[np.quantile(y[rows], QUANTILE_LEVELS) for rows in reached])
+    copies = np.arange(len(y)) % 3 + 1
+    repeated = X.index.repeat(copies)
+    assert model.rules(X, y, copies)["median"].equals(model.rules(X.loc[repeated], y[repeated])["median"])
     for rules, rows in ((model.rules(), slice(None)), (model.rules(X[::2], y[::2]), slice(None, None, 2))):
         expected = y[rows].groupby(model.apply(X[rows])).agg(["median", "min", "max"])
         np.testing.assert_allclose(rules.set_index("leaf").loc[expected.index, expected.columns], expected)

@@ -139,7 +139,7 @@ def test_a_share_is_all_or_nothing_only_if_it_is(share, text):
 
 def test_a_table_with_no_missing_values_has_no_word_on_them():
     X, y = reference.table("weather.nominal")
-    for model in (CARTClassifier(), sapwood.ID3Classifier(), sapwood.C45Classifier()):
+    for model in (CARTClassifier(), sapwood.ID3Classifier(), sapwood.C45Classifier(prune=False)):
         assert "missing" not in model.fit(X, y).to_text() + model.to_dot()
         assert "missing" in model.fit(X.assign(outlook=X.outlook.mask(X.index == 0)), y).to_text()
 
@@ -192,7 +192,15 @@ def test_an_imported_tree_says_once_that_its_cuts_are_float32():
 
 @pytest.mark.parametrize(
     ("share", "text"),
-    [(0, "0%"), (0.0004, "0.04%"), (0.00042, "0.042%"), (0.05, "5%"), (0.1925, "19.2%"), (0.9996, "99.96%"), (1, "100%")],
+    [
+        (0, "0%"),
+        (0.0004, "0.04%"),
+        (0.00042, "0.042%"),
+        (0.05, "5%"),
+        (0.1925, "19.2%"),
+        (0.9996, "99.96%"),
+        (1, "100%"),
+    ],
 )
 def test_a_rate_has_digits_enough(share, text):
     assert spelling.rate(share) == text

@@ -50,6 +50,7 @@ def test_on_other_rows_the_chosen_line_is_the_trees_own_split():
     line = CARTClassifier().fit(X, X.x > 4).worksheet(X, X.x > 6).loc["x"]
     assert (line.split, line.split_information) == ("<= 4.5 | > 4.5", 1)
     assert line.note == "chosen; on these rows its best split is <= 6.5 | > 6.5"
+    assert line.score == pytest.approx(0.42 - 0.48 / 2)
 
 
 def test_numbers_against_trying_every_threshold():
@@ -70,7 +71,9 @@ def test_missing_values_scale_the_gain_and_count_as_a_branch():
 def test_regression_against_group_means():
     X, y = reference.table("penguins-mass")
     sheet = CARTRegressor().fit(X, y).worksheet(X, y)
-    assert sheet.error_reduction_per_level["species"] == pytest.approx(y.groupby(X.species).transform("mean").var(ddof=0))
+    assert sheet.error_reduction_per_level["species"] == pytest.approx(
+        y.groupby(X.species).transform("mean").var(ddof=0)
+    )
     gentoo = y.groupby(X.species == "Gentoo").transform("mean").var(ddof=0)
     assert sheet.error_reduction_two_way["species"] == pytest.approx(gentoo)
 

@@ -1,6 +1,7 @@
 """The methods that look at a fitted tree and explain it. Each imports what it needs when it is called."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -304,10 +305,17 @@ class ExplainMixin:
             return X[name]
         return sample_weight
 
-    def _html_repr(self) -> str:
-        """What a notebook shows, through scikit-learn's hook: the tree once there is one."""
-        if "tree_" not in vars(self):
-            return super()._html_repr()  # type: ignore[misc]
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """What a notebook shows: once there is a tree, its picture in place of scikit-learn's diagram."""
+        bundle = super()._repr_mimebundle_(**options)  # type: ignore[misc]
+        return bundle | {"text/html": self._repr_html_()} if "text/html" in bundle else bundle
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        diagram = super()._repr_html_  # type: ignore[misc]  # raises AttributeError under display="text"
+        return self._picture_html if "tree_" in vars(self) else diagram
+
+    def _picture_html(self) -> str:
         from sapwood.draw.picture import Options
         from sapwood.draw.svg import to_svg
 

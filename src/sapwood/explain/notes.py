@@ -10,9 +10,13 @@ from sapwood.explain.wording import Wording
 from sapwood.tree.tree import BLEND, FORCED, PERSON, STOP
 
 
-def notes(wording: Wording, inner: np.ndarray) -> list[str]:
-    """The notes for a tree of which the branches of the nodes marked ``inner`` are shown."""
-    found = [*_on_figures(wording), *on_answers(wording), *_on_steering(wording, inner), *_on_reading(wording)]
+def notes(wording: Wording, inner: np.ndarray, training_figures: bool = True) -> list[str]:
+    """The notes for a tree of which the branches of the nodes marked ``inner`` are shown.
+
+    Without ``training_figures``, those on the training rows' rates and counts are left out.
+    """
+    found = list(_on_figures(wording)) if training_figures else []
+    found += [*_on_bounds(wording), *on_answers(wording), *_on_steering(wording, inner), *_on_reading(wording)]
     if wording.with_missing:
         found += _on_missing(wording, inner)
     if wording.tree.note == "too_small":
@@ -26,6 +30,10 @@ def _on_figures(wording: Wording) -> Iterator[str]:
         yield say("Lift is a node's rate divided by the overall rate ({}).", wording.event_rate(0))
     if wording.weighted and wording.exposure is None:
         yield say("Rates, shares, class counts and means use the sample weights.")
+
+
+def _on_bounds(wording: Wording) -> Iterator[str]:
+    tree, say = wording.tree, wording.say
     if tree.equations is not None and tree.bounds is not None:
         low, high = (wording.amount(bound) for bound in tree.bounds)
         yield say("What an equation gives is kept between {} and {}.", low, high)

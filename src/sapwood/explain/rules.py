@@ -11,6 +11,7 @@ from sapwood.explain.wording import Wording
 from sapwood.tree import predict
 from sapwood.tree.conditions import Condition, Missing
 from sapwood.tree.target import NumberTarget
+from sapwood.tree.ties import TIE
 from sapwood.tree.tree import QUANTILE_LEVELS, Tree
 
 Path = Mapping[int, Condition]
@@ -101,7 +102,7 @@ def rules(
     sizes = {name: columns.pop(name) for name in ("rows", "weight", "exposure", "share") if name in columns}
     predictions = _predictions(wording, nodes)
     table = pd.DataFrame({"leaf": nodes, "rule": texts, **sizes, **predictions, **columns, "takes_missing": missing})
-    table.attrs = {"notes": notes(wording, ~leaf)}
+    table.attrs = {"notes": notes(wording, ~leaf, training_figures=X is None)}
     if wording.event is not None:
         table.attrs["event"] = wording.labels[wording.event]
     return table
@@ -159,7 +160,22 @@ def counted_figures(
     mean = _ratio(sums, total)
     errors = np.bincount(reached, weight * (y - predict.predict(tree, X)) ** 2, tree.n_nodes)
     figures |= {"mean": mean, "lift": _ratio(mean, sums.sum() / total.sum()), "rmse": _ratio(errors, total) ** 0.5}
-    return figures
+    return figures | _median_and_range(reached, tree.n_nodes, y, weight)
+
+
+def _median_and_range(node: np.ndarray, n_nodes: int, y: np.ndarray, weight: np.ndarray) -> dict[str, np.ndarray]:
+    """Per node, given each row's. Where exactly half the weight lies on each side, the median is midway."""
+    by_node = pd.Series(y).groupby(node)
+    if (weight == weight[0]).all():
+        median = by_node.median()
+    else:
+        rows = pd.DataFrame({"node": node, "y": y, "weight": weight}).sort_values("y")
+        weights = rows.weight.groupby(rows.node)
+        share = weights.cumsum() / weights.transform("sum")
+        lower, upper = (rows[share > 0.5 + side * TIE].groupby("node").y.first() for side in (-1, 1))
+        median = lower / 2 + upper / 2
+    figures = {"median": median, "min": by_node.min(), "max": by_node.max()}
+    return {name: values.reindex(range(n_nodes)).to_numpy() for name, values in figures.items()}
 
 
 def _sizes(tree: Tree, rows: np.ndarray, weight: np.ndarray, whole: float) -> dict[str, np.ndarray]:

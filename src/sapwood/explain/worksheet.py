@@ -17,7 +17,7 @@ from sapwood.tree.conditions import Condition, split_conditions
 from sapwood.tree.reach import Arrivals, arrivals
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Split
-from sapwood.tree.tree import FORCED
+from sapwood.tree.tree import FORCED, split_weights
 
 TIED = 1e-9  # scores within this share of the best are equal
 
@@ -69,7 +69,8 @@ class Worksheets:
         lines = [self._line(node, plain, j, candidates[j], two_way[j], *verdicts[j]) for j in range(len(candidates))]
         names = CLASS_FIGURES if here.n_classes else NUMBER_FIGURES
         columns = ["split", "known", *names, f"{names[-1]}_two_way"]
-        columns += [name for name in (f"{name}_per_level" for name in names) if any(name in line for line in lines)]
+        if any(line.get("grouped") for line in lines):
+            columns += [f"{name}_per_level" for name in names if name in PER_LEVEL_FIGURES]
         index = pd.Index(self.tree.schema.names, name="feature")
         sheet = pd.DataFrame(lines, index, [*columns, "score", "chosen", "tied", "note"])
         sheet.attrs = {"node": int(node), "rows": float(arrived.part.sum()), "score": self.learner.score_name}
@@ -87,7 +88,8 @@ class Worksheets:
             split = self.wording.splits(node)[0]
             if best.split is not None and not _same_groups(_branches(split, x), _branches(best.split, x)):
                 better = self._words(_conditions(best.split))
-                line |= {"score": np.nan, "note": say("chosen; on these rows its best split is {}", better)}
+                line |= {"note": say("chosen; on these rows its best split is {}", better)}
+                line["score"] = self._own_score(node, here, _branches(split, x))
             if self.tree.chosen_by is not None and not self.tree.by_learner[node]:
                 line["note"] = say("forced") if self.tree.chosen_by[node] == FORCED else say("made by a person")
             line["split"] = self._words([branch.asked for branch in self.wording.branches(node, {})])
@@ -96,13 +98,28 @@ class Worksheets:
         if here.schema.columns[feature].kind is Kind.IGNORED:  # it is not even read
             return line
         branch = _branches(split, x)
-        line |= {"known": np.average(~np.isnan(x), weights=here.weight), **_figures(here, branch)}
+        figures = _figures(here, branch)
+        line |= {"known": np.average(~np.isnan(x), weights=here.weight), **figures}
         line |= _suffixed(_figures(here, _branches(two_way, x)), TWO_WAY_FIGURES, "_two_way")
         if here.schema.n_levels[feature]:
             per_level = np.nan_to_num(x, nan=-1).astype(np.int64)
-            if not _same_groups(branch, per_level):
-                line |= _suffixed(_figures(here, per_level), PER_LEVEL_FIGURES, "_per_level")
-        return line
+            line["grouped"] = not _same_groups(branch, per_level)
+            figures = _figures(here, per_level)
+        return line | _suffixed(figures, PER_LEVEL_FIGURES, "_per_level")
+
+    def _own_score(self, node: int, here: Examples, branch: np.ndarray) -> float:
+        """The tree's own split, in the learner's score. NaN if that is not one of the textbook's figures."""
+        tree, name = self.tree, self.learner.score_name.replace(" ", "_")
+        if name != "impurity_removed":
+            return _figures(here, branch).get(name, np.nan)
+        if tree.missing[node] >= 0 and len(self.wording.splits(node)) == 1:
+            branch = np.where(branch < 0, tree.missing[node], branch)
+        if here.n_classes:
+            here = replace(
+                here, weight=here.weight * split_weights(here.n_classes, tree.class_weight, tree.costs)[here.y]
+            )
+        name = {"gini": "gini_removed", "entropy": "gain", "squared_error": "error_reduction"}.get(tree.criterion, "")
+        return _figures(here, branch).get(name, np.nan)
 
     def _words(self, conditions: list[Condition]) -> str:
         wording = self.wording
@@ -192,13 +209,17 @@ def _figures(here: Examples, branch: np.ndarray) -> dict[str, float]:
     values = sums / weights[:, None]
     if not here.n_classes:
         return {"error_reduction": float(weights @ (values[:, 0] - sums.sum() / weights.sum()) ** 2 / whole)}
-    removed = weights.sum() * _impurity(sums.sum(axis=0), "entropy") - weights @ class_impurity(values, "entropy")
-    gain, information = max(float(removed / whole), 0.0), _impurity(all_weights, "entropy")
+    gain, gini_removed = (
+        max(float(weights @ (_impurity(sums.sum(axis=0), name) - class_impurity(values, name)) / whole), 0.0)
+        for name in ("entropy", "gini")
+    )
+    information = _impurity(all_weights, "entropy")
     return {
         "gain": gain,
         "split_information": information,
         "gain_ratio": gain / information if information > 0 else np.nan,
         "gini": float(np.average(class_impurity(values, "gini"), weights=weights)),
+        "gini_removed": gini_removed,
     }
 
 
