@@ -1,11 +1,9 @@
-"""Redraw the pictures of the docs: ``python docs/images/redraw.py``. The report's needs Chromium."""
+"""Redraw the pictures of the docs: ``python docs/images/redraw.py``."""
 
-import shutil
-import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from playwright.sync_api import sync_playwright
 from sklearn.datasets import load_iris
 
 import sapwood
@@ -35,23 +33,30 @@ def draw_trees():
     sapwood.ModelTreeRegressor().fit(X, y).draw(HERE / "model-tree.svg")
 
 
+def draw_credit():
+    """A made-up table with about 5% bad loans."""
+    rng, n_rows = np.random.default_rng(0), 20_000
+    loans = pd.DataFrame(
+        {
+            "debt ratio": rng.gamma(4, 6, n_rows).round(),
+            "age": rng.integers(18, 80, n_rows),
+            "owns home": rng.random(n_rows) < 0.5,
+            "term": rng.choice(["6 months", "12 months", "36 months", "60 months"], n_rows),
+        }
+    )
+    log_odds = -3.85 + 1.2 * (loans["debt ratio"] > 35) + 0.9 * (loans["age"] < 28) - 0.8 * loans["owns home"]
+    log_odds += 1.1 * loans["term"].isin(["36 months", "60 months"])
+    status = pd.Series(np.where(rng.logistic(size=n_rows) < log_odds, "bad", "good"), name="loan")
+    model = sapwood.CARTClassifier(max_leaf_nodes=7, min_samples_leaf=200).fit(loans, status)
+    model.draw(HERE / "credit.svg", shape="slide", title="Who defaults?")
+
+
 def draw_pruning():
     model = sapwood.CARTClassifier(min_samples_leaf=10).fit(*table("reference/credit-g.train.csv"))
     model.plot_pruning().figure.savefig(HERE / "pruning.png", dpi=110)
 
 
-def draw_report():
-    model = sapwood.CARTClassifier().fit(*table("reference/penguins.train.csv"))
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        report = Path(folder) / "report.html"
-        model.report(report, *table("reference/penguins.test.csv"), held_out=True)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1360, "height": 760})
-        page.goto(report.as_uri())
-        page.screenshot(path=HERE / "report.png", full_page=True)
-
-
 if __name__ == "__main__":
     draw_trees()
+    draw_credit()
     draw_pruning()
-    draw_report()

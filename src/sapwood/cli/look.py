@@ -200,7 +200,7 @@ def _one_row(fitted: Any, values: list[str], row: int | None, reading: Reading) 
 
 def _as_file(values: list[str], names: list[str]) -> io.BytesIO:
     """Typed values as a table of one row, to be read just as a file's are. The rest are missing."""
-    from sapwood.files.table import find_column
+    from sapwood.files.names import find_column
 
     cells = dict.fromkeys(names, "?")
     for name, _, value in (text.partition("=") for text in values):

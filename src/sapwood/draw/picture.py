@@ -41,7 +41,7 @@ MOST_LEAVES_ON_PAGE = 32
 
 @dataclass(frozen=True)
 class Options:
-    """What a picture shows. `ExplainMixin.draw` describes the fields but for the last two."""
+    """What a picture shows. `ExplainMixin.draw` describes the fields but for the last three."""
 
     examples: Examples | None = None
     row: Any = None
@@ -55,6 +55,7 @@ class Options:
     colors: Any = None
     shape: Any = None
     numbers: np.ndarray | None = None  # for a subtree, each node's number in the whole tree
+    X: np.ndarray | None = None  # encoded rows that the words must hold for, if there are no `examples`
     reveal: Collection[int] = ()  # nodes that must not be folded away
 
     def __post_init__(self) -> None:
@@ -97,7 +98,7 @@ class Picture:
         lang, class_names = options.lang, options.class_names
         self.row_path = None if options.row is None else RowPath(tree, options.row, lang, class_names)
         self.path = {visit.node for visit in self.row_path.visits} if self.row_path else set()
-        X = self.row_path.X if self.row_path else options.examples.X if options.examples else None
+        X = self.row_path.X if self.row_path else options.examples.X if options.examples else options.X
         self.wording = Wording(tree, lang, typeset=True, X=X, class_names=class_names, numbers=options.numbers)
         revealed = predict.paths(tree, np.array(list(options.reveal)))[1].tolist() if len(options.reveal) else []
         self.opened = fold(tree, options.max_leaves, options.max_depth, self.path | set(revealed))
