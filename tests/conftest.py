@@ -7,7 +7,7 @@ import pytest
 
 from sapwood import _jit, _uncompiled
 
-SECONDS_PER_TEST = 1.5  # of processor time
+SECONDS_PER_TEST = 1.0  # of processor time
 
 
 def pytest_addoption(parser):
