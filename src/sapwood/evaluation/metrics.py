@@ -94,7 +94,7 @@ class Predictions:
             return _area(*self.roc)
         by_class = np.argsort(self.y, kind="stable")
         starts = np.searchsorted(self.y[by_class], np.arange(self.values.shape[1] + 1))
-        present = np.flatnonzero(np.diff(starts))
+        present = np.flatnonzero(np.diff(starts)).tolist()
         areas = [_area(*self._roc_of(k, by_class[starts[k] : starts[k + 1]])) for k in present]
         return float(np.mean(areas)) if areas else np.nan
 
