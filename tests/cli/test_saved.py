@@ -106,7 +106,7 @@ def test_show_takes_the_pictures_options(run):
     options = {"class_names": {"bad": "late"}, "colors": {"bad": "crimson"}, "shape": "slide", "direction": "down"}
     sapwood.load("model.json").draw("same.svg", title="Risk", **options)
     assert Path("t.svg").read_bytes() == Path("same.svg").read_bytes()
-    assert "% late" in run("show model.json --class-name bad=late").out
+    assert "→ late" in run("show model.json --class-name bad=late").out
 
 
 def test_rules_and_the_worksheet_use_the_weight_column(run):

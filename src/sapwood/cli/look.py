@@ -63,11 +63,12 @@ def show(
 ) -> None:
     """Print a saved tree, or draw it."""
     check_outputs([model], (picture, (*PICTURES, ".dot")))
-    drawing = {"impurity": impurity or None, "title": title, "color": color, "shape": shape, "direction": direction}
-    drawing = {name: value for name, value in drawing.items() if value is not None}
+    given = {"impurity": impurity or None, "title": title, "color": color, "shape": shape, "direction": direction}
+    drawing: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     if drawing and picture is None:
         raise ValueError(f"--{next(iter(drawing))} is for a picture, so also pass -o tree.svg")
-    if color := drawing.pop("color", None):
+    if color is not None:
+        del drawing["color"]
         drawing["colors"] = _by_class(color, "--color") if any("=" in text for text in color) else color
     fitted = load(model, max_leaves)
     if pruning and not hasattr(fitted, "pruned"):

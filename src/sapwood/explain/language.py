@@ -1,10 +1,13 @@
 """The fixed words. They are written in English where they are used, and looked up for other languages."""
 
-import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import count
+from string import Formatter
 
 from sapwood.explain.chinese import CHINESE
+
+FULL_WIDTH_MARKS = "，。、：；？！（）“”…"
 
 # Columns of result tables, as a textbook heads them.
 COLUMN_TITLES = {
@@ -41,13 +44,6 @@ class Say:
         return ", ".join(items)
 
 
-_HAN, _MARKS = "\u3400-\u9fff", "，。、：；？（）“”…"
-_SEAM = "\uffff"  # stands where a template meets a value; Unicode reserves it for such use
-_FIELD = re.compile(r"\{\{|\}\}|( ?)(\{[^{}]*\})( ?)")
-_CLOSED_SEAM = re.compile(f"(?<=[{_HAN}])[ {_SEAM}]+(?=[{_HAN}])|(?<=[{_MARKS}])[ {_SEAM}]+|[ {_SEAM}]+(?=[{_MARKS}])")
-_OPEN_SEAM = re.compile(f"(?<=[{_HAN}]){_SEAM}+(?=[^{_SEAM} }}])|(?<=[^{_SEAM} {{]){_SEAM}+(?=[{_HAN}])")
-
-
 class SayChinese(Say):
     """Sets a space between a Chinese character and a figure or a Latin name, and none between two characters.
 
@@ -55,23 +51,50 @@ class SayChinese(Say):
     """
 
     def __call__(self, template: str, *values: object) -> str:
-        return _spaced(_with_seams(CHINESE.get(template, template)).format(*values))
+        pieces = _pieces(CHINESE.get(template, template))
+        return _spaced([piece.format(*values) if is_field else piece for piece, is_field in pieces])
 
     def joined(self, separator: str, texts: Iterable[str]) -> str:
-        return _spaced((CHINESE.get(separator, separator) + _SEAM).join(texts))
+        separator = CHINESE.get(separator, separator)
+        return _spaced([piece for text in texts for piece in (separator, text)][1:])
 
     def listed(self, items: Iterable[str]) -> str:
         return "、".join(items)
 
 
 @cache
-def _with_seams(template: str) -> str:
-    return _FIELD.sub(lambda found: f"{found[1]}{_SEAM}{found[2]}{_SEAM}{found[3]}" if found[2] else found[0], template)
+def _pieces(template: str) -> list[tuple[str, bool]]:
+    """A template's fixed texts, and its fields with their numbers written out."""
+    pieces: list[tuple[str, bool]] = []
+    numbers = count()
+    for text, field, spec, conversion in Formatter().parse(template):
+        if pieces and not pieces[-1][1]:  # an escaped brace ends a text
+            text = pieces.pop()[0] + text
+        pieces.append((text, False))
+        if field is not None:
+            pieces.append((f"{{{field or next(numbers)}{'!' + conversion if conversion else ''}:{spec}}}", True))
+    return pieces
 
 
-def _spaced(text: str) -> str:
-    text = _CLOSED_SEAM.sub(lambda found: "" if _SEAM in found[0] else found[0], text)
-    return _OPEN_SEAM.sub(" ", text).replace(_SEAM, "")
+def _spaced(pieces: list[str]) -> str:
+    """The pieces joined, with a space where `_needs_space` says so."""
+    text = ""
+    for piece in filter(None, pieces):
+        before, after = text.rstrip(" "), piece.lstrip(" ")
+        if before and after:
+            had_space = len(before) + len(after) < len(text) + len(piece)
+            text = f"{before} {after}" if _needs_space(before[-1], after[0], had_space) else before + after
+        else:
+            text += piece
+    return text
+
+
+@cache
+def _needs_space(left: str, right: str, had_space: bool) -> bool:
+    if left in FULL_WIDTH_MARKS + "{" or right in FULL_WIDTH_MARKS + "}":
+        return False
+    n_chinese = sum("\u3400" <= character <= "\u9fff" for character in (left, right))
+    return n_chinese == 1 or (n_chinese == 0 and had_space)
 
 
 LANGUAGES = {"en": Say(), "zh": SayChinese()}

@@ -57,7 +57,9 @@ class Phrases(Paths):
 
     def _has_missing(self, feature: int) -> bool:
         column = self.columns[feature]
-        return bool(column.missing_codes) or (self.X is not None and bool(np.isnan(self.X[:, feature]).any()))
+        if column.had_missing or column.missing_codes:
+            return True
+        return self.X is not None and bool(np.isnan(self.X[:, feature]).any())
 
     def _flag_cut(self, feature: int) -> float | None:
         if not self.columns[feature].flag:
@@ -196,9 +198,9 @@ class Phrases(Paths):
         """Each level's place in the declared order, or else in the natural one."""
         if feature not in self._ranks:
             column = self.columns[feature]
-            order = column.declared or range(len(column.levels))
+            order = list(column.declared or range(len(column.levels)))
             if column.kind is Kind.CATEGORY and not column.declared and isinstance(column.levels[0], str):
-                order = sorted(order, key=lambda code: spelling.natural_key(column.levels[code]))
+                order.sort(key=lambda code: spelling.natural_key(column.levels[code]))
             self._ranks[feature] = np.argsort(order).tolist()
         return self._ranks[feature]
 

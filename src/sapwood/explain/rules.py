@@ -102,7 +102,7 @@ def rules(
     sizes = {name: columns.pop(name) for name in ("rows", "weight", "exposure", "share") if name in columns}
     predictions = _predictions(wording, nodes)
     table = pd.DataFrame({"leaf": nodes, "rule": texts, **sizes, **predictions, **columns, "takes_missing": missing})
-    table.attrs = {"notes": notes(wording, ~leaf, training_figures=X is None)}
+    table.attrs["notes"] = notes(wording, ~leaf, training_figures=X is None)
     if wording.event is not None:
         table.attrs["event"] = wording.labels[wording.event]
     return table
@@ -146,7 +146,7 @@ def counted_figures(
     """The columns of the table for new rows, each counted at the one node that answers for it."""
     reached = predict.apply(tree, X)
     total = np.bincount(reached, weight, tree.n_nodes)
-    figures = _sizes(tree, np.bincount(reached, minlength=tree.n_nodes), total, total.sum())
+    figures = _sizes(tree, np.bincount(reached, minlength=tree.n_nodes), total, float(total.sum()))
     if y is None:
         return figures
     weight = np.ones(len(X)) if weight is None else weight
