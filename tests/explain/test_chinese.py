@@ -6,6 +6,7 @@ from string import Formatter
 import pytest
 
 import sapwood
+from sapwood.explain import chinese
 from sapwood.explain.chinese import CHINESE
 from sapwood.explain.language import speaker
 from tests.explain import trees
@@ -40,6 +41,11 @@ def test_no_english_word_or_punctuation_is_left(model, copies):
     sheet = model.worksheet(X, y == "是" if copies > 1 else y, lang="zh")
     text = "\n".join([*texts, *sheet.note, *sheet.split])
     assert not re.findall("[A-Za-z,;:()]|[\u4e00-\u9fff] [\u4e00-\u9fff]", text)
+
+
+def test_no_fixed_word_has_two_translations():
+    for area in vars(chinese).values():
+        assert getattr(area, "WORDS", {}).items() - CHINESE.items() == set()
 
 
 def test_every_fixed_word_is_translated_and_every_translation_used():

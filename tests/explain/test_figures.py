@@ -109,6 +109,8 @@ def test_a_splits_test_is_shown(freedom, words, drawn):
     model = trees.with_tree(stump(), **test)
     for text in (model.to_text(), drawn(model)):
         assert text.count(words) == text.count("adjusted p = 2.7e-2000") == 1
+    line = model.worksheet(*trees.loans()).query("chosen").iloc[0]
+    assert (line.statistic, line.df, line.adjusted_p) == (66.25, 2, 0)
 
 
 def test_a_rate_is_told_by_its_events_and_exposure(drawn):

@@ -1,9 +1,10 @@
 """Composing the scene: which nodes are shown, what each looks like, and the captions."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ THIN_EDGE = 3  # up to here an edge is not made paler, lest it vanish
 FADED = 0.7  # how far what is off a highlighted path moves to white; text moves less
 SHAPES = {"slide": "16:9", "a4": "210:297"}
 SMALLEST_PAGE, LARGEST_PAGE = 800, 1400  # the longer side; at 1400, small print is 7 points on a slide
-MOST_LEAVES_ON_PAGE = 32
+FEWEST_LEAVES_ON_PAGE, MOST_LEAVES_ON_PAGE = 4, 32
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,16 @@ def compose(tree: Tree, options: Options, measure: Measure = estimate) -> Scene:
     """The scene of a tree. On a page of a given shape it is by default folded until its print can be read."""
     if options.shape is None or options.max_leaves is not None:
         return Picture(tree, options, measure).scene()
-    max_leaves = max(min(tree.n_leaves, MOST_LEAVES_ON_PAGE), 2)
-    while True:
-        scene = Picture(tree, replace(options, max_leaves=max_leaves), measure).scene()
-        if max(scene.width, scene.height) <= LARGEST_PAGE or max_leaves <= 4:
-            return scene
-        max_leaves -= 1 + max_leaves // 12
+
+    @cache
+    def folded(max_leaves: int) -> Scene:
+        return Picture(tree, replace(options, max_leaves=max_leaves), measure).scene()
+
+    def too_large(max_leaves: int) -> bool:
+        return max(folded(max_leaves).width, folded(max_leaves).height) > LARGEST_PAGE
+
+    sizes = range(FEWEST_LEAVES_ON_PAGE, min(max(tree.n_leaves, FEWEST_LEAVES_ON_PAGE), MOST_LEAVES_ON_PAGE) + 1)
+    return folded(sizes[max(bisect_left(sizes, True, key=too_large) - 1, 0)])
 
 
 class Picture:
@@ -101,7 +106,7 @@ class Picture:
         X = self.row_path.X if self.row_path else options.examples.X if options.examples else options.X
         self.wording = Wording(tree, lang, typeset=True, X=X, class_names=class_names, numbers=options.numbers)
         revealed = predict.paths(tree, np.array(list(options.reveal)))[1].tolist() if len(options.reveal) else []
-        self.opened = fold(tree, options.max_leaves, options.max_depth, self.path | set(revealed))
+        self.opened = fold(tree, options.max_leaves, options.max_depth, self.path, set(revealed))
         self.shown = np.zeros(tree.n_nodes, bool)
         self.shown[[0] + [child for children in self.opened.values() for child in children]] = True
         self.leaves = None if self.shown.all() else leaves_below(tree)

@@ -25,6 +25,7 @@ COLUMN_TITLES = {
     "error_reduction_per_level": "error reduction, a branch per level",
     "statistic": "statistic",
     "df": "df",
+    "df_within": "df within",
     "adjusted_p": "adjusted p",
 }
 

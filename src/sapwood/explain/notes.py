@@ -73,7 +73,8 @@ def _on_reading(wording: Wording) -> Iterator[str]:
     say = wording.say
     with_codes: dict[str, list[str]] = defaultdict(list)
     flags: dict[float, list[str]] = defaultdict(list)
-    for feature in wording.used:
+    surrogates = wording.tree.splits.feature.tolist() if wording.with_missing else []
+    for feature in sorted({*wording.used, *surrogates}):
         column, name = wording.columns[feature], wording.names[feature]
         if column.missing_codes:
             with_codes[say.listed(map(_code, column.missing_codes))].append(name)

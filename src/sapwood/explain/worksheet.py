@@ -71,6 +71,9 @@ class Worksheets:
         columns = ["split", "known", *names, f"{names[-1]}_two_way"]
         if any(line.get("grouped") for line in lines):
             columns += [f"{name}_per_level" for name in names if name in PER_LEVEL_FIGURES]
+        if test := self._test(node):
+            columns += list(test)
+            lines[self.tree.feature[node]] |= test
         index = pd.Index(self.tree.schema.names, name="feature")
         sheet = pd.DataFrame(lines, index, [*columns, "score", "chosen", "tied", "note"])
         sheet.attrs = {"node": int(node), "rows": float(arrived.part.sum()), "score": self.learner.score_name}
@@ -106,6 +109,19 @@ class Worksheets:
             line["grouped"] = not _same_groups(branch, per_level)
             figures = _figures(here, per_level)
         return line | _suffixed(figures, PER_LEVEL_FIGURES, "_per_level")
+
+    def _test(self, node: int) -> dict[str, float]:
+        """The figures of the test that chose a node's split in training, if one did."""
+        tree = self.tree
+        if (
+            tree.statistic is None
+            or tree.degrees_of_freedom is None
+            or tree.log_p is None
+            or not self.wording.test(node)
+        ):
+            return {}
+        freedom = dict(zip(("df", "df_within"), tree.degrees_of_freedom[node].tolist(), strict=False))
+        return {"statistic": tree.statistic.item(node), **freedom, "adjusted_p": float(np.exp(tree.log_p[node]))}
 
     def _own_score(self, node: int, here: Examples, branch: np.ndarray) -> float:
         """The tree's own split, in the learner's score. NaN if that is not one of the textbook's figures."""

@@ -207,5 +207,6 @@ WORDS = {
     "error reduction, a branch per level": "多路误差减少量",
     "statistic": "统计量",
     "df": "自由度",
+    "df within": "组内自由度",
     "adjusted p": "校正后 p 值",
 }
