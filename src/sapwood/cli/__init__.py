@@ -20,6 +20,7 @@ from sapwood.cli.groups import with_groups
 from sapwood.cli.look import explain, rules, show, worksheet
 from sapwood.cli.predict import predict
 from sapwood.cli.terminal import one_line, plain_terminal
+from sapwood.cli.validate import stability, validate
 
 COLLECT_EVERY = 100_000  # new objects
 
@@ -29,7 +30,7 @@ UsageError: Any = next(base for base in typer.BadParameter.__mro__ if Exception 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (fit, predict, show, rules, explain, worksheet, export, compare):
+for command in (fit, predict, show, rules, explain, worksheet, validate, stability, export, compare):
     app.command()(with_groups(command))
 app.command("compile")(compile_kernels)
 
