@@ -122,7 +122,7 @@ def test_rules_and_the_worksheet_use_the_weight_column(run):
 def test_tables_in_chinese_have_no_english_left(run):
     Path("瓜.csv").write_text("色泽,好瓜\n青绿,是\n青绿,是\n乌黑,否\n浅白,否\n", "utf-8")
     run("fit 瓜.csv -t 好瓜 -o 瓜.json")
-    for command in ("rules 瓜.json", "rules 瓜.json 瓜.csv", "worksheet 瓜.json 瓜.csv"):
+    for command in ("show 瓜.json --pruning", "rules 瓜.json", "rules 瓜.json 瓜.csv", "worksheet 瓜.json 瓜.csv"):
         assert not re.findall("[A-Za-z]+", run(f"{command} --lang zh").out)
 
 

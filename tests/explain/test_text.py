@@ -146,7 +146,13 @@ def test_a_table_with_no_missing_values_has_no_word_on_them():
 
 @pytest.mark.parametrize(
     "levels",
-    [["2 m", "5 m", "10 m"], ["B2", "b5", "B10"], ["-3", "0.25", "0.5"], pd.Categorical(list("SML"), list("SML"))],
+    [
+        ["2 m", "5 m", "10 m"],
+        ["B2", "b5", "B10"],
+        ["<5", "5-20", ">=100"],
+        ["-3", "0.25", "0.5"],
+        pd.Categorical(list("SML"), list("SML")),
+    ],
 )
 def test_levels_are_in_their_declared_or_natural_order(levels):
     X = pd.DataFrame({"x": levels})

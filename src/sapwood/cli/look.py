@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import sapwood
 from sapwood.cli.groups import AsJson, Data, Language, Model, Reading
-from sapwood.cli.outputs import PICTURES, TABLES, check_outputs, destination, frame_text, give_frame, print_json
+from sapwood.cli.outputs import PICTURES, TABLES, check_outputs, destination, give_frame, print_json
 from sapwood.cli.terminal import visible
 
 if TYPE_CHECKING:
@@ -84,7 +84,8 @@ def show(
     else:
         fitted.draw(picture, **drawing, **style)
     if pruning:
-        print("\n" + frame_text(fitted.pruning_table_))
+        print()
+        give_frame(_for_reading(fitted.pruning_table_, lang), None, False, lang)
 
 
 def _by_class(texts: list[str], option: str) -> dict[str, str]:

@@ -150,6 +150,10 @@ WORDS = {
     "error rate": "错误率",
     "cost": "代价",
     "squared error": "均方误差",
+    "alpha": "α",
+    "risk": "训练误差",
+    "loss": "验证误差",
+    "loss_se": "标准误",
     # The rules
     "leaf": "叶结点",
     "rule": "规则",
