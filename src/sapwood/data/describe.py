@@ -40,7 +40,7 @@ def describe(name: str, raw: Raw, categorical: bool = False) -> Column:
         return _describe_moments(name, raw)
     if raw.dtype.kind == "m":
         return Column(name, Kind.DURATION)
-    return Column(name, whole=whole_columns(raw[:, None])[0])
+    return Column(name)
 
 
 def whole_columns(X: np.ndarray) -> list[bool]:

@@ -17,7 +17,7 @@ from sapwood.data.target import check_weights, encode_labels, encode_numbers, op
 from sapwood.data.values import MICROSECONDS_PER_DAY, microseconds
 from sapwood.tree.schema import Column, Kind
 
-MAX_LEVELS = 2**16 - 1  # a bucket's code has 16 bits, and gaps take one code
+MAX_LEVELS = 2**16 - 1  # a bucket's code has 16 bits, and missing values take one code
 HASHES = 2.0**64
 
 
@@ -27,10 +27,12 @@ class Partition(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
     weight: pd.Series | None = None
+    groups: pd.Series | None = None
+    weightless_y: pd.Series | None = None  # the targets of the rows that `weighty` left out
 
     def weighty(self) -> "Partition":
         """Without the rows of weight 0."""
-        for name, column in (("y", self.y), ("sample_weight", self.weight)):
+        for name, column in (("y", self.y), ("sample_weight", self.weight), ("groups", self.groups)):
             if column is not None and len(column) != len(self.X):
                 raise ValueError(
                     f"X has {len(self.X)} rows but {name} has {len(column)}: take both from one Dask frame"
@@ -40,7 +42,10 @@ class Partition(NamedTuple):
         kept = self.weight.ne(0).to_numpy(bool, na_value=True)
         if kept.any():
             check_weights(self.weight, len(kept))
-        return self if kept.all() else Partition(self.X[kept], self.y[kept], self.weight[kept])
+        if kept.all():
+            return self
+        groups = None if self.groups is None else self.groups[kept]
+        return Partition(self.X[kept], self.y[kept], self.weight[kept], groups, self.y[~kept].dropna())
 
     def weights(self) -> np.ndarray:
         return np.ones(len(self.X)) if self.weight is None else self.weight.to_numpy(np.float64)
@@ -147,18 +152,20 @@ def worth_surveying(empty: pd.DataFrame, categorical: set[Hashable]) -> list[Has
 
 def survey(number: int, partition: Partition, categorical: set[Hashable], classify: bool) -> Survey | None:
     """Check and survey one partition. None if it has no rows."""
-    X, weight = partition.X, partition.weights()
-    if not len(X):
+    X, y, weight = partition.X, partition.y, partition.weights()
+    if classify and partition.weightless_y is not None:  # a class stays one even if all its rows weigh nothing
+        y = pd.concat([y, partition.weightless_y.drop_duplicates()])
+    if not len(y):
         return None
-    target, name = open_target(partition.y, len(X))
+    target, name = open_target(y, len(y))
     if classify:
         values, labels = encode_labels(target, name, "CARTRegressor")
-        totals, middle = np.bincount(labels, weight), 0.0
+        totals, middle = np.bincount(labels[: len(X)], weight, len(values)), 0.0
     else:
         numbers = encode_numbers(target, name)
         values, totals, middle = _extremes(numbers), np.empty(0), float(numbers.mean())
     digests = {label: Digest.of(_column(X, label), label in categorical) for label in X.columns}
-    return Survey({number: len(X)}, digests, name, values, totals, _extremes(weight), middle)
+    return Survey({number: len(X)} if len(X) else {}, digests, name, values, totals, _extremes(weight), middle)
 
 
 def _column(X: pd.DataFrame, label: Hashable) -> Raw:
@@ -191,13 +198,13 @@ def merge_surveys(parts: Sequence[Survey | None]) -> Survey | None:
 
 
 def _extremes(values: np.ndarray) -> np.ndarray:
-    return np.array([values.min(), values.max()])
+    return np.array([values.min(), values.max()]) if len(values) else values
 
 
 def describe_surveyed(
     found: Survey, empty: pd.DataFrame, names: list[str], categorical: set[Hashable]
 ) -> tuple[Column, ...]:
-    """The columns of the whole table, but for `Column.whole`, which is seen once the numbers are encoded."""
+    """The columns of the whole table."""
     return tuple(
         found.digests[label].column(name, label in categorical, _column(empty, label))
         if label in found.digests

@@ -1,8 +1,9 @@
 """Cells of text: those that mean "missing", and a column as its distinct cells, so that each is interpreted once."""
 
 import re
-from collections.abc import Callable, Collection
-from functools import cached_property
+import unicodedata
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from typing import NoReturn
 
 import numpy as np
@@ -25,7 +26,11 @@ MISSING_WORDS = frozenset(
 )
 
 PADDING = " \t\r\n\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
-TRIAL_CELLS = 1000  # a column is not of a kind if none of its first distinct cells is
+TRIAL_CELLS = 8  # a column is not of a kind if none of this many distinct cells, evenly spread, is
+
+NULL = pa.scalar(None, pa.string())
+_TRIM = pc.TrimOptions(PADDING)
+_TO_PLAIN = {**dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹", "^"), "−": "-", "–": "-", "∞": "inf"}  # 10² is not 102
 
 _FIGURE = re.compile(r"[-+−(]? ?[$€£¥￥]? ?[-−(]?[.,]?\d[-+\d.,:/'’\seETZ年月日]*[%$€£元)]?")
 
@@ -61,43 +66,98 @@ def matching(text: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(text, f"^(?:{pattern})$").fill_null(False).to_numpy(zero_copy_only=False)
 
 
+def trimmed(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    return pc.utf8_trim(text, options=_TRIM)
+
+
+def among(text: pa.Array | pa.ChunkedArray, words: frozenset[str]) -> pa.Array | pa.ChunkedArray:
+    return pc.is_in(text, options=_lookup(words))
+
+
+@lru_cache(64)
+def _lookup(words: frozenset[str]) -> pc.SetLookupOptions:
+    return pc.SetLookupOptions(pa.array(words, pa.string()))
+
+
+def plain(text: str) -> str:
+    """The text with full-width and typographic characters as their plain ones."""
+    return text if text.isascii() else "".join(_TO_PLAIN.get(c) or unicodedata.normalize("NFKC", c) for c in text)
+
+
+class Shapes:
+    """Texts grouped by their shape: what is left when ``digits`` are all written as 1.
+
+    A column of numbers or dates has few shapes, so each is parsed once, and its texts are converted together.
+    ``index`` gives each text's position in ``shapes``.
+    """
+
+    def __init__(self, text: pa.StringArray, digits: bytes) -> None:
+        for character in set(joined(text).translate(None, bytes(range(128))).decode()):
+            if plain(character) != character:
+                text = pc.replace_substring(text, character, plain(character))
+        _, offsets, content = text.buffers()
+        replaced = pa.py_buffer(content.to_pybytes().translate(bytes.maketrans(digits, b"1" * len(digits))))
+        encoded = pa.StringArray.from_buffers(len(text), offsets, replaced, offset=text.offset).dictionary_encode()
+        self.text, self.shapes, self.index = text, as_list(encoded.dictionary), encoded.indices.to_numpy()
+
+    def select(self, which: np.ndarray) -> pa.StringArray:
+        return self.text if which.all() else self.text.filter(which)
+
+
 class Cells:
     """The distinct cells of a column, in order of appearance.
 
-    ``written`` has them as they are in the file, and ``values`` tidied, with None for those in ``missing``.
-    ``codes`` gives each row's position among them, and ``counts`` the number of rows of each.
+    ``written`` has them as they are in the file, and ``text`` tidied; ``missing`` marks those that have no value.
+    ``codes`` gives each row's position among them.
     """
 
     def __init__(
         self,
         name: str,
         column: pa.ChunkedArray,
-        missing: Collection[str],
+        missing: frozenset[str],
         place: Callable[[int], str],
         notes: list[Note],
     ) -> None:
         self.name, self.place, self.notes = name, place, notes
-        encoded = (column.fill_null("") if column.null_count else column).dictionary_encode().combine_chunks()
-        self.written = as_list(encoded.dictionary)
-        self.values = [None if text in missing else text for text in map(tidy, self.written)]
+        encoded = column.combine_chunks().dictionary_encode()
+        self.written: pa.StringArray = encoded.dictionary
         self.codes: np.ndarray = encoded.indices.to_numpy()
-        self.counts = np.bincount(self.codes, minlength=len(self.values))
+        quoted = b' "' in joined(self.written)
+        self.text = pa.array(map(tidy, as_list(self.written)), pa.string()) if quoted else trimmed(self.written)
+        self.missing: np.ndarray = among(self.text, missing).to_numpy(zero_copy_only=False)
 
     @cached_property
-    def known(self) -> dict[int, str]:
-        """By position, the values that must be read if the column holds numbers, dates or booleans."""
-        return {k: text for k, text in enumerate(self.values) if text and text.lower() not in MISSING_WORDS}
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.text))
 
-    def any_is(self, parse: Callable[[str], object]) -> bool:
-        return any(map(parse, filter(None, self.values[:TRIAL_CELLS])))
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Marks the cells that must be read if the column holds numbers, dates or booleans."""
+        return ~self.missing & ~among(pc.ascii_lower(self.text), MISSING_WORDS).to_numpy(zero_copy_only=False)
 
-    def refuse(self, k: int, problem: str) -> NoReturn:
-        place = self.place(int((self.codes == k).argmax()))
-        raise ValueError(f"column {self.name!r}, {place}: {tidy(self.written[k])[:80]!r} {problem}")
+    @cached_property
+    def trial(self) -> list[str]:
+        places = np.flatnonzero(~self.missing)[:: max(len(self.text) // TRIAL_CELLS, 1)]
+        return [plain(self.text[k].as_py()) for k in places.tolist()]
 
-    def refuse_stray(self, k: int, kind: str) -> NoReturn:
-        self.refuse(
-            k,
-            f"is not a {kind} like the rest of the column. Correct it, or pass `missing={self.known[k][:80]!r}` to "
-            f"read it as missing, or `categorical={self.name!r}` if the column holds labels",
-        )
+    def values(self) -> list[str | None]:
+        return [
+            None if absent else text for text, absent in zip(as_list(self.text), self.missing.tolist(), strict=True)
+        ]
+
+    def first(self, which: np.ndarray) -> str:
+        return self.text[int(which.argmax())].as_py()[:80]
+
+    def refuse(self, which: np.ndarray, problem: str) -> NoReturn:
+        """Stop at the first of the marked cells."""
+        place = self.place(int((self.codes == which.argmax()).argmax()))
+        raise ValueError(f"column {self.name!r}, {place}: {self.first(which)!r} {problem}")
+
+    def refuse_strays(self, strays: np.ndarray, kind: str) -> None:
+        if strays.any():
+            self.refuse(
+                strays,
+                f"is not a {kind} like the rest of the column. Correct it, or pass `missing={self.first(strays)!r}` "
+                f"to read it as missing, or `categorical={self.name!r}` if the column holds labels",
+            )

@@ -1,5 +1,6 @@
 """Deciding what kind each column is, and reading it as that kind."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -12,17 +13,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood.data.values import as_level
-from sapwood.files.cells import ALWAYS_MISSING, Cells, as_list, tidy
+from sapwood.files.cells import ALWAYS_MISSING, NULL, Cells, as_list, tidy
 from sapwood.files.dates import DateStyle, read_dates, read_times
 from sapwood.files.grid import Grid
 from sapwood.files.levels import match_levels, read_booleans, read_levels
 from sapwood.files.notes import Note
-from sapwood.files.numbers import EXACT_BELOW, format_of, is_whole, plain_numbers, read_numbers
+from sapwood.files.numbers import EXACT_BELOW, is_whole, plain_numbers, read_numbers
 from sapwood.files.options import Conventions, Expected, Options
 from sapwood.files.units import FIRST_ROWS, Unit, check_unit, unit_of
 from sapwood.tree.schema import Column, Kind, Level
 
 _TEXT = (pa.string(), pa.large_string(), pa.string_view())
+_PANDAS_TEXT = pd.Series([""]).dtype  # object before pandas 3
 
 
 class ColumnReader:
@@ -49,25 +51,31 @@ class ColumnReader:
         is_text = getattr(column.type, "value_type", column.type) in _TEXT and not pa.types.is_nested(column.type)
         if self.typed and not (is_text and known and (known.levels or kind is not Kind.CATEGORY)):
             return self._as_declared(name, column, missing)
-        column = column.cast(pa.string()) if self.typed else column
+        column = column.cast(pa.string()).fill_null("") if self.typed else column
         if kind in (None, Kind.NUMBER):
             numbers = plain_numbers(column, self.options.decimal, self.usual_mark, missing)
             if numbers is not None:
                 return self._finish_numbers(name, column, numbers, "", missing)
-        cells = Cells(name, column, {"", *missing, *(() if self.typed else ALWAYS_MISSING)}, place, self.notes[name])
+        cells = Cells(
+            name,
+            column,
+            frozenset(["", *missing]) if self.typed else ALWAYS_MISSING.union(missing),
+            place,
+            self.notes[name],
+        )
         if known is not None and known.levels:
             return match_levels(cells, known, self.case)
         return self._read_cells(cells, column, kind, missing)
 
     def _read_cells(self, cells: Cells, column: pa.ChunkedArray, kind: Kind | None, missing: list[str]) -> Any:
         """The rows of a column of text, as the first kind that suits its cells."""
-        name, required = cells.name, kind is not None or not any(cells.values)  # an empty column is numeric
+        name, required = cells.name, kind is not None or cells.missing.all()  # an empty column is numeric
         if kind in (None, Kind.NUMBER) and (
             found := read_numbers(cells, self.options.decimal, self.usual_mark, required=required)
         ):
             if (np.abs(found[0]) >= EXACT_BELOW).any():
                 with suppress(pa.ArrowInvalid):  # as floats, whole numbers would lose their last digits
-                    digits = pa.array(map(cells.known.get, range(len(cells.values))), pa.string())
+                    digits = pc.if_else(cells.known, cells.text, NULL)
                     return self._as_declared(name, digits.cast(pa.int64()).take(cells.codes), missing)
             return self._finish_numbers(name, column, found[0][cells.codes], found[1], missing)
         meanings = None
@@ -80,13 +88,15 @@ class ColumnReader:
         if meanings is None and kind is None:
             meanings = read_booleans(cells)
         if meanings is None:
-            levels = read_levels(cells, self.case)
-            pairs = zip(cells.written, levels, strict=True)
-            self.spellings[name] = {written: level for written, level in pairs if level and level != written}
-            meanings = pa.array(levels, pa.string())
+            meanings = read_levels(cells, self.case)
+            if not meanings.equals(cells.written):
+                changed = pc.not_equal(meanings, cells.written)
+                self.spellings[name] = dict(
+                    zip(as_list(cells.written.filter(changed)), as_list(meanings.filter(changed)), strict=True)
+                )
         if meanings.null_count:
-            self._note_missing(name, [cells.written[k] for k in np.flatnonzero(meanings.is_null())])
-        return meanings.take(cells.codes).to_pandas().array
+            self._note_missing(name, as_list(cells.written.filter(meanings.is_null())))
+        return _rows_in_pandas(meanings, cells.codes)
 
     def with_rules(self, column: Column) -> Column:
         """A model's column, with the missing codes and the spellings by which it was read here."""
@@ -151,8 +161,23 @@ class ColumnReader:
             )
 
 
+def _rows_in_pandas(meanings: pa.Array, codes: np.ndarray) -> Any:
+    """The usual types go round `to_pandas`, whose fixed cost would be most of the time for a wide table."""
+    if meanings.type == pa.timestamp("us"):
+        return meanings.to_numpy(zero_copy_only=False)[codes]
+    rows = meanings if len(meanings) == len(codes) else meanings.take(codes)
+    return (
+        _PANDAS_TEXT.__from_arrow__(rows)
+        if rows.type == pa.string() and _PANDAS_TEXT.name == "str"
+        else rows.to_pandas().array
+    )
+
+
 def _as_number(code: str) -> float | str:
-    return form.value(code, ".") if (form := format_of(code)) and not form.unit else code
+    with suppress(ValueError):
+        if np.isfinite(number := float(code.replace(",", ".") if re.fullmatch(r"-?\d+,\d\d?", code) else code)):
+            return number
+    return code
 
 
 def _exceeds_floats(integers: pa.ChunkedArray | pa.Array) -> bool:

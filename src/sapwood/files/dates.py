@@ -1,9 +1,6 @@
 """Dates and times in their usual spellings. The order of day and month comes from the column, or from the user."""
 
-import calendar
-import datetime as dt
 import re
-import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from sapwood.files.cells import Cells
+from sapwood.files.cells import Cells, Shapes, joined
 from sapwood.files.notes import Note
 
 EARLIEST_MIDDLE_YEAR = 1940  # a column of two-digit years has its middle in the hundred years from here
@@ -21,15 +18,19 @@ _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|"
     "oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
-_DATE = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?([-/.年]|\.? )(\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[-/.月]|[.,]? )"
-    r"(\d{4}|\d\d?)日?"
+_CLOCK = (
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.(?P<fraction>\d{1,6})\d*)?)? ?(?P<half>[ap]m)?"
+    r" ?(?P<zone>z|utc|gmt|[-+](?P<zone_hour>\d\d)(?::?(?P<zone_minute>\d\d))?)?"
 )
-_CLOCK = re.compile(r"(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(z|utc|gmt|([-+]\d\d)(?::?(\d\d))?)?")
-_DATE_AND_CLOCK = re.compile(r"(.*?)(?:t|,? +)(\d\d?:.*)")
+_TIME = re.compile(_CLOCK, re.ASCII | re.IGNORECASE)
+_DATE = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.年]|\.? )"
+    rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[-/.月]|[.,]? )(?P<c>\d{{4}}|\d\d?)日?(?:(?:t|,? +){_CLOCK})?",
+    re.ASCII | re.IGNORECASE,
+)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
-_EPOCH = dt.date(1970, 1, 1).toordinal()
+_FIELDS = ("a", "b", "c", "hour", "minute", "second", "fraction", "zone_hour", "zone_minute")
+_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = ORDERS = ("day-first", "month-first", "year-first")
 
 
 class DateStyle(NamedTuple):
@@ -39,96 +40,112 @@ class DateStyle(NamedTuple):
     middle_year: int | None = None  # a two-digit year takes the century that brings it nearest to this
 
 
-class _Date(NamedTuple):
-    fields: tuple[int, int, int]  # from left to right
-    order: str | None  # if the cell itself shows it
-    short: bool  # the year has two digits
-    dotted: bool
+class _Fields:
+    """The numbers in a column's distinct cells, and what the cells show about their meaning. Each is an array."""
+
+    def __init__(self, cells: Cells, pattern: re.Pattern[str]) -> None:
+        shapes, n = Shapes(cells.text, b"0123456789"), len(cells.text)
+        self.date = np.zeros((3, n), np.int64)  # from left to right
+        self.order = np.full(n, -1)  # a position in ORDERS, if the cell itself shows it
+        self.microseconds = np.zeros(n, np.int64)  # since midnight, less the zone's offset
+        self.matched, self.short_year, self.dotted, self.zoned, self.real_time = np.zeros((5, n), bool)
+        for k, shape in enumerate(shapes.shapes):
+            if found := _match(pattern, shape):
+                which = shapes.index == k
+                characters = np.frombuffer(joined(shapes.select(which)), np.uint8).reshape(which.sum(), -1)
+                self._fill(which, found, {name: _field(found, name, characters) for name in _FIELDS})
+        self.matched &= cells.known
+
+    def _fill(self, which: np.ndarray, found: re.Match[str], fields: dict[str, np.ndarray | int]) -> None:
+        self.matched[which] = True
+        if found.re is _DATE:
+            a, b, year_first = found["a"], found["b"], _starts_with_year(found)
+            self.order[which] = 2 if year_first else 1 if a.isalpha() else 0 if b.isalpha() else -1
+            self.short_year[which], self.dotted[which] = len(a if year_first else found["c"]) < 4, found["mark"] == "."
+            for row, name in zip(self.date, "abc", strict=True):
+                row[which] = fields[name]
+        hour, minute, second, half = fields["hour"], fields["minute"], fields["second"], (found["half"] or "").lower()
+        self.real_time[which] = (hour < (13 if half else 24)) & (minute < 60) & (second < 60)
+        if found["hour"]:
+            hour = hour % 12 + 12 * (half == "pm") if half else hour
+            offset = (fields["zone_hour"] * 60 + fields["zone_minute"]) * (-1 if "-" in (found["zone"] or "") else 1)
+            fraction = fields["fraction"] * 10 ** (6 - len(found["fraction"] or ""))
+            self.microseconds[which] = ((hour * 60 + minute - offset) * 60 + second) * 10**6 + fraction
+            self.zoned[which] = found["zone"] is not None
+
+    def year_month_day(self, order: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """If the cells that do not show their order have this one."""
+        (a, b, c), orders = self.date, np.where(self.order < 0, ORDERS.index(order), self.order)
+        return (
+            np.where(orders == 2, a, c),
+            np.where(orders == 1, a, b),
+            np.where(orders == 0, a, np.where(orders == 1, b, c)),
+        )
+
+    def days(self, order: str, middle_year: int = 2000) -> np.ndarray:
+        """The dates, with NaT where there is no such day."""
+        year, month, day = self.year_month_day(order)
+        year = np.where(self.short_year, middle_year - 50 + (year - middle_year + 50) % 100, year)
+        months = ((year - 1970) * 12 + month - 1).view("M8[M]")
+        days = months.astype("M8[D]") + (day - 1).view("m8[D]")
+        real = self.matched & (year >= 1000) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
+        return np.where(real, days, np.datetime64("NaT", "D"))
 
 
-class _Clock(NamedTuple):
-    microseconds: int | None  # since midnight, less the zone's offset; None if there is no such time
-    zoned: bool
+@lru_cache(1 << 12)
+def _match(pattern: re.Pattern[str], text: str) -> re.Match[str] | None:
+    found = pattern.fullmatch(text)
+    if found is None or pattern is _TIME:
+        return found
+    a, b, c, mark = found.group("a", "b", "c", "mark")
+    version = mark == "." and len(a + b + c) < 6 and len(c) < 4  # such as 1.2.10
+    no_date = version or (mark == " " and (a + b).isdigit()) or (len(c) == 1 and not _starts_with_year(found))
+    return None if no_date else found
 
 
-@lru_cache(1 << 15)
-def _parse_date(text: str) -> _Date | None:
-    if (found := _DATE.fullmatch(text)) is None:
-        return None
-    a, mark, b, c = found.groups()
-    year_first = (len(a) == 4 and a.isdigit()) or mark == "年"
-    order = "year-first" if year_first else "month-first" if a.isalpha() else "day-first" if b.isalpha() else None
-    short = len(a if year_first else c) < 4
-    version = short and mark == "." and len(a + b + c) < 6  # such as 1.2.10
-    if version or (mark == " " and (a + b).isdigit()) or (len(c) == 1 and not year_first):
-        return None
-    first, second = (int(field) if field.isdigit() else _MONTHS.index(field[:3]) + 1 for field in (a, b))
-    return _Date((first, second, int(c)), order, short, mark == ".")
+def _starts_with_year(found: re.Match[str]) -> bool:
+    return (len(found["a"]) == 4 and found["a"].isdigit()) or found["mark"] == "年"
 
 
-@lru_cache(1 << 17)
-def _parse_clock(text: str) -> _Clock | None:
-    if (found := _CLOCK.fullmatch(text)) is None:
-        return None
-    hour, minute, second, half = int(found[1]), int(found[2]), float(found[3] or 0), found[4]
-    if hour >= (13 if half else 24) or minute >= 60 or second >= 60:
-        return _Clock(None, False)
-    hour = hour % 12 + 12 * (half == "pm") if half else hour
-    offset = int(found[6]) * 60 + int(found[6][0] + (found[7] or "0")) if found[6] else 0
-    return _Clock(round(((hour * 60 + minute - offset) * 60 + second) * 1e6), found[5] is not None)
+def _field(found: re.Match[str], name: str, characters: np.ndarray) -> np.ndarray | int:
+    """One field of cells that have the same shape. ``characters`` has a row of bytes for each."""
+    if name not in found.re.groupindex or not (text := found[name]):
+        return 0
+    if text.isalpha():
+        return _MONTHS.index(text[:3].lower()) + 1
+    start = len(found.string[: found.start(name)].encode())
+    return (characters[:, start : start + len(text)] - ord("0")) @ 10 ** np.arange(len(text) - 1, -1, -1)
 
 
-def _plain(text: str) -> str:
-    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).lower()
-
-
-def _parse(text: str) -> tuple[_Date, _Clock] | None:
-    text = _plain(text)
-    if ":" in text and (parts := _DATE_AND_CLOCK.fullmatch(text)):
-        date, clock = _parse_date(parts[1]), _parse_clock(parts[2])
-        return date and clock and (date, clock)
-    return (date := _parse_date(text)) and (date, _Clock(0, False))
-
-
-def _year_month_day(date: _Date, order: str) -> tuple[int, int, int]:
-    a, b, c = date.fields
-    order = date.order or order
-    return (a, b, c) if order == "year-first" else (c, a, b) if order == "month-first" else (c, b, a)
-
-
-@lru_cache(1 << 15)
-def _day(date: _Date, order: str, middle_year: int = 2000) -> int | None:
-    """Days since 1970, or None if there is no such day."""
-    year, month, day = _year_month_day(date, order)
-    if date.short:
-        year = middle_year - 50 + (year - middle_year + 50) % 100
-    if year < 1000 or not 1 <= month <= 12 or not 1 <= day <= calendar.monthrange(year, month)[1]:
-        return None
-    return dt.date(year, month, day).toordinal() - _EPOCH
-
-
-def _possible_orders(dates: set[_Date]) -> list[str]:
+def _possible_orders(fields: _Fields) -> list[str]:
     """The orders under which most of the dates that do not show their own are real days."""
-    if not (open_dates := [date for date in dates if date.order is None]):
+    if not (undecided := fields.matched & (fields.order < 0)).any():
         return []
-    orders = ["day-first", "month-first"]
-    n_first, n_last = (len({date.fields[k] for date in open_dates}) for k in (0, 2))
-    if all(date.short for date in open_dates) and n_first < n_last:  # a table has fewer different years than days
-        orders.append("year-first")
-    real = [sum(_day(date, order) is not None for date in open_dates) for order in orders]
+    orders = [_DAY_FIRST, _MONTH_FIRST]
+    if fields.short_year[undecided].all():
+        n_first, _, n_last = (len(np.unique(field)) for field in fields.date[:, undecided])
+        orders += [_YEAR_FIRST] if n_first < n_last else []  # a table has fewer different years than days
+    real = [np.count_nonzero(undecided & ~np.isnat(fields.days(order))) for order in orders]
     best = [order for order, count in zip(orders, real, strict=True) if count == max(real)]
-    dotted = all(date.dotted for date in open_dates)  # nobody writes the month first with dots
-    return [order for order in best if not (dotted and order == "month-first")] or best
+    dotted = fields.dotted[undecided].all()  # nobody writes the month first with dots
+    return [order for order in best if not (dotted and order == _MONTH_FIRST)] or best
 
 
-def _middle_year(dates: set[_Date], order: str) -> int:
+def _middle_year(fields: _Fields, order: str) -> int:
     """The middle of the full years if there are any, or else of the shortest span that holds the two-digit ones."""
-    if full := sorted(_year_month_day(date, order)[0] for date in dates if not date.short):
-        return full[len(full) // 2]
-    years = np.unique([_year_month_day(date, order)[0] for date in dates])
+    year = fields.year_month_day(order)[0]
+    if len(full := year[fields.matched & ~fields.short_year]):
+        return _middle_of(full)
+    if not len(years := np.unique(year[fields.matched])):
+        return 2000
     steps = np.diff(years, prepend=years[-1] - 100)
     middle = int(years[steps.argmax()] + (101 - steps.max()) // 2)
     return EARLIEST_MIDDLE_YEAR + (middle - EARLIEST_MIDDLE_YEAR) % 100
+
+
+def _middle_of(years: np.ndarray) -> int:
+    first, last = int(years.min(initial=9999)), int(years.max(initial=0))
+    return (first + last + 1) // 2 if 0 <= last - first < 100 else 2000
 
 
 def read_dates(
@@ -138,61 +155,50 @@ def read_dates(
 
     The ``given_order`` holds whatever the column shows. The ``usual`` order holds if the column shows none.
     """
-    if not required and not cells.any_is(_parse):
+    if not required and not any(map(_DATE.fullmatch, cells.trial)):
         return None
-    if cells.known and _ISO.fullmatch(next(iter(cells.known.values()))):
-        with suppress(pa.ArrowInvalid):
-            iso = pa.array(map(cells.known.get, range(len(cells.values))), pa.string()).cast(pa.timestamp("us"))
-            middle = iso.drop_null().sort()[len(cells.known) // 2].as_py().year
-            return iso, DateStyle(usual.order, usual.middle_year or middle)
-    parsed = {k: found for k, text in cells.known.items() if (found := _parse(text))}
-    dates = {date for date, _ in parsed.values()}
-    orders = _possible_orders(dates)
-    shown = orders[0] if orders else "day-first"
-    if not required and 2 * sum(_day(date, shown) is not None for date, _ in parsed.values()) <= len(cells.known):
-        return None
+    if all(map(_ISO.fullmatch, cells.trial)) and not cells.missing.any():
+        with suppress(pa.ArrowInvalid):  # the quick way
+            moments = cells.text.cast(pa.timestamp("us"))
+            years = moments.to_numpy().astype("M8[Y]").astype(int) + 1970
+            return moments, DateStyle(usual.order, usual.middle_year or _middle_of(years))
+    fields = _Fields(cells, _DATE)
+    orders = _possible_orders(fields)
+    shown = orders[0] if orders else _DAY_FIRST
     order = given_order or (usual.order if usual.order in orders else shown)
-    middle = usual.middle_year or (_middle_year(dates, order) if dates else 2000)
-    days = {date: _day(date, order, middle) for date in dates}
-    moments: list[int | None] = [None] * len(cells.values)
-    for k, (date, clock) in parsed.items():
-        if (day := days[date]) is not None and clock.microseconds is not None:
-            moments[k] = day * 86_400_000_000 + clock.microseconds
-    for k in cells.known:
-        if moments[k] is None:
-            cells.refuse_stray(k, f"{order} date" if orders else "date")
-    settled = len(orders) == 1 or order in (given_order, usual.order)
-    if orders and settled:
-        cells.notes.append(Note(order.replace("-", " ")))
-    for k, (date, _) in {} if settled else parsed.items():
-        if any(_day(date, other, middle) != days[date] for other in orders):
-            options = " or ".join(f"`dates={order!r}`" for order in orders)
-            cells.refuse(k, f"can be read as more than one day, like the rest of the column. Pass {options}")
-    if short := [day for date, day in days.items() if date.short and day is not None]:
-        first, last = (dt.date.fromordinal(day + _EPOCH).year for day in (min(short), max(short)))
-        cells.notes.append(Note("two-digit years are read as {} to {}", first, last))
-    style = DateStyle(order if orders and settled else usual.order, middle)
-    return pa.array(moments, pa.timestamp("us", _zone(cells, parsed))), style
-
-
-def _zone(cells: Cells, parsed: dict[int, tuple[_Date, _Clock]]) -> str | None:
-    local = [k for k, (_, clock) in parsed.items() if not clock.zoned]
-    if len(local) == len(parsed):
+    middle = usual.middle_year or _middle_year(fields, order)
+    days = fields.days(order, middle)
+    if (
+        not required
+        and 2 * np.count_nonzero(~np.isnat(days if order == shown else fields.days(shown))) <= cells.known.sum()
+    ):
         return None
-    if local:
-        cells.refuse(local[0], "has no time zone, but others in the column have one. Give all a zone, or none")
-    cells.notes.append(Note("in {}", "UTC"))
-    return "UTC"
+    cells.refuse_strays(cells.known & (np.isnat(days) | ~fields.real_time), f"{order} date" if orders else "date")
+    settled = bool(orders) and (len(orders) == 1 or order in (given_order, usual.order))
+    if settled:
+        cells.notes.append(Note(order.replace("-", " ")))
+    for other in [] if settled else orders[1:]:
+        if (differ := cells.known & (fields.days(other, middle) != days)).any():
+            options = " or ".join(f"`dates={order!r}`" for order in orders)
+            cells.refuse(differ, f"can be read as more than one day, like the rest of the column. Pass {options}")
+    if len(short := days[cells.known & fields.short_year].astype("M8[Y]")):
+        cells.notes.append(Note("two-digit years are read as {} to {}", str(short.min()), str(short.max())))
+    if zoned := fields.zoned.any():
+        if (local := cells.known & ~fields.zoned).any():
+            cells.refuse(local, "has no time zone, but others in the column have one. Give all a zone, or none")
+        cells.notes.append(Note("in {}", "UTC"))
+    moments = pa.array(days + fields.microseconds.view("m8[us]"), pa.timestamp("us", "UTC" if zoned else None))
+    return moments, DateStyle(order if settled else usual.order, middle)
 
 
 def read_times(cells: Cells, *, required: bool) -> pa.Array | None:
     """The time of day for each distinct cell. None if the column holds something else, and may."""
-    if not required and not cells.any_is(lambda text: _parse_clock(_plain(text))):
+    if not required and not any(map(_TIME.fullmatch, cells.trial)):
         return None
-    clocks = {k: clock for k, text in cells.known.items() if (clock := _parse_clock(_plain(text))) and not clock.zoned}
-    times = {k: clock.microseconds for k, clock in clocks.items() if clock.microseconds is not None}
-    if not required and (len(times) < len(clocks) or 2 * len(times) <= len(cells.known)):  # 25:30 is a duration
+    fields = _Fields(cells, _TIME)
+    written = fields.matched & ~fields.zoned
+    real = written & fields.real_time
+    if not required and ((written & ~real).any() or 2 * real.sum() <= cells.known.sum()):  # 25:30 is a duration
         return None
-    for k in cells.known.keys() - times.keys():
-        cells.refuse_stray(k, "time of day")
-    return pa.array(map(times.get, range(len(cells.values))), pa.time64("us"))
+    cells.refuse_strays(cells.known & ~real, "time of day")
+    return pa.array(fields.microseconds, pa.time64("us"), mask=~real)

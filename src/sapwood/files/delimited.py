@@ -23,9 +23,9 @@ from sapwood.files.source import Source, detect_encoding, open_bytes, open_text
 from sapwood.files.totals import is_total_word
 
 SEPARATORS = ",\t;|"
-HEAD_CHARACTERS = 1 << 18  # of a wide table, fewer than `HEAD_ROWS` lines are looked at
-FEWEST_HEAD_ROWS = 30
-SAMPLE_CELLS = 5000  # these show the file's decimal mark
+HEAD_CHARACTERS = 1 << 16  # of a wide table, fewer than `HEAD_ROWS` lines are looked at
+FEWEST_HEAD_ROWS = 20
+SAMPLE_CELLS = 3000  # these show the file's decimal mark
 BLOCK_BYTES = 1 << 22
 
 csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sapwood.data.describe import is_identifier
 from sapwood.data.values import as_level
-from sapwood.files.cells import Cells, tidy
+from sapwood.files.cells import MISSING_WORDS, NULL, Cells, among, as_list
 from sapwood.files.names import folded
 from sapwood.files.notes import Note
 from sapwood.tree.schema import Column, Level
 
 MAX_LEVELS = 1_000_000
-MANY_LEVELS = 1000  # a longer column of identifiers is not searched for spellings
+MANY_LEVELS = 50  # a longer column of identifiers is not searched for spellings
 
 # In a code this short, case may be the meaning (Aa and AA), unless the code is an everyday answer
 # or one spelling has under this share of the other's rows, and so is a slip.
@@ -26,27 +27,30 @@ SHORT_CODE = 2
 ANSWERS = ("y", "n", "no", "ok", "m", "f", "t", "ja", "si")
 SLIP_SHARE = 0.1
 
-_BOOLEANS = {"true": True, "false": False}
+_BOOLEANS = frozenset(["true", "false"])
 
 
 def read_booleans(cells: Cells) -> pa.Array | None:
-    if not cells.known or not all(text.lower() in _BOOLEANS for text in cells.known.values()):
+    if not all(text.lower() in _BOOLEANS or text.lower() in MISSING_WORDS for text in cells.trial):
         return None
-    return pa.array([_BOOLEANS.get((text or "").lower()) for text in cells.values], pa.bool_())
+    lower = pc.ascii_lower(cells.text)
+    if not cells.known.any() or among(lower.filter(cells.known), _BOOLEANS).false_count:
+        return None
+    return pc.if_else(cells.known, pc.equal(lower, "true"), None)
 
 
-def read_levels(cells: Cells, case: str | None) -> list[str | None]:
+def read_levels(cells: Cells, case: str | None) -> pa.Array:
     """The level for each distinct cell: the commonest spelling of it."""
-    if len(cells.values) > MANY_LEVELS and is_identifier(len(cells.values), len(cells.codes)):
-        return cells.values
-    if len(cells.values) > MAX_LEVELS:
-        raise ValueError(f"column {cells.name!r} has {len(cells.values):,} levels, and the limit is {MAX_LEVELS:,}")
-    texts = [text and unicodedata.normalize("NFC", text) for text in cells.values]
+    if (n := len(cells.text)) > MANY_LEVELS and is_identifier(n, len(cells.codes)):
+        return pc.if_else(cells.missing, NULL, cells.text) if cells.missing.any() else cells.text
+    if n > MAX_LEVELS:
+        raise ValueError(f"column {cells.name!r} has {n:,} levels, and the limit is {MAX_LEVELS:,}")
+    texts = [text and unicodedata.normalize("NFC", text) for text in cells.values()]
     spellings = defaultdict(list)
     for text in dict.fromkeys(filter(None, texts)):
         spellings[folded(text, case == "keep")].append(text)
     if not (merging := {key: group for key, group in spellings.items() if len(group) > 1}):
-        return texts
+        return pa.array(texts, pa.string())
     rows: Counter[str | None] = Counter()
     for written, count in zip(texts, cells.counts.tolist(), strict=True):
         rows[written] += count
@@ -58,19 +62,19 @@ def read_levels(cells: Cells, case: str | None) -> list[str | None]:
             common = rows[other] > max(1, SLIP_SHARE * rows[usual])
             if case is None and cased and common and len(key) <= SHORT_CODE and key not in ANSWERS:
                 problem = f"may or may not be the same as {usual!r}. Pass `case='merge'` or `case='keep'`"
-                cells.refuse(texts.index(other), problem)
+                cells.refuse(np.array(texts, object) == other, problem)
             merged[other] = usual
     notes = [Note("{!r} is read as {!r}", *pair) for pair in merged.items()]
     cells.notes += notes if len(notes) <= 3 else [notes[0], Note("{} more spellings are merged", len(notes) - 1)]
-    return [merged.get(text, text) for text in texts]
+    return pa.array([merged.get(text, text) for text in texts], pa.string())
 
 
 def match_levels(cells: Cells, column: Column, case: str | None) -> pd.Categorical:
     """The cells as a model's own levels. A cell that is none of them stays as it is."""
-    levels: dict[str, Level] = {**dict(column.spellings), **{str(k): column.levels[v] for k, v in column.codes.items()}}
+    levels: dict[str, Level] = {str(value): column.levels[code] for value, code in column.codes.items()}
     found = [
-        levels.get(written, levels.get(tidy(written), text))
-        for written, text in zip(cells.written, cells.values, strict=True)
+        levels.get(written, levels.get(text, value))
+        for written, text, value in zip(as_list(cells.written), as_list(cells.text), cells.values(), strict=True)
     ]
     if unseen := [k for k, level in enumerate(found) if level is not None and str(level) not in levels]:
         similar = defaultdict(list)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sapwood.files.cells import PADDING, is_word, tidy
+from sapwood.files.cells import is_word, tidy, trimmed
 from sapwood.files.totals import is_total_word, row_cells
 
 FOOT_ROWS = 10  # footnotes are looked for in this many rows at the end
@@ -36,7 +36,7 @@ def _rows_equal_to(block: pa.Table, cells: list[str]) -> list[int]:
     same = np.ones(len(block), bool)
     for j, cell in enumerate(cells):
         column = block.column(j).filter(same) if j else block.column(j)
-        same[same] = pc.equal(pc.utf8_trim(column, PADDING), tidy(cell)).to_numpy()
+        same[same] = pc.equal(trimmed(column), tidy(cell)).to_numpy()
         if not same.any():
             break
     return np.flatnonzero(same).tolist()

@@ -1,10 +1,9 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, 12%, $5, (5), 5 kg."""
 
 import re
-import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from decimal import Decimal
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood.data.describe import NUMBERS_AMONG_TEXT
-from sapwood.files.cells import MISSING_WORDS, PADDING, Cells, as_list, matching, tidy
+from sapwood.files.cells import ALWAYS_MISSING, NULL, Cells, Shapes, among, as_list, joined, matching, plain, trimmed
 from sapwood.files.notes import Note
 
 NEARLY_ALL = 0.9
 FEW_LABELS = 10  # up to this many different whole numbers with a unit are labels: "2D", "36 months"
 FEW_UNITS = 3  # more different letters after whole numbers make labels, such as the seat 12C
-TRIAL_ROWS = 20  # a cast that fails is slow, so it is tried on these first
+TRIAL_ROWS = 12  # a cast that fails is slow, so these are looked at first
 EXACT_BELOW = 1e15  # a longer string of digits does not fit a float, and is an account or card number
 
 _SYMBOL = "[$¢£¥฿₠-₿]"
@@ -30,46 +29,38 @@ _NUMBER = re.compile(
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:infinity|inf))"
     rf" ?(?P<unit>(?:%|{_SYMBOL}|{_LETTER}(?:{_LETTER}|[/^]){{0,7}}\.?)?)(?P<after>[-)]?)"
 )
-_GROUPED = {  # the whole part with thousands separators, under each decimal mark; the second form is Indian
+_SEPARATORS = {".": ",'’ ", ",": ".'’ "}  # of thousands, under each decimal mark
+_GROUPED = {
     ".": r"[1-9]\d{0,2}(?:[,'’ ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}",
     ",": r"[1-9]\d{0,2}(?:[.'’ ]\d{3})+",
-}
+}  # and lakhs
 _DIGITS = {
-    mark: re.compile(rf"(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:infinity|inf)")
+    mark: re.compile(rf"(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:infinity|inf)", re.ASCII)
     for mark, grouped in _GROUPED.items()
 }
-_TO_PYTHON = {".": str.maketrans("", "", ",'’ "), ",": str.maketrans(",", ".", ".'’ ")}
-_TO_SHAPE = str.maketrans("23456789", "11111111")
-_TO_PLAIN = str.maketrans({**dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹", "^"), "−": "-", "–": "-", "∞": "inf"})  # 10² is not 102
+_TO_SHAPE = str.maketrans("23456789", "11111111")  # not 0, which in front makes a code
+_USUAL_MISSING = ALWAYS_MISSING | {"NA", "na", "null", "None", "-", "."}
 _MULTIPLIERS = ("k", "K", "M", "B", "bn", "千", "万", "亿")  # not units: dropping one would change the number
 _CODE = r"0\d+|-?\d{16,}"
+_LEAST_OF_LENGTH = 10.0 ** np.arange(-1, 16)  # the least whole number that takes so many characters
 
 
 class Format(NamedTuple):
-    """How a number is written. Cells that differ only in their digits from 1 to 9 share one."""
+    """How a number is written."""
 
-    start: int  # of its digits
-    stop: int
+    before: int  # the characters before its digits
+    after: int  # and after them
     sign: int
     unit: str  # the currency and the unit, or ""
     marks: str  # the decimal marks under which it is a number: ".", "," or both
     ambiguous: bool  # it is another number under each mark, as 1,234 is
-    whole: bool
     accounting: bool  # negative as 5- or (5) is
     code: bool  # with zeros in front, or too long to be exact
-
-    def value(self, text: str, mark: str | None) -> float:
-        digits = (text if text.isascii() else _plain(text))[self.start : self.stop]
-        return self.sign * float(digits.translate(_TO_PYTHON[mark if self.ambiguous and mark else self.marks[0]]))
-
-
-def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text.translate(_TO_PLAIN))
 
 
 def format_of(text: str) -> Format | None:
     """None if the text is no number."""
-    return _format_of_shape((text if text.isascii() else _plain(text)).translate(_TO_SHAPE))
+    return _format_of_shape(plain(text).translate(_TO_SHAPE))
 
 
 @lru_cache(1 << 15)
@@ -81,15 +72,53 @@ def _format_of_shape(shape: str) -> Format | None:
     if not marks or signs not in ("", "-", "()") or found["unit"] in _MULTIPLIERS:
         return None
     return Format(
-        *found.span("digits"),
+        before=found.start("digits"),
+        after=len(shape) - found.end("digits"),
         sign=-1 if signs else 1,
         unit=found["currency"] + found["unit"],
         marks=marks,
         ambiguous=len(marks) == 2 and ("." in digits or "," in digits),
-        whole=not float(digits.translate(_TO_PYTHON[marks[0]])) % 1,
         accounting=bool(found["after"]),
         code=re.fullmatch(_CODE, shape) is not None,
     )
+
+
+class Amounts:
+    """Texts that may be numbers. ``counts`` has each format's number of texts."""
+
+    def __init__(self, text: pa.StringArray, known: np.ndarray | bool = True) -> None:
+        self._shapes = Shapes(text, b"23456789")
+        places: dict[Format | None, int] = {None: 0}
+        of_shape = [places.setdefault(form, len(places)) for form in map(_format_of_shape, self._shapes.shapes)]
+        self._formats, self._index = list(places), np.array(of_shape, np.intp)[self._shapes.index] * known
+        sizes = np.bincount(self._index, minlength=len(places)).tolist()
+        self.counts = Counter({form: n for form, n in zip(places, sizes, strict=True) if form and n})
+
+    def having(self, formats: Iterable[Format]) -> np.ndarray:
+        """Marks the texts of these formats."""
+        wanted = set(formats)
+        return np.array([form in wanted for form in self._formats])[self._index]
+
+    def numbers(self, mark: str | None, as_fractions: bool = False) -> np.ndarray:
+        """Each text's number, or NaN. ``mark`` settles the ambiguous ones. ``as_fractions`` makes 12% 0.12."""
+        numbers = np.full(len(self._index), np.nan)
+        alike = defaultdict(list)
+        for form in self.counts:
+            own_mark = mark if mark and mark in form.marks else form.marks[0]
+            alike[form.before, form.after, form.sign, own_mark, as_fractions and form.unit == "%"].append(form)
+        for (before, after, sign, own_mark, percent), formats in alike.items():
+            digits = self._shapes.select(which := self.having(formats))
+            if before or after:
+                digits = pc.utf8_slice_codeunits(digits, before, -after or None)
+            characters = joined(digits)
+            for old, new in [*((separator, "") for separator in _SEPARATORS[own_mark]), (own_mark, ".")]:
+                if old != new and old.encode() in characters:
+                    digits = pc.replace_substring(digits, old, new)
+            # Dividing would put 5.6% one step from 0.056, and perhaps on the other side of a threshold.
+            if percent and not re.search(b"[a-zA-Z]", characters):
+                digits, percent = pc.binary_join_element_wise(digits, "e-2", ""), False
+            numbers[which] = sign * digits.cast(pa.float64()).to_numpy() / (100 if percent else 1)
+        return numbers
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -104,51 +133,44 @@ def _usual_mark(formats: Counter[Format]) -> str | None:
 
 def numbers_in(column: pa.ChunkedArray, usual_mark: str | None) -> np.ndarray:
     """Each cell's number, whatever its unit, or NaN."""
-    encoded = column.dictionary_encode().combine_chunks()
-    texts = list(map(tidy, as_list(encoded.dictionary)))
-    mark = decimal_mark(texts) or usual_mark
-    numbers = [form.value(text, mark) if (form := format_of(text)) else np.nan for text in texts]
-    return np.array(numbers)[encoded.indices.to_numpy()]
+    amounts = Amounts(trimmed(column.combine_chunks()))
+    return amounts.numbers(_usual_mark(amounts.counts) or usual_mark)
 
 
 def is_whole(numbers: np.ndarray) -> bool:
-    return not any((np.floor(part) < part).any() for part in (numbers[:TRIAL_ROWS], numbers))
+    return not any((np.floor(part) < part).any() for part in (numbers[:100], numbers))
 
 
 def plain_numbers(
     column: pa.ChunkedArray, given_mark: str | None, usual_mark: str | None, missing: Collection[str]
 ) -> np.ndarray | None:
     """The quick way, for a column of bare numbers and missing values. None means that it needs `read_numbers`."""
-    trial = [tidy(cell) for cell in as_list(column[:TRIAL_ROWS]) if cell]
-    if not all(format_of(cell) or cell.lower() in MISSING_WORDS or cell in missing for cell in trial):
+    absent, first = _USUAL_MISSING.union(missing) if missing else _USUAL_MISSING, as_list(column[:TRIAL_ROWS])
+    trial = [cell.strip() for cell in first if cell and cell.strip() not in absent]
+    if not all(form and not form.unit for form in map(format_of, trial)):
         return None
-    mark = given_mark or decimal_mark(trial) or ("." if usual_mark == "." else None)
-    numbers = None if missing else _cast(column, pc.equal(pc.binary_length(column), 0), mark)
+    mark = given_mark or (usual_mark if usual_mark == "." and "," not in "".join(trial) else decimal_mark(trial))
+    numbers = _cast(column, mark) if trial == first and not missing else None
     if numbers is None:
-        column = pc.utf8_trim(column, PADDING)
-        words = pc.is_in(pc.utf8_lower(column), pa.array(MISSING_WORDS))
-        numbers = _cast(column, pc.or_(words, pc.is_in(column, pa.array(missing, pa.string()))), mark)
-    if numbers is None or (np.isnan(numbers[:TRIAL_ROWS]).all() and np.isnan(numbers).all()):
+        column = trimmed(column)
+        numbers = _cast(pc.if_else(among(column, absent), NULL, column), mark)
+    if numbers is None or (not trial and np.isnan(numbers).all()):
         return None
-    if is_whole(numbers):
-        padded = pc.and_(pc.starts_with(column, "0"), pc.greater(pc.binary_length(column), 1))
-        suspects = column.filter(pc.or_(padded, np.abs(numbers) >= EXACT_BELOW))
-        if len(suspects) and matching(suspects, _CODE).any():
+    if is_whole(numbers):  # a code has more characters than its number has digits, or more than a float holds
+        sizes, lengths = np.abs(numbers), pc.binary_length(column).to_numpy()
+        padded = (lengths > 1) & (numbers >= 0) & (sizes < _LEAST_OF_LENGTH.take(lengths, mode="clip"))
+        if (suspects := padded | (sizes >= EXACT_BELOW)).any() and matching(
+            column.filter(suspects).unique(), _CODE
+        ).any():
             return None
     return numbers
 
 
-def _cast(column: pa.ChunkedArray, absent: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
-    if pc.any(absent).as_py():
-        column = pc.if_else(absent, None, column)
-    if mark != "." and pc.any(pc.match_substring(column, ".")).as_py():
-        return None
-    try:
-        column = pc.replace_substring(column, ",", ".") if mark == "," else column
-        column[:TRIAL_ROWS].cast(pa.float64())
-        return column.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        return None
+def _cast(column: pa.ChunkedArray, mark: str | None) -> np.ndarray | None:
+    if mark == "." or not any(b"." in joined(chunk) for chunk in column.chunks):
+        with suppress(pa.ArrowInvalid):
+            return (pc.replace_substring(column, ",", ".") if mark == "," else column).cast(pa.float64()).to_numpy()
+    return None
 
 
 def read_numbers(
@@ -158,33 +180,30 @@ def read_numbers(
 
     The ``given_mark`` holds whatever the column shows. The file's ``usual_mark`` holds if the column shows none.
     """
-    if not required and not cells.any_is(format_of):
+    if not required and not any(map(format_of, cells.trial)):
         return None
-    formats = {k: format_of(text) for k, text in cells.known.items()}
-    counts = Counter(filter(None, formats.values()))
-    units = _allowed_units(counts)
-    strays = [k for k, form in formats.items() if form is None or form.unit not in units]
-    if not required and _are_labels(cells, counts, strays):
+    amounts = Amounts(cells.text, cells.known)
+    counts, units = amounts.counts, _allowed_units(amounts.counts)
+    mark = given_mark or _usual_mark(counts)
+    numbers = amounts.numbers(mark or usual_mark)
+    strays = cells.known & ~amounts.having(form for form in counts if form.unit in units)
+    if not required and _are_labels(cells, amounts, is_whole(numbers), strays):
         return None
-    if len(strays) > 1 and not counts:
-        cells.refuse(strays[0], "is not a number, and nor is any other cell of a column that must hold numbers")
-    if strays:
-        cells.refuse_stray(strays[0], "number")
-    mark = given_mark or _choose_mark(cells, formats, counts, usual_mark)
-    numbers = np.full(len(cells.values), np.nan)
-    numbers[list(formats)] = [form.value(cells.known[k], mark) for k, form in formats.items() if form]
-    unit = max(units)
-    if unit == "%":
-        unit = _scale_percentages(cells, numbers, [k for k, form in formats.items() if form and form.unit])
-    elif unit:
-        cells.notes.append(Note("in {}", unit))
+    if not counts and strays.sum() > 1:
+        cells.refuse(strays, "is not a number, and nor is any other cell of a column that must hold numbers")
+    cells.refuse_strays(strays, "number")
+    if mark is None:
+        _check_ambiguous(cells, amounts, usual_mark)
     if any(form.marks == "," for form in counts):
         cells.notes.append(Note("with a decimal comma"))
-    for trait in ("ambiguous", "accounting"):
-        if any(getattr(form, trait) for form in counts):
-            k = next(k for k, form in formats.items() if getattr(form, trait))
-            cells.notes.append(Note("{!r} is read as {:.15g}", cells.known[k], numbers[k]))
-    return numbers, unit
+    if doubtful := [form for form in counts if form.ambiguous or form.accounting]:
+        which = amounts.having(doubtful)
+        cells.notes.append(Note("{!r} is read as {:.15g}", cells.first(which), numbers[which.argmax()]))
+    if (unit := max(units)) != "%":
+        cells.notes += [Note("in {}", unit)] if unit else []
+    elif _are_fractions(cells, numbers, amounts.having(form for form in counts if form.unit)):
+        return amounts.numbers(mark or usual_mark, as_fractions=True), unit
+    return numbers, unit.strip("%")
 
 
 def _allowed_units(counts: Counter[Format]) -> set[str]:
@@ -198,68 +217,55 @@ def _allowed_units(counts: Counter[Format]) -> set[str]:
     return {usual if units[usual] > units[""] else ""}
 
 
-def _are_labels(cells: Cells, counts: Counter[Format], strays: list[int]) -> bool:
+def _are_labels(cells: Cells, amounts: Amounts, whole: bool, strays: np.ndarray) -> bool:
     """Whether a column with some numbers is one of labels, and not one of numbers, perhaps spoilt by ``strays``."""
-    n_numbers, whole = counts.total(), all(form.whole for form in counts)
-    units = {form.unit for form in counts}
-    if whole and any(form.code for form in counts):
-        cells.notes.append(Note("codes such as {!r}; if they are amounts, pass --numeric", _first_code(cells)))
+    counts = amounts.counts
+    n_numbers, units = counts.total(), {form.unit for form in counts}
+    if whole and (codes := [form for form in counts if form.code]):
+        example = cells.first(amounts.having(codes))
+        cells.notes.append(Note("codes such as {!r}; if they are amounts, pass --numeric", example))
         return True
     if whole and sum(n for form, n in counts.items() if not form.accounting) <= (n_numbers > 2):
         return True  # the bands 50-, 55-, 60-, or the answers (1), (2), (3)
     if whole and n_numbers <= FEW_LABELS and all(unit.isalpha() and not re.match(_CURRENCY, unit) for unit in units):
         return True
-    if not strays:
+    if not strays.any():
         return False
-    stray_rows = cells.counts[strays]
-    number_rows = cells.counts[list(cells.known)].sum() - stray_rows.sum()
-    n_words = len(cells.known) - n_numbers
+    stray_rows, number_rows = cells.counts[strays], cells.counts[cells.known & ~strays].sum()
+    n_words = cells.known.sum() - n_numbers
     if whole and (len(units) > FEW_UNITS or n_words > max(NUMBERS_AMONG_TEXT, (1 - NEARLY_ALL) * n_numbers)):
         labels = True  # seats or tickets, some of which have no letter
     elif n_numbers <= n_words and number_rows <= stray_rows.sum():
         return True
     elif stray_rows.max() > 1:  # a word that recurs is a level, if the numbers are few: 1, 2, 3+
-        labels = n_numbers <= NUMBERS_AMONG_TEXT if whole else n_numbers <= min(FEW_LABELS, number_rows / 2)
+        labels = n_numbers <= (NUMBERS_AMONG_TEXT if whole else min(FEW_LABELS, number_rows / 2))
     else:
-        labels = whole and n_numbers <= FEW_LABELS and (2 * n_numbers <= number_rows or n_numbers <= 2 * len(strays))
+        labels = whole and n_numbers <= min(FEW_LABELS, max(number_rows / 2, 2 * len(stray_rows)))
     if labels:
-        cells.notes.append(Note("numbers beside text such as {!r}", cells.known[strays[0]][:40]))
-    return labels
+        cells.notes.append(Note("numbers beside text such as {!r}", cells.first(strays)[:40]))
+    return bool(labels)
 
 
-def _first_code(cells: Cells) -> str:
-    return next(text for text in cells.known.values() if (form := format_of(text)) and form.code)
+def _check_ambiguous(cells: Cells, amounts: Amounts, usual_mark: str | None) -> None:
+    """Refuse 1,234 in a column that shows no decimal mark, unless the file's serves. That never makes it a fraction."""
+    ambiguous = amounts.having(form for form in amounts.counts if form.ambiguous)
+    if not ambiguous.any():
+        return
+    has_both_marks = any(len(form.marks) == 1 for form in amounts.counts)
+    if has_both_marks or usual_mark is None or (usual_mark == "," and b"," in joined(cells.text)):
+        point, comma = (amounts.numbers(mark)[ambiguous.argmax()] for mark in ".,")
+        problem = f"is {point:g} with a decimal point and {comma:g} with a comma. Pass `decimal='.'` or `decimal=','`"
+        cells.refuse(ambiguous, problem)
 
 
-def _choose_mark(
-    cells: Cells, formats: dict[int, Format | None], counts: Counter[Format], usual_mark: str | None
-) -> str | None:
-    """The decimal mark for cells such as 1,234. No other column can turn that into a fraction."""
-    if (mark := _usual_mark(counts)) or not any(form.ambiguous for form in counts):
-        return mark
-    ambiguous = {k: form for k, form in formats.items() if form and form.ambiguous}
-    mixed = any(len(form.marks) == 1 for form in counts)
-    if mixed or usual_mark is None or (usual_mark == "," and any("," in cells.known[k] for k in ambiguous)):
-        k, form = next(iter(ambiguous.items()))
-        point, comma = (form.value(cells.known[k], mark) for mark in ".,")
-        cells.refuse(
-            k, f"is {point:g} with a decimal point and {comma:g} with a comma. Pass `decimal='.'` or `decimal=','`"
-        )
-    return usual_mark
-
-
-def _scale_percentages(cells: Cells, numbers: np.ndarray, percent: list[int]) -> str:
-    """12% is 0.12, as in a spreadsheet, unless the bare numbers beside it are percentages too. Gives the unit."""
-    bare = np.abs(np.delete(numbers, percent))
-    if len(bare := bare[~np.isnan(bare)]):
+def _are_fractions(cells: Cells, numbers: np.ndarray, percent: np.ndarray) -> bool:
+    """12% is 0.12, as in a spreadsheet, unless the bare numbers beside it are percentages too."""
+    if len(bare := np.abs(numbers[~percent & ~np.isnan(numbers)])):
         typical = np.median(np.abs(numbers[percent]))
         if (bare > 1).any() and typical / 10 <= np.median(bare):
             cells.notes.append(Note("12% is read as 12, like the numbers without a sign"))
-            return ""
+            return False
         if (bare > 1).any() or (bare.any() and typical <= 1):
-            problem = "stands among numbers that may or may not be percentages. Give all a % sign, or none"
-            cells.refuse(percent[0], problem)
+            cells.refuse(percent, "stands among numbers that may or may not be percentages. Give all a % sign, or none")
     cells.notes.append(Note("12% is read as 0.12"))
-    # Dividing would put 5.6% one step from 0.056, and perhaps on the other side of a threshold.
-    numbers[percent] = [float(Decimal(repr(number)).scaleb(-2)) for number in numbers[percent].tolist()]
-    return "%"
+    return True
