@@ -113,6 +113,13 @@ def test_each_leafs_median_and_range():
         np.testing.assert_allclose(rules.set_index("leaf").loc[expected.index, expected.columns], expected)
 
 
+def test_a_rule_keeps_out_a_code_for_missing_that_goes_the_other_way():
+    model = CARTClassifier(prune=False).fit(pd.DataFrame({"pay": [10, 20, np.nan]}), list("abb"))
+    columns = (replace(model.tree_.schema.columns[0], missing_codes=(-999.0,)),)
+    model = trees.with_tree(model, schema=replace(model.tree_.schema, columns=columns))
+    assert model.rules().rule.tolist() == ["pay <= 15 and pay != -999", "(pay > 15 or missing)"]
+
+
 def test_regression_on_weighted_new_rows():
     model = CARTRegressor(prune=False).fit([[0], [1]], [10.0, 20.0])
     first, second = model.rules([[0], [0]], [8, 14], [3, 1]).to_dict("records")

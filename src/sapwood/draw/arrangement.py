@@ -14,7 +14,7 @@ from sapwood.draw.edges import Centreline
 from sapwood.draw.layout import tidy
 from sapwood.draw.scene import Point
 
-GAP = 14  # between neighbours
+SPACING = 14  # between neighbours
 STUB = 9  # of edge between an answer and its card
 SHORTEST_BEND, LONGEST_BEND = 30, 130
 BEND_SLOPE = 0.16  # the further an edge goes across, the more room it gets to bend
@@ -41,12 +41,12 @@ class Arrangement:
 
     def __init__(self, items: list[Item], sideways: bool) -> None:
         self.items, self.sideways = items, sideways
-        self._place(GAP)
+        self._place(SPACING)
         self.answers_start, self.cards_start, self.cards_end = self._bands()
 
-    def _place(self, gap: float) -> None:
+    def _place(self, spacing: float) -> None:
         breadths = [max(self._breadth(item.card), self._breadth(item.answer)) for item in self.items]
-        self.centres = tidy([item.children for item in self.items], breadths, gap)
+        self.centres = tidy([item.children for item in self.items], breadths, spacing)
         self.breadth = max(centre + own / 2 for centre, own in zip(self.centres, breadths, strict=True))
 
     @property
@@ -79,7 +79,7 @@ class Arrangement:
         """Loosen the arrangement toward a size that it already fits in."""
         spare = width - self.width, height - self.height
         along, across = spare if self.sideways else spare[::-1]
-        self._place(GAP + min(across / sum(not item.children for item in self.items), MOST_SPREAD))
+        self._place(SPACING + min(across / sum(not item.children for item in self.items), MOST_SPREAD))
         longer = min(along / max(self.items[-1].level, 1), MOST_SPREAD)
         for band in (self.answers_start, self.cards_start, self.cards_end):
             band[:] = [end + longer * level for level, end in enumerate(band)]

@@ -13,11 +13,11 @@ class _Outline:
     shift: float = 0.0
 
 
-def tidy(children: Sequence[Sequence[int]], sizes: Sequence[float], gap: float) -> list[float]:
+def tidy(children: Sequence[Sequence[int]], sizes: Sequence[float], spacing: float) -> list[float]:
     """The centre of each box across the direction of growth, with the nearest edge of any box at 0.
 
     Box 0 is the root, and a child comes after its parent. Subtrees are pushed together until some level is
-    ``gap`` apart, and a parent is centred on its outer children. Joining two subtrees costs the height of the
+    ``spacing`` apart, and a parent is centred on its outer children. Joining two subtrees costs the height of the
     lower one, so the whole takes linear time.
     """
     offset = [0.0] * len(sizes)
@@ -26,7 +26,7 @@ def tidy(children: Sequence[Sequence[int]], sizes: Sequence[float], gap: float) 
         own = children[box]
         outline = outlines.pop(own[0]) if own else _Outline([], [])
         for child in own[1:]:
-            outline, offset[child] = _join(outline, outlines.pop(child), gap)
+            outline, offset[child] = _join(outline, outlines.pop(child), spacing)
         middle = offset[own[-1]] / 2 if own else 0.0
         for child in own:
             offset[child] -= middle
@@ -41,13 +41,13 @@ def tidy(children: Sequence[Sequence[int]], sizes: Sequence[float], gap: float) 
     return offset
 
 
-def _join(first: _Outline, second: _Outline, gap: float) -> tuple[_Outline, float]:
+def _join(first: _Outline, second: _Outline, spacing: float) -> tuple[_Outline, float]:
     """The outline of two side by side, and how far the second had to move."""
     shared = range(-min(len(first.low), len(second.low)), 0)
     overlap = max(first.high[level] - second.low[level] for level in shared) + first.shift - second.shift
-    second.shift += overlap + gap
+    second.shift += overlap + spacing
     if len(first.low) >= len(second.low):
         first.high[shared.start :] = [second.high[level] + second.shift - first.shift for level in shared]
-        return first, overlap + gap
+        return first, overlap + spacing
     second.low[shared.start :] = [first.low[level] + first.shift - second.shift for level in shared]
-    return second, overlap + gap
+    return second, overlap + spacing

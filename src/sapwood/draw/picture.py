@@ -32,7 +32,7 @@ from sapwood.tree.tree import Tree
 MARGIN = 20
 NARROWEST = 330  # leaves room for the captions
 WIDEST_DOWN = 1800  # unless a direction is given, a wider tree grows to the right
-CAPTION_GAP = 16
+CAPTION_SPACING = 16
 THIN_EDGE = 3  # up to here an edge is not made paler, lest it vanish
 FADED = 0.7  # how far what is off a highlighted path moves to white; text moves less
 SHAPES = {"slide": "16:9", "a4": "210:297"}
@@ -162,7 +162,10 @@ class Picture:
         if aspect is not None:
             width = max(width, places.height * aspect, SMALLEST_PAGE * min(aspect, 1))
         above, below = heading(self.cards, title, width), footnotes(self.cards, self._notes(), width)
-        top, foot = MARGIN + above.height + CAPTION_GAP, CAPTION_GAP * bool(below.shapes) + below.height + MARGIN
+        top, foot = (
+            MARGIN + above.height + CAPTION_SPACING,
+            CAPTION_SPACING * bool(below.shapes) + below.height + MARGIN,
+        )
         root = self.items[0].card
         if aspect is None:
             root_left = (width - places.width) / 2 + places.centres[0] - root.width / 2
@@ -177,7 +180,7 @@ class Picture:
         groups = [
             *(group._replace(x=group.x + x, y=group.y + y) for group in self._groups(places)),
             Group("caption", above.shapes, MARGIN, MARGIN),
-            Group("caption", below.shapes, MARGIN, top + height + CAPTION_GAP),
+            Group("caption", below.shapes, MARGIN, top + height + CAPTION_SPACING),
         ]
         name = title if options.title else wording.say("Decision tree for {}", wording.target)
         return Scene(width + 2 * MARGIN, top + height + foot, groups, name, options.lang)

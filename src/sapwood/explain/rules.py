@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sapwood.data.encode import encoded_missing_codes
+from sapwood.explain import spelling
 from sapwood.explain.notes import notes
 from sapwood.explain.wording import Wording
 from sapwood.tree import predict
 from sapwood.tree.conditions import Condition, Missing
+from sapwood.tree.schema import Kind
 from sapwood.tree.target import NumberTarget
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import QUANTILE_LEVELS, Tree
@@ -46,8 +49,16 @@ class RuleWriter:
             if condition.feature in self.wording.with_missing:
                 or_missing = self.wording.phrase(condition, missing=True)
                 clause = clause if or_missing == clause else self.wording.say("({})", or_missing)
-            self._clauses[condition] = clause
+            self._clauses[condition] = clause = _all_of(self.wording, [clause, *self._but_missing_codes(condition)])
         return clause
+
+    def _but_missing_codes(self, condition: Condition) -> list[str]:
+        """Clauses that keep out the codes for a missing number, such as -999, which lie within the condition."""
+        column, name = self.wording.columns[condition.feature], self.wording.names[condition.feature]
+        if column.kind is not Kind.NUMBER or not column.missing_codes or condition.missing is not Missing.NONE:
+            return []
+        codes = np.array(encoded_missing_codes(column), float)
+        return [f"{name} != {spelling.exact(code)}" for code in codes[condition.holds(codes)]]
 
     def stopped(self, node: int, path: Path) -> str:
         """The rule for the rows that end at a question because no branch takes them."""
@@ -90,11 +101,9 @@ def rules(
     figures = _training_figures(wording) if X is None else counted_figures(tree, X, y, weight)
     listed = np.flatnonzero(leaf if X is None else leaf | (figures["rows"] > 0))
     listed = listed[np.argsort(-figures["rows"][listed], kind="stable")[:most]]
-    paths = writer.paths(set(listed.tolist()))
-    leaves, texts, missing = zip(
-        *((node, writer.ending(node, p), writer.takes_missing(p)) for node, p in paths), strict=True
-    )
-    nodes = np.array(leaves)
+    paths = dict(writer.paths(set(listed.tolist())))
+    nodes, texts = np.array(list(paths)), [writer.ending(node, path) for node, path in paths.items()]
+    missing = [writer.takes_missing(path) for path in paths.values()]
     columns = {name: values[nodes] for name, values in figures.items()}
     for name in columns.keys() & {"rows", "events"}:
         if np.array_equal(whole := columns[name].round(), columns[name].round(6)) and whole.max() < 2**53:

@@ -113,13 +113,9 @@ class Worksheets:
     def _test(self, node: int) -> dict[str, float]:
         """The figures of the test that chose a node's split in training, if one did."""
         tree = self.tree
-        if (
-            tree.statistic is None
-            or tree.degrees_of_freedom is None
-            or tree.log_p is None
-            or not self.wording.test(node)
-        ):
+        if not self.wording.test(node):
             return {}
+        assert tree.statistic is not None and tree.degrees_of_freedom is not None and tree.log_p is not None
         freedom = dict(zip(("df", "df_within"), tree.degrees_of_freedom[node].tolist(), strict=False))
         return {"statistic": tree.statistic.item(node), **freedom, "adjusted_p": float(np.exp(tree.log_p[node]))}
 
@@ -131,9 +127,8 @@ class Worksheets:
         if tree.missing[node] >= 0 and len(self.wording.splits(node)) == 1:
             branch = np.where(branch < 0, tree.missing[node], branch)
         if here.n_classes:
-            here = replace(
-                here, weight=here.weight * split_weights(here.n_classes, tree.class_weight, tree.costs)[here.y]
-            )
+            class_weight = split_weights(here.n_classes, tree.class_weight, tree.costs)
+            here = replace(here, weight=here.weight * class_weight[here.y])
         name = {"gini": "gini_removed", "entropy": "gain", "squared_error": "error_reduction"}.get(tree.criterion, "")
         return _figures(here, branch).get(name, np.nan)
 
