@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from sapwood.estimators.loading import load
     from sapwood.estimators.model_tree import ModelTreeRegressor
     from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
+    from sapwood.evaluation.validation import Validation
     from sapwood.files import read_table
     from sapwood.tree.tree import Tree
 
@@ -25,6 +26,7 @@ __all__ = [
     "OptimalTreeClassifier",
     "OptimalTreeRegressor",
     "Tree",
+    "Validation",
     "compare",
     "from_sklearn",
     "load",
@@ -41,6 +43,7 @@ _HOMES = {
     "OptimalTreeClassifier": "estimators.optimal",
     "OptimalTreeRegressor": "estimators.optimal",
     "Tree": "tree.tree",
+    "Validation": "evaluation.validation",
     "compare": "estimators.comparison",
     "from_sklearn": "estimators.importing",
     "load": "estimators.loading",

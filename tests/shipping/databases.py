@@ -61,13 +61,6 @@ class Database:
     def execute(self, sql):
         return self.connection.execute(sql)
 
-    def fill(self, kind, cells):
-        """Make the table t, whose column x has this type and these literals."""
-        self.execute("DROP TABLE IF EXISTS t")
-        self.execute(f"CREATE TABLE t (id INTEGER, x {kind})")
-        for row, cell in enumerate(cells):
-            self.execute(f"INSERT INTO t VALUES ({row}, {cell})")
-
     def answers(self, model, rows, **options):
         """The exported query's columns, in the order of the rows."""
         self.store(model, rows)

@@ -5,7 +5,6 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
-from sklearn.utils import get_tags
 
 import sapwood
 from sapwood.tree.conditions import shown_cut
@@ -47,8 +46,6 @@ def assert_same_answers(fitted, model, rows):
     ids=repr,
 )
 def test_answers_are_kept_on_and_beside_every_threshold(estimator, missing, tmp_path):
-    if missing and not get_tags(estimator).input_tags.allow_nan:
-        pytest.skip("this release of scikit-learn takes no missing values here")
     X, y, rng = numbers(0, missing)
     fitted = clone(estimator).set_params(random_state=0).fit(X, y)
     model = sapwood.from_sklearn(fitted)

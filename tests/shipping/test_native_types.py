@@ -74,7 +74,11 @@ TYPES = {
 
 def fill(database, kind, values):
     """Make the table t with each value four times and some NULLs, and return what the driver reads from it."""
-    database.fill(kind, [*values * 4, "NULL", "NULL"])
+    cells = [*values * 4, "NULL", "NULL"]
+    database.execute("DROP TABLE IF EXISTS t")
+    database.execute(f"CREATE TABLE t (id INTEGER, x {kind})")
+    for row, cell in enumerate(cells):
+        database.execute(f"INSERT INTO t VALUES ({row}, {cell})")
     return selected(database)
 
 
@@ -88,10 +92,11 @@ def agrees(database, model, X):
     return [leaf for *_, leaf in sorted(found)] == model.apply(X).tolist()
 
 
-def wrong_and_refused(database, types, as_levels):
+@pytest.mark.parametrize("as_levels", [False, True])
+def test_every_type(database, as_levels):
     learners = sapwood.CARTClassifier(prune=False), sapwood.C45Classifier(prune=False, min_samples_leaf=1)
     wrong, refused = [], []
-    for kind, values in types.items():
+    for kind, values in TYPES[database.dialect].items():
         X = fill(database, kind, values)
         if as_levels and X.x.dtype.kind == "f" and X.x.abs().max() > 2**53:  # pandas made floats of the long codes
             X = selected(database, dtype=object)
@@ -103,13 +108,8 @@ def wrong_and_refused(database, types, as_levels):
                 wrong += [] if agrees(database, model, X) else [kind]
             except ValueError:
                 refused.append(kind)
-    return set(wrong), set(refused)
-
-
-@pytest.mark.parametrize("as_levels", [False, True])
-def test_every_type(database, as_levels):
-    refused = {"TIMESTAMPTZ"} if as_levels and database.dialect == "postgresql" else set()
-    assert wrong_and_refused(database, TYPES[database.dialect], as_levels) == (set(), refused)
+    assert not wrong
+    assert set(refused) == ({"TIMESTAMPTZ"} if as_levels and database.dialect == "postgresql" else set())
 
 
 def test_single_precision_from_a_driver_that_keeps_all_binary_digits(database):

@@ -6,7 +6,7 @@ from typer import Option
 
 import sapwood
 from sapwood.cli.groups import AsJson, Data, Language, Problem, Reading, Seed
-from sapwood.cli.learners import ALGORITHMS, Parameters, algorithm_key, new_estimator, option_for
+from sapwood.cli.learners import ALGORITHMS, Parameters, algorithm_key, new_estimator, option_for, table_parameters
 from sapwood.cli.outputs import print_json, records
 from sapwood.cli.terminal import note, visible, working
 
@@ -48,11 +48,13 @@ def compare(
             table.X,
             table.y,
             _estimators(chosen, parameters.given(), table, seed),
-            scoring=scoring,
+            scoring=scoring or ("poisson_deviance" if table.exposure else None),
             cv=folds,
             repeats=repeats,
             costs=table.costs,
             sample_weight=table.weight,
+            groups=table.groups,
+            weights_are=table_parameters(table).get("weights_are", parameters.weights_are or "auto"),
             task=table.task,
             random_state=seed,
             progress=lambda done, total: doing(f"Fitted {done} of {total} trees"),
@@ -71,10 +73,15 @@ def _estimators(chosen: list[str], given: dict[str, Any], table: "Training", see
     """None leaves the choice to the library. Each estimator takes those of the parameters that it has."""
     from sapwood.estimators.comparison import OPTIMAL_SECONDS
 
+    given.pop("weights_are", None)  # which `compare` passes on
+    if table.exposure:
+        if set(chosen) - {"cart"}:
+            raise ValueError("--exposure needs --algorithm cart, whose Poisson criterion suits rates")
+        chosen = ["cart"]
     if not (chosen or given or table.categorical):
         return None
     chosen = chosen or [key for key, (_, tasks) in ALGORITHMS.items() if table.task in tasks]
-    parameters = {"time_limit": OPTIMAL_SECONDS, "categorical_features": table.categorical or None, **given}
+    parameters = {"time_limit": OPTIMAL_SECONDS, **table_parameters(table), **given}
     models = {ALGORITHMS[key][0]: new_estimator(key, table.task, seed, parameters, False) for key in chosen}
     for name in given:
         lacking = [title for title, model in models.items() if name not in model.get_params()]

@@ -1,14 +1,14 @@
 """``sapwood fit``."""
 
 import functools
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from sapwood.cli.groups import AsJson, Data, Language, Problem, Reading, Seed
-from sapwood.cli.learners import ALGORITHMS, Parameters, algorithm_key, new_estimator, only_task
+from sapwood.cli.groups import AsJson, Data, Language, Problem, Reading
+from sapwood.cli.held_out import HeldOut
+from sapwood.cli.learners import ALGORITHMS, Parameters, algorithm_key, new_estimator, only_task, table_parameters
 from sapwood.cli.outputs import PICTURES, check_outputs, print_json
 from sapwood.cli.terminal import working
 
@@ -21,20 +21,7 @@ NOT_A_MODEL = {
     **dict.fromkeys((".sql", ".py", ".onnx", ".dot"), "sapwood export on the saved model"),
 }
 
-_held_out = functools.partial(Option, rich_help_panel="Held-out rows", show_default=False)
 _result = functools.partial(Option, rich_help_panel="Files to write", show_default=False, metavar="FILE")
-
-
-@dataclass
-class HeldOut:
-    folds: Annotated[int | None, _held_out(metavar="N", help="For the score: 5, or 0 for none.")] = None
-    validation: Annotated[str | None, _held_out(metavar="FILE", help="Choose the size on these.")] = None
-    test: Annotated[str | None, _held_out(metavar="FILE", help="Score on these, not on folds.")] = None
-    seed: Seed = 0
-
-    def __post_init__(self) -> None:
-        if self.folds is not None and (self.folds < 0 or self.folds == 1):
-            raise ValueError(f"--folds is at least 2, or 0 for no score, not {self.folds}")
 
 
 def fit(
@@ -55,6 +42,8 @@ def fit(
 ) -> None:
     """Learn a tree from a table, and score it on rows that it has not seen."""
     algorithm, given = algorithm_key(algorithm), parameters.given()
+    if problem.exposure and algorithm != "cart":
+        raise ValueError("--exposure needs --algorithm cart, whose Poisson criterion suits rates")
     if "-" in (output, picture, report):
         raise ValueError("fit prints its summary on standard output, so name a file instead of -")
     if output is not None and (cure := NOT_A_MODEL.get(Path(output).suffix.lower())):
@@ -65,12 +54,11 @@ def fit(
         raise ValueError(f"the tree learns from {held_out.test}, so a score on it is not held out. Drop --test")
     if cluster is None and "*" in data and not Path(data).exists():
         raise ValueError(f"{data} is a pattern. To learn from several files, pass --cluster local")
-    if cluster and (report or held_out.validation or held_out.test or reading != Reading()):
-        raise ValueError("--cluster takes no --report, --validation, --test or options for reading the file")
+    if cluster and (report or held_out.validation or held_out.test):
+        raise ValueError("--cluster takes no --report, --validation or --test")
 
     def new_model(table: "Training") -> Any:
-        from_table = {"costs": table.costs, "categorical_features": table.categorical or None}
-        return new_estimator(algorithm, table.task, held_out.seed, from_table | given)
+        return new_estimator(algorithm, table.task, held_out.seed, table_parameters(table) | given)
 
     with working(f"Reading {data}") as doing:
         from sapwood.cli import summary
@@ -84,14 +72,15 @@ def fit(
         else:
             from sapwood.cli.cluster import fit_on_cluster
 
-            fitted = fit_on_cluster(cluster, data, problem, new_model, task, held_out, doing, say)
+            fitted = fit_on_cluster(cluster, data, problem, new_model, task, held_out, doing, say, reading)
         doing("Writing")
         if output is not None:
             fitted.model.save(output)
         if picture is not None:
             fitted.model.draw(picture, lang=lang)
         if report is not None:
-            fitted.model.report(report, *fitted.reported, held_out=held_out.test is not None, lang=lang)
+            tested = held_out.test is not None
+            fitted.model.report(report, *fitted.reported, held_out=tested, lang=lang)
     written = {"model": output, "picture": picture, "report": report}
     facts = summary.facts(fitted, algorithm, lang, {what: path for what, path in written.items() if path})
     if as_json:

@@ -2,12 +2,17 @@
 
 import functools
 import json
+import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, fields
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 import sapwood
+
+if TYPE_CHECKING:
+    from sapwood.cli.training import Training
 
 # Each algorithm's name, and its estimator for each task that it can do.
 ALGORITHMS = {
@@ -24,12 +29,22 @@ _tree = functools.partial(Option, rich_help_panel="The tree", show_default=False
 
 @dataclass
 class Parameters:
-    """Each field but ``set`` is the estimator's parameter of that name."""
+    """Each field but ``pruning`` and ``set`` is the estimator's parameter of that name."""
 
     max_depth: Annotated[int | None, _tree(metavar="N", help="The most questions for one row.")] = None
     max_leaf_nodes: Annotated[int | None, _tree("--max-leaves", metavar="N", help="The most leaves.")] = None
-    min_samples_leaf: Annotated[int | None, _tree("--min-leaf", metavar="N", help="The fewest rows in a leaf.")] = None
+    min_samples_leaf: Annotated[
+        str | None, _tree("--min-leaf", metavar="N", help="The fewest rows in a leaf: 50, or 5%.")
+    ] = None
     prune: Annotated[bool | None, _tree("--prune/--no-prune", help="All but ID3 prune by default.")] = None
+    pruning: Annotated[
+        Literal["reduced-error", "early"] | None,
+        _tree(metavar="METHOD", help="reduced-error or early: test each node on --validation."),
+    ] = None
+    shrinkage: Annotated[float | None, _tree(metavar="ROWS", help="The pull toward the parent; 0 for none.")] = None
+    weights_are: Annotated[
+        Literal["counts", "relative"] | None, _tree(metavar="KIND", help="counts or relative, for --weights.")
+    ] = None
     criterion: Annotated[str | None, _tree(metavar="NAME", help="gini, entropy, poisson, ...")] = None
     time_limit: Annotated[float | None, _tree(metavar="SECONDS", help="For each optimal tree.")] = None
     n_jobs: Annotated[int | None, _tree("--jobs", metavar="N", help="Threads; by default all cores.")] = None
@@ -39,6 +54,12 @@ class Parameters:
 
     def given(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "set"}
+        if pruning := values.pop("pruning"):
+            if self.prune is False:
+                raise ValueError("--pruning says how to prune, so drop --no-prune")
+            values["prune"] = pruning.replace("-", "_")
+        if self.min_samples_leaf is not None:
+            values["min_samples_leaf"] = _leaf_size(self.min_samples_leaf)
         for setting in self.set or ():
             name, equals, text = setting.partition("=")
             if not equals:
@@ -48,6 +69,22 @@ class Parameters:
             except ValueError:
                 values[name.replace("-", "_")] = text
         return {name: value for name, value in values.items() if value is not None}
+
+
+def _leaf_size(typed: str) -> float | str:
+    """A number of rows, or from a percentage a share."""
+    text = unicodedata.normalize("NFKC", typed).strip()
+    with suppress(ValueError):
+        size = text if text == "auto" else float(text[:-1]) / 100 if text.endswith("%") else int(text)
+        if not isinstance(size, float) or 0 < size <= 1:
+            return size
+    raise ValueError(f"--min-leaf is a number of rows or a percentage, such as 50 or 5%, not {typed!r}")
+
+
+def table_parameters(table: "Training") -> dict[str, Any]:
+    """The parameters that follow from the options on the table's columns."""
+    parameters = {"costs": table.costs, "event": table.event, "categorical_features": table.categorical or None}
+    return parameters | ({"criterion": "poisson", "weights_are": "relative"} if table.exposure else {})
 
 
 def option_for(parameter: str) -> str:

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from sapwood.data.encode import encode, encode_training
-from sapwood.data.sources import Source, as_coded, open_source, take_rows
-from sapwood.data.target import check_weights, encode_labels, encode_numbers, open_target
+from sapwood.data.sources import Coded, Source, as_coded, open_source, take_rows
+from sapwood.data.target import check_weights, encode_labels, encode_numbers, open_target, warn_of_other_order
 from sapwood.data.values import as_level
 from sapwood.tree.schema import Schema
 from sapwood.tree.target import Target
 
 MAX_ROWS = 2**31 - 1
+FEW_CLASSES = 8  # comparing an array with each of so many is faster than hashing it
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +25,26 @@ class Examples:
     class_weight: np.ndarray | None = None
     costs: np.ndarray | None = None
     kept: np.ndarray | None = None  # which of the user's rows these are, if some had weight 0
+    n_dropped: int = 0  # how many had
     copies: np.ndarray | None = None  # int64: how many identical rows each stands for; `weight` includes it
 
     @property
     def n_rows(self) -> int:
         return len(self.y)
+
+    @property
+    def n_given(self) -> int:
+        """The rows of the user's table."""
+        return self.n_rows + self.n_dropped
+
+    @property
+    def n_copies(self) -> int:
+        """The rows that these stand for."""
+        return self.n_rows if self.copies is None else int(self.copies.sum())
+
+    def class_totals(self) -> np.ndarray:
+        """Each class's weight; empty for a number."""
+        return np.bincount(self.y, self.weight, self.n_classes) if self.n_classes else np.empty(0)
 
     @property
     def n_classes(self) -> int:
@@ -41,7 +57,7 @@ class Examples:
         if self.copies is not None:
             copies = self.copies[rows] if copies is None else copies
             weight = weight / self.copies[rows] * copies
-        return replace(self, X=self.X[rows], y=self.y[rows], weight=weight, kept=None, copies=copies)
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=weight, kept=None, n_dropped=0, copies=copies)
 
 
 def training_examples(
@@ -54,40 +70,53 @@ def training_examples(
     regressor: str = "CARTRegressor",
     threads: int = 1,
 ) -> Examples:
-    """Check and encode what the user gave to ``fit``. Rows of weight 0 are dropped before anything else."""
+    """Check and encode what the user gave to ``fit``. Rows of weight 0 are dropped, but their classes stay."""
     source = open_source(X)
     _check_size(source)
     target, name = open_target(y, source.n_rows)
+    warn_of_other_order(X, y=y, sample_weight=sample_weight)
     weight, kept = _positive(check_weights(sample_weight, source.n_rows))
-    target = take_rows(target, kept)
-    classes, encoded = encode_labels(target, name, regressor) if classify else (None, encode_numbers(target, name))
+    if classify:
+        classes, encoded = encode_labels(target, name, regressor)
+        encoded = encoded if kept is None else encoded[kept]
+    else:
+        classes, encoded = None, encode_numbers(take_rows(target, kept), name)
     columns, matrix = encode_training(source, categorical_features, kept, threads)
-    return Examples(
-        Schema(columns, source.names is not None, Target.of(name, classes)), matrix, encoded, weight, kept=kept
-    )
+    schema = Schema(columns, source.names is not None, Target.of(name, classes))
+    return Examples(schema, matrix, encoded, weight, kept=kept, n_dropped=source.n_rows - len(encoded))
 
 
-def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None) -> Examples:
+def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None, threads: int = 1) -> Examples:
     """Encode labelled rows for a fitted tree. A class that it has never seen becomes -1."""
-    matrix = encode(X, schema)
+    matrix = encode(X, schema, threads=threads)
     if not len(matrix):
         raise ValueError("the table has no rows")
     target, name = open_target(y, len(matrix))
     if schema.classes is None:
         encoded = encode_numbers(target, name)
     else:
-        labels = as_coded(target)
-        position = {label: k for k, label in enumerate(schema.classes)}
-        encoded = np.array([position.get(label, -1) for label in labels.values], np.int32)[labels.codes]
+        encoded = _class_positions(target, schema.classes)
         if encoded.max() < 0:
             raise ValueError(
-                f"the target {name!r} has labels such as {as_level(labels.values[0])!r}, "
+                f"the target {name!r} has labels such as {as_level(as_coded(target).values[0])!r}, "
                 f"and none of the model's classes {schema.classes[:20].tolist()}"
             )
     weight, kept = _positive(check_weights(sample_weight, len(matrix)))
-    if kept is not None:
-        matrix, encoded = matrix[kept], encoded[kept]
-    return Examples(schema, matrix, encoded, weight, kept=kept)
+    if kept is None:
+        return Examples(schema, matrix, encoded, weight)
+    return Examples(schema, matrix[kept], encoded[kept], weight, kept=kept, n_dropped=len(matrix) - len(kept))
+
+
+def _class_positions(target: np.ndarray | Coded, classes: np.ndarray) -> np.ndarray:
+    """Each label's position among the classes, or -1."""
+    kinds = "U" if isinstance(classes[0], str) else "biuf" if classes.dtype.kind in "biuf" else ""
+    if isinstance(target, np.ndarray) and target.dtype.kind in kinds and len(classes) <= FEW_CLASSES:
+        positions = np.full(len(target), -1, np.int8)
+        for k, label in enumerate(classes):
+            positions += (target == label) * np.int8(k + 1)
+        return positions.astype(np.int32)
+    labels, position = as_coded(target), {label: k for k, label in enumerate(classes)}
+    return np.array([position.get(label, -1) for label in labels.values], np.int32)[labels.codes]
 
 
 def right_answers(predicted: np.ndarray, y: Any) -> np.ndarray:

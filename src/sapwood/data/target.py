@@ -53,7 +53,10 @@ def _only_column(y: Any, shape: tuple[int, ...]) -> Any:
     from sklearn.exceptions import DataConversionWarning
 
     if len(shape) != 2 or shape[1] != 1:
-        raise ValueError(f"y must be one column, but has shape {shape}: multi-output targets are not supported")
+        raise ValueError(
+            f"y must be one column, but has shape {shape}: multi-output targets are not supported. "
+            "For a tree on each, use scikit-learn's MultiOutputClassifier or MultiOutputRegressor"
+        )
     warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 5)
     names = getattr(y, "column_names", None) or getattr(y, "columns", None)
     return np.asarray(y)[:, 0] if names is None else y[names[0]]
@@ -141,16 +144,41 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     return weight
 
 
+def encode_groups(groups: Any, n_rows: int, kept: np.ndarray | None) -> np.ndarray | None:
+    """The group of each of the ``kept`` rows, numbered from 0. A row that names no group is one of its own."""
+    if groups is None:
+        return None
+    if isinstance(groups, str):
+        raise TypeError(f"groups must be a column's values, not its name: pass X[{groups!r}], and X without it")
+    if (values := np.asarray(groups)).shape != (n_rows,):
+        raise ValueError(f"groups has shape {values.shape}, but X has {n_rows} rows")
+    codes = pd.factorize(values if kept is None else values[kept])[0]
+    return np.where(codes < 0, codes.max() + np.cumsum(codes < 0), codes)
+
+
+def warn_of_other_order(X: Any, **columns: Any) -> None:
+    """Rows are matched by position, so pandas columns that have the table's labels in another order are suspect."""
+    for name, column in columns.items():
+        if not (isinstance(X, pd.DataFrame) and isinstance(column, pd.Series)) or X.index.equals(column.index):
+            continue
+        if X.index.isin(column.index).all() and column.index.isin(X.index).all():
+            warnings.warn(
+                f"{name} has the index of X in another order, but rows are matched by position. "
+                f"If that is not meant, pass {name}.loc[X.index]",
+                stacklevel=5,
+            )
+
+
 def class_weights(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray | None:
     """Per class, from a mapping or ``"balanced"``; ``totals`` is each class's sample weight."""
     if class_weight is None:
         return None
     if isinstance(class_weight, str):
-        return totals.sum() / (len(classes) * totals)
+        return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
     position = _positions(classes)
     _check_named(list(class_weight), position, "class_weight")
     weights = np.array([_amount(class_weight.get(label, 1.0), "class_weight") for label in position])
-    if not weights.any():
+    if not weights[totals > 0].any():
         raise ValueError("every class_weight is zero, so there is nothing to learn from")
     return weights
 

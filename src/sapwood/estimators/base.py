@@ -12,8 +12,9 @@ from sapwood.data.encode import encode
 from sapwood.data.examples import Examples, right_answers, training_examples
 from sapwood.data.target import check_weights, class_weights, cost_matrix, event_position
 from sapwood.estimators.parameters import COMMON, Allowed, check_parameters
-from sapwood.estimators.seeing import Seeing
-from sapwood.estimators.shipping import Shipping
+from sapwood.estimators.shap_values import ShapMixin
+from sapwood.estimators.shipping import ExportMixin
+from sapwood.estimators.validating import ValidationMixin
 from sapwood.tree import predict
 from sapwood.tree.target import ClassTarget
 from sapwood.tree.tree import Tree
@@ -27,11 +28,13 @@ def on_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
-class TreeEstimator(Seeing, Shipping, BaseEstimator):
+class TreeEstimator(ValidationMixin, ExportMixin, ShapMixin, BaseEstimator):
     """A subclass names its parameters in ``__init__`` and turns examples into a tree in ``_learn``."""
 
     _allowed: ClassVar[dict[str, Allowed]] = COMMON
     _regressor: ClassVar[str] = "CARTRegressor"  # suggested when a classifier is given a continuous target
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}  # as for scikit-learn's group splitters
 
     tree_: Tree
     n_jobs: int | None
@@ -41,18 +44,24 @@ class TreeEstimator(Seeing, Shipping, BaseEstimator):
         """Keep the arguments of ``__init__``, unchecked, under their own names, as scikit-learn requires."""
         self.__dict__.update((name, value) for name, value in arguments.items() if name != "self")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn a tree.
 
         Parameters
         ----------
         X : pandas, polars or Arrow table, or array of shape (rows, features)
-            Text, categories, dates and gaps are taken as they are.
+            Text, categories, dates and missing values are taken as they are.
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
             Rows of weight 0 are dropped.
+        groups : array of shape (rows,), optional
+            For the learners that cross-validate. This one holds no rows out, and so has no use for it.
         """
-        self.tree_ = self._learn(self._examples(X, y, sample_weight))
+        return self._fit_examples(self._examples(X, y, sample_weight))
+
+    def _fit_examples(self, examples: Examples, groups: np.ndarray | None = None) -> Self:
+        """All of ``fit`` that follows the encoding."""
+        self.tree_ = self._learn(examples)
         return self
 
     def _learn(self, examples: Examples) -> Tree:
@@ -183,7 +192,7 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
     def _with_target_parameters(self, examples: Examples, totals: np.ndarray | None = None) -> Examples:
         name, classes = examples.schema.target.name, examples.schema.classes
         assert classes is not None
-        totals = np.bincount(examples.y, examples.weight, len(classes)) if totals is None else totals
+        totals = examples.class_totals() if totals is None else totals
         target = ClassTarget(name, classes, event_position(getattr(self, "event", None), classes, totals))
         return replace(
             examples,

@@ -1,24 +1,21 @@
-"""Fitting several models on the same folds."""
+"""`compare`: its arguments, its default models and its folds."""
 
-import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import check_random_state
 
-from sapwood.data.encode import suggestion
+from sapwood.data.encode import IdentifierWarning
 from sapwood.data.examples import Examples, training_examples
+from sapwood.data.sampling import Sampling, sampling_of
 from sapwood.data.sources import Coded
-from sapwood.data.target import cost_matrix, open_target
+from sapwood.data.target import cost_matrix, encode_groups, open_target
 from sapwood.data.task import numbers_are_classes
 from sapwood.data.values import NUMBERS
 from sapwood.estimators.c45 import C45Classifier
@@ -26,18 +23,20 @@ from sapwood.estimators.cart import CARTClassifier, CARTRegressor
 from sapwood.estimators.id3 import ID3Classifier
 from sapwood.estimators.model_tree import ModelTreeRegressor
 from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
-from sapwood.estimators.parameters import COMMON, NONE, number, one_of, whole
-from sapwood.estimators.pruning import folds_for
+from sapwood.estimators.parameters import COMMON, LIST, NONE, SPLITTER, number, one_of, whole
+from sapwood.estimators.sizing import folds_of
 from sapwood.evaluation.comparison import BASELINE, Comparison
-from sapwood.evaluation.scores import METRICS, as_score, baseline_class, costs_among, row_losses, usual_metric
-from sapwood.learn.selection import Fold, ShuffledFolds
+from sapwood.evaluation.contest import Contest, scorer_for
+from sapwood.evaluation.scores import suitable_metrics
+from sapwood.learn.folds import Fold, ShuffledFolds, n_units
 
 REPEATS = 5
 REPEATED_ROWS = 50_000  # larger tables are repeated less, so that no more rows than this are tested in all
 OPTIMAL_SECONDS = 1.0  # the time limit of each optimal tree among the default models
 
 ALLOWED = {
-    "cv": COMMON["cv"],
+    "cv": whole(2) | SPLITTER | LIST,
+    "weights_are": COMMON["weights_are"],
     "repeats": NONE | whole(1),
     "costs": COMMON["costs"],
     "task": NONE | one_of("classification", "regression"),
@@ -56,6 +55,8 @@ def compare(
     repeats: int | None = None,
     costs: Mapping[Any, float] | None = None,
     sample_weight: Any = None,
+    weights_are: str = "auto",
+    groups: Any = None,
     task: str | None = None,
     categorical_features: Any = None,
     significance: float = 0.05,
@@ -66,13 +67,14 @@ def compare(
 
     Parameters
     ----------
-    X, y, sample_weight
-        As for ``fit``. Weights count in fitting and in scoring.
+    X, y, sample_weight, weights_are, groups
+        As for CART. Weights count in fitting and in scoring. A group, like the copies of a row, stays in one fold.
     estimators : dict, optional
         Names and scikit-learn estimators of any kind. By default, each of sapwood's that suits the target.
     scoring : str or callable, optional
-        "accuracy", "cost" (per row), "rmse", or any scikit-learn scorer or its name. By default the cost if
-        ``costs`` are given, and otherwise accuracy or RMSE.
+        "accuracy", "cost" (per row), "rmse", "mae", "poisson_deviance", or any scikit-learn scorer or its name. By
+        default the cost if ``costs`` are given, "roc_auc" if one of two classes has under a third of the weight, and
+        otherwise accuracy or RMSE.
     cv : int, splitter or list of (train, test) rows
         A number means shuffled, stratified folds.
     repeats : int, optional
@@ -112,23 +114,40 @@ def compare(
         raise ValueError("categorical_features is for the default models: set it on your own estimators")
     models = None if estimators is None else _named(estimators)
     classify = _is_classification(task, models, y, n_rows, costs)
-    targets = training_examples(
-        np.zeros((n_rows, 1)), y, sample_weight, classify=classify, regressor="task='regression'"
-    )
-    classes = targets.schema.classes
-    if classes is not None:
-        targets = replace(targets, costs=cost_matrix(costs or {}, classes))
-    elif costs is not None:
-        raise ValueError(f"costs are for classes, but the target {targets.schema.target.name!r} is a number")
-    if scoring is None:
-        scoring = usual_metric(classify, costs is not None)
-    folds = _folds(targets, cv, repeats, random_state, X, y)
-    contest = _Contest(X, targets, _measure(scoring, classify, costs), costs)
     with _each_warning_once():
-        results = contest.hold(models or _default_models(classify, X, y, categorical_features), folds, progress)
-    test_share = float(np.mean([len(test) / len(train) for train, test in folds]))
-    measure = contest.measure
-    return Comparison(results, measure.name, measure.greater_is_better, test_share, significance)
+        examples = _examples(X, y, sample_weight, n_rows, classify)
+        classes = examples.schema.classes
+        if classes is not None:
+            examples = replace(examples, costs=cost_matrix(costs or {}, classes))
+        elif costs is not None:
+            raise ValueError(f"costs are for classes, but the target {examples.schema.target.name!r} is a number")
+        group_numbers = encode_groups(groups, n_rows, examples.kept)
+        sampling = sampling_of(examples, weights_are, group_numbers)
+        models = models or _default_models(examples, categorical_features)
+        folds = _folds(sampling, cv, repeats, random_state, X, y, groups)
+        scorer = scorer_for(scoring or _usual_scoring(sampling, costs, models, folds), examples)
+        results = Contest(X, sampling, group_numbers, scorer, costs).hold(models, folds, progress)
+    sizes = np.array([[len(p.rows) if p.copies is None else p.copies.sum() for p in fold] for fold in folds])
+    test_share, test_rows = float(np.mean(sizes[:, 1] / sizes[:, 0])), float(sizes[:, 1].mean())
+    return Comparison(results, scorer.name, scorer.greater_is_better, test_share, test_rows, significance)
+
+
+def _examples(X: Any, y: Any, sample_weight: Any, n_rows: int, classify: bool) -> Examples:
+    """The features show which rows are copies. If only the user's own models can read them, all rows differ."""
+    options: dict[str, Any] = {"classify": classify, "regressor": "task='regression'"}
+    with suppress(TypeError, ValueError), warnings.catch_warnings(action="ignore", category=IdentifierWarning):
+        return training_examples(X, y, sample_weight, **options)
+    return training_examples(np.arange(float(n_rows))[:, None], y, sample_weight, **options)
+
+
+def _usual_scoring(sampling: Sampling, costs: Any, models: dict[str, Any], folds: list[Fold]) -> str:
+    examples = sampling.examples
+    rows = replace(examples, weight=examples.copies).class_totals()
+    metrics = suitable_metrics(examples.class_totals(), rows, costs is not None)
+    ranks = all(hasattr(model, "predict_proba") or hasattr(model, "decision_function") for model in models.values())
+    if metrics[0] == "auc" and ranks and all(np.ptp(examples.y[part.rows]) for fold in folds for part in fold):
+        return "roc_auc"
+    return next(metric for metric in metrics if metric != "auc")
 
 
 @contextmanager
@@ -165,130 +184,25 @@ def _is_classification(task: str | None, models: dict[str, Any] | None, y: Any, 
     return target.dtype.kind not in "fiu" or costs is not None or numbers_are_classes(target)
 
 
-def _default_models(classify: bool, X: Any, y: Any, categorical_features: Any) -> dict[str, Any]:
+def _default_models(examples: Examples, categorical_features: Any) -> dict[str, Any]:
     models: dict[str, Any]
-    shared = {"categorical_features": categorical_features}
-    if classify:
+    if examples.n_classes:
         models = {"ID3": ID3Classifier(), "C4.5": C45Classifier(), "CART": CARTClassifier()}
         models["optimal"] = OptimalTreeClassifier(time_limit=OPTIMAL_SECONDS)
     else:
         models = {"CART": CARTRegressor(), "optimal": OptimalTreeRegressor(time_limit=OPTIMAL_SECONDS)}
-        if not np.isinf(training_examples(X, y, classify=False, **shared).X).any():  # equations refuse infinity
+        if not np.isinf(examples.X).any():  # equations refuse infinity
             models |= {"M5": ModelTreeRegressor(), "linear": ModelTreeRegressor("linear")}
-    return {name: model.set_params(**shared) for name, model in models.items()}
+    return {name: model.set_params(categorical_features=categorical_features) for name, model in models.items()}
 
 
-def _folds(targets: Examples, cv: Any, repeats: int | None, random_state: Any, X: Any, y: Any) -> list[Fold]:
+def _folds(sampling: Sampling, cv: Any, repeats: int | None, seed: Any, X: Any, y: Any, groups: Any) -> list[Fold]:
     if not isinstance(cv, int | np.integer):
         if repeats is not None:
             raise ValueError("repeats needs cv to be a number: a splitter or a list decides its own folds")
-        return list(folds_for(cv, None, targets, X, y) or ())
-    if targets.n_rows < 2:
-        raise ValueError("comparing needs at least 2 rows: one to fit on and one to test on")
-    random = check_random_state(random_state)
-    repeats = repeats or min(max(REPEATED_ROWS // targets.n_rows, 1), REPEATS)
-    return [fold for _ in range(repeats) for fold in ShuffledFolds(targets, int(cv), random)]
-
-
-class _Measure(NamedTuple):
-    name: str
-    greater_is_better: bool
-    score: Callable[..., float]  # of (model, X, y), and sample_weight if there are weights
-
-
-def _measure(scoring: Any, classify: bool, costs: Mapping[Any, float] | None) -> _Measure:
-    def score(model: Any, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
-        losses = row_losses(scoring, y, np.ravel(model.predict(X)), costs)
-        return as_score(scoring, np.average(losses, weights=sample_weight))
-
-    if callable(scoring):
-        return _Measure(getattr(scoring, "__name__", "score"), True, scoring)
-    names = [*METRICS, *get_scorer_names()]
-    if scoring not in names:
-        raise ValueError(f"scoring is {scoring!r}, which is not the name of a score{suggestion(str(scoring), names)}")
-    if scoring not in METRICS:
-        return _Measure(scoring, True, get_scorer(scoring))
-    if (scoring == "rmse") == classify:
-        raise ValueError(f"scoring={scoring!r} does not suit {'classes' if classify else 'a numeric target'}")
-    return _Measure(scoring, scoring == "accuracy", score)
-
-
-class _Part(NamedTuple):
-    """Some rows, as estimators and scorers take them."""
-
-    X: Any
-    y: np.ndarray
-    weights: dict[str, np.ndarray]  # keyword arguments: many estimators take none
-
-
-class _Contest(NamedTuple):
-    X: Any
-    targets: Examples  # of the rows that have weight
-    measure: _Measure
-    costs: Mapping[Any, float] | None
-
-    def hold(
-        self, models: dict[str, Any], folds: list[Fold], progress: Callable[[int, int], None] | None
-    ) -> pd.DataFrame:
-        """The figures of every model, and of the baseline, on every fold."""
-        results = []
-        for index, fold in enumerate(folds):
-            train, test = self.part(fold[0]), self.part(fold[1])
-            for name, model in {**models, BASELINE: self.baseline(fold[0])}.items():
-                try:
-                    results.append({"model": name, "fold": index, **self.run(model, train, test)})
-                except Exception as error:
-                    error.add_note(f"while comparing {name!r} on fold {index}")
-                    raise
-                if progress is not None:
-                    progress(len(results), len(folds) * (len(models) + 1))
-        return pd.DataFrame(results)
-
-    def part(self, rows: np.ndarray) -> _Part:
-        targets, classes = self.targets, self.targets.schema.classes
-        return _Part(
-            _safe_indexing(self.X, rows if targets.kept is None else targets.kept[rows]),
-            targets.y[rows] if classes is None else classes[targets.y[rows]],
-            {} if targets.weight is None else {"sample_weight": targets.weight[rows]},
-        )
-
-    def baseline(self, rows: np.ndarray) -> Any:
-        """The mean of these rows, or their commonest class, or if costs are scored their cheapest."""
-        classes = self.targets.schema.classes
-        if classes is None:
-            return DummyRegressor()
-        if self.measure.name != "cost":
-            return DummyClassifier()
-        train = self.targets.take(rows)
-        cheapest = baseline_class(np.bincount(train.y, train.weight), train.costs)
-        return DummyClassifier(strategy="constant", constant=classes[[cheapest]])
-
-    def run(self, model: Any, train: _Part, test: _Part) -> dict[str, float]:
-        """Fit a copy of the model, and measure it."""
-        model = clone(model)
-        if "costs" in model.get_params() and (costs := model.costs or self.costs):
-            model.set_params(costs=costs_among(train.y, costs))
-        weights = train.weights
-        if weights and isinstance(model, Pipeline):
-            weights = {f"{model.steps[-1][0]}__sample_weight": weights["sample_weight"]}
-        start = time.perf_counter()
-        model.fit(train.X, train.y, **weights)
-        seconds = time.perf_counter() - start
-        on_test, on_train = (self.measure.score(model, X, y, **weights) for X, y, weights in (test, train))
-        if not np.isfinite(on_test):
-            raise ValueError(
-                f"{self.measure.name} is {on_test} on a fold of {len(test.y)} row(s). Try fewer folds, "
-                "so that each has several rows and every class, or another scoring"
-            )
-        return {"test": on_test, "train": on_train, **_size(model), "fit_seconds": seconds}
-
-
-def _size(model: Any) -> dict[str, float]:
-    """The leaves and depth of a tree, also inside a search or at the end of a pipeline."""
-    model = getattr(model, "best_estimator_", model)
-    model = model[-1] if isinstance(model, Pipeline) else model
-    if isinstance(model, DummyClassifier | DummyRegressor):
-        return {"leaves": 1, "depth": 0}
-    if hasattr(model, "get_n_leaves"):
-        return {"leaves": model.get_n_leaves(), "depth": model.get_depth()}
-    return {"leaves": np.nan, "depth": np.nan}
+        return folds_of(cv, sampling.examples, X, y, groups)
+    if n_units(sampling) < 2:
+        raise ValueError("comparing needs at least 2 rows, and 2 groups: one to fit on and one to test on")
+    random = check_random_state(seed)
+    repeats = repeats or min(max(REPEATED_ROWS // sampling.examples.n_rows, 1), REPEATS)
+    return [fold for _ in range(repeats) for fold in ShuffledFolds(sampling, int(cv), random)]

@@ -1,14 +1,23 @@
 """The ID3 estimator."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
 
 from sapwood.data.examples import Examples
 from sapwood.estimators.base import TreeClassifier
-from sapwood.estimators.parameters import COMMON, NOT_NEGATIVE, Allowed
+from sapwood.estimators.parameters import NOT_NEGATIVE, PRUNED, Allowed
 from sapwood.estimators.pruning import PrunedEstimator
+from sapwood.estimators.sizing import is_rare
+from sapwood.learn.cart.prepare import Settings
+from sapwood.learn.folds import Part
 from sapwood.learn.multiway.id3 import id3_grower, weigh_tests
-from sapwood.learn.selection import Grower
+from sapwood.learn.selection import Grower, Selection
+from sapwood.learn.shrinkage import PULLS
+from sapwood.tree.schema import Schema
+from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
     from sapwood.explain.candidates import Candidate
@@ -26,8 +35,8 @@ class ID3Classifier(TreeClassifier, PrunedEstimator):
     min_gain : float
         The least information gain, in bits, for which a node is split. At 0, XOR is learned.
     max_depth : int, optional
-    prune : bool
-        Whether to prune by cost complexity, as CART does.
+    prune : bool, "reduced_error" or "early"
+        Whether to prune by cost complexity, as CART does, or node by node on ``X_val``.
 
     The other parameters are those of `CARTClassifier`.
 
@@ -39,7 +48,7 @@ class ID3Classifier(TreeClassifier, PrunedEstimator):
     3
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {**COMMON, "min_gain": NOT_NEGATIVE}
+    _allowed: ClassVar[dict[str, Allowed]] = {**PRUNED, "min_gain": NOT_NEGATIVE}
     _score_name = "gain"
 
     min_gain: float
@@ -53,19 +62,32 @@ class ID3Classifier(TreeClassifier, PrunedEstimator):
         class_weight: Any = None,
         costs: Mapping[Any, float] | None = None,
         event: Any = None,
-        prune: bool = False,
+        prune: bool | str = False,
         prune_risk: str = "impurity",
         prune_rule: str = "min",
         cv: Any = 10,
         ccp_alpha: float | None = None,
         random_state: Any = 0,
+        weights_are: str = "auto",
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:
         self._store(locals())
 
-    def _grower(self, examples: Examples, held_out: bool) -> Grower:
-        return id3_grower(examples, self.max_depth, self.min_gain, self._threads)
+    def _grower(self, examples: Examples) -> Grower:
+        def grow(part: Part | None, threads: int) -> Tree:
+            own = examples if part is None else examples.take(*part)
+            return id3_grower(own, self.max_depth, self.min_gain, threads)(None, threads)
+
+        return grow
+
+    def _settings(self, schema: Schema, n_rows: int, held_out: bool = False) -> Settings:
+        return Settings("entropy", self.max_depth)
+
+    def _selection(self, totals: np.ndarray, small: bool) -> Selection:
+        """The Brier score cannot see a rare class. Log loss can, but needs shrunk probabilities."""
+        selection = super()._selection(totals, small)
+        return replace(selection, pulls=PULLS) if is_rare(totals) else selection
 
     def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
         from sapwood.explain.candidates import Candidate

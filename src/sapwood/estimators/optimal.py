@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from sapwood.data.examples import examples_for
+from sapwood.data.examples import Examples
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.estimators.parameters import COMMON, NONE, Allowed, count_rows, number
-from sapwood.estimators.pruning import SizedEstimator, folds_for
+from sapwood.estimators.sizing import SizedEstimator, SizingRows, is_small
 from sapwood.learn.optimal.clock import Clock, now
 from sapwood.learn.optimal.plans import MAX_DEPTH, Limits
 from sapwood.learn.optimal.search import optimal_tree
@@ -38,11 +38,11 @@ class OptimalTree(SizedEstimator):
 
     is_optimal_: bool
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
+    def _fit_examples(self, examples: Examples, groups: np.ndarray | None = None, held_out: Any = None) -> Self:
         """Search for the best tree until it is proved best or the time is up."""
-        began = now()
-        examples, threads = self._examples(X, y, sample_weight), self._threads
-        validation = None if X_val is None else examples_for(examples.schema, X_val, y_val)
+        began, threads, held_out = now(), self._threads, held_out or SizingRows()
+        sampling = self._sampling(examples, groups, held_out)
+        examples, validation = sampling.examples, held_out.validation
         limits, seconds = self._limits(), float(self.time_limit or np.inf)
         min_rows = min(count_rows(self.min_samples_leaf, examples.n_rows), examples.n_rows)
         entries = sort_columns(examples.X, threads)
@@ -50,8 +50,8 @@ class OptimalTree(SizedEstimator):
         sizes, too_small = None, False
         if self.prune and validation is not None:
             sizes = sizer.validate(validation, threads)
-        elif self.prune and (folds := folds_for(self.cv, self.random_state, examples, X, y)) is not None:
-            sizes = sizer.cross_validate(folds, threads)
+        elif self.prune and (held_out.folds or not is_small(sampling)):
+            sizes = sizer.cross_validate(held_out.folds or self._shuffled_folds(sampling, enough=True), threads)
         else:
             too_small = bool(self.prune)
         if sizes is not None:
@@ -142,6 +142,7 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
         prune: bool = True,
         cv: Any = 10,
         random_state: Any = 0,
+        weights_are: str = "auto",
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:
@@ -170,6 +171,7 @@ class OptimalTreeRegressor(TreeRegressor, OptimalTree):
         prune: bool = True,
         cv: Any = 10,
         random_state: Any = 0,
+        weights_are: str = "auto",
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:

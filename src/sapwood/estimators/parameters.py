@@ -39,6 +39,8 @@ SHARE = Allowed(lambda value: isinstance(value, (float, np.floating)) and 0 < fl
 SPLITTER = Allowed(lambda value: hasattr(value, "get_n_splits"), "a splitter")
 RANDOM_STATE = Allowed(lambda value: isinstance(value, np.random.RandomState), "a RandomState")
 
+AUTO = one_of("auto")
+
 COMMON = {
     "max_depth": NONE | whole(1),
     "n_jobs": NONE | Allowed(lambda value: isinstance(value, (int, Integral)) and value != 0, "a count of threads"),
@@ -52,11 +54,14 @@ COMMON = {
     "costs": NONE | MAPPING,
     "prune": FLAG,
     "prune_risk": one_of("impurity", "error"),
-    "prune_rule": one_of("min", "1se"),
-    "cv": whole(2) | SPLITTER | LIST,
+    "prune_rule": one_of("auto", "min", "1se"),
+    "cv": AUTO | whole(2) | SPLITTER | LIST,
+    "weights_are": one_of("auto", "counts", "relative"),
+    "level_penalty": FLAG,
     "ccp_alpha": NONE | NOT_NEGATIVE,
     "random_state": NONE | whole(0) | RANDOM_STATE,
 }
+PRUNED = {**COMMON, "prune": FLAG | one_of("reduced_error", "early")}
 
 
 def check_parameters(estimator: Any, allowed: Mapping[str, Allowed]) -> None:

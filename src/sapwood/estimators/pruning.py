@@ -1,7 +1,7 @@
-"""Cost-complexity pruning, for every estimator that has it."""
+"""Pruning a grown tree, for CART and ID3."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -9,46 +9,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import Bunch, check_random_state
+from sklearn.utils import Bunch
 
-from sapwood.data.examples import Examples, examples_for
-from sapwood.data.sources import open_source
-from sapwood.estimators.base import TreeEstimator, on_dask
-from sapwood.learn import selection
+from sapwood.data.examples import Examples
+from sapwood.data.sampling import Sampling
+from sapwood.estimators.sizing import SizedEstimator, SizingRows, is_small
+from sapwood.learn import stepwise
 from sapwood.learn.pruning import with_alphas
+from sapwood.learn.selection import Grower, Pruned, Selection, untested
 from sapwood.tree.pruning_table import PruningTable
+from sapwood.tree.schema import Schema
 from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-class SizedEstimator(TreeEstimator):
-    """An estimator that can choose its tree's size on held-out rows. A subclass does so in ``_fit``."""
-
-    prune: bool
-    cv: Any
-    random_state: Any
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> Self:
-        """Learn a tree and, if ``prune`` is set, choose its size.
-
-        Parameters
-        ----------
-        X : pandas, polars or Arrow table, or array of shape (rows, features)
-            Text, categories, dates and gaps are taken as they are.
-        y : array of shape (rows,)
-        sample_weight : array of shape (rows,), optional
-            Rows of weight 0 are dropped.
-        X_val, y_val : optional
-            Rows on which to choose the size, instead of by cross-validation.
-        """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("X_val and y_val go together: give both or neither")
-        return self._fit(X, y, sample_weight, X_val, y_val)
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
-        raise NotImplementedError
 
 
 class PrunedEstimator(SizedEstimator):
@@ -58,40 +32,80 @@ class PrunedEstimator(SizedEstimator):
     prune_rule: str = "min"
     ccp_alpha: float | None = None
 
+    pruning_steps_: "pd.DataFrame"
     _grown: Tree  # with its alphas; `tree_` is one of its subtrees
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, X_val: Any, y_val: Any) -> Self:
-        if on_dask(X):
-            from sapwood.estimators import distributed
+    @property
+    def _tests_sizes(self) -> bool:
+        return bool(self.prune) and not isinstance(self.prune, str) and self.ccp_alpha is None
 
-            return distributed.fit(self, X, y, sample_weight, X_val, y_val)
-        examples = self._examples(X, y, sample_weight)
-        validation = None if X_val is None else examples_for(examples.schema, X_val, y_val)
-        held_out = bool(self.prune and self.ccp_alpha is None)
-        validates = held_out and validation is None
-        folds = folds_for(self.cv, self.random_state, examples, X, y) if validates else None
-        too_small = validates and folds is None
-        grow = self._grower(examples, held_out=held_out and not too_small)
-        # The folds come first, so that two grown trees are never in memory together.
-        curves = selection.measure_folds(grow, examples, folds, self.prune_risk, self._threads) if folds else None
-        grown = with_alphas(grow(None, self._threads), self.prune_risk)
-        del grow
-        table = None
-        if curves is not None:
-            table = selection.cross_validate(grown, curves, self.prune_risk, self.prune_rule)
-        elif held_out and validation is not None:
-            table = selection.validate(grown, validation, self.prune_risk, self.prune_rule)
-        elif self.prune and self.ccp_alpha is not None:
-            table = selection.untested(grown, self.prune_risk, self.ccp_alpha)
-        return self._keep(replace(grown, note="too_small") if too_small else grown, table)
+    def _fit_examples(self, examples: Examples, groups: np.ndarray | None = None, held_out: Any = None) -> Self:
+        held_out = held_out or SizingRows()
+        self._check_stepwise(held_out.validation is not None)
+        sampling = self._sampling(examples, groups, held_out)
+        if self._tests_sizes and (any(held_out) or not is_small(sampling)):
+            return self._keep(*self._tested(sampling, held_out))
+        return self._keep_untested(with_alphas(self._untested(sampling), self.prune_risk), held_out.validation)
 
-    def _grower(self, examples: Examples, held_out: bool) -> selection.Grower:
-        """What grows the trees of one fit, the one on all rows last. ``held_out``: such rows will choose the size."""
+    def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any, groups: Any, X_val: Any, y_val: Any) -> Self:
+        from sapwood.estimators import distributed
+
+        return distributed.fit(self, X, y, sample_weight, groups, X_val, y_val)
+
+    def _check_stepwise(self, validates: bool) -> None:
+        if isinstance(self.prune, str) and not validates:
+            raise ValueError(f"prune={self.prune!r} tests each node on a validation set: give X_val and y_val")
+        if isinstance(self.prune, str) and self.ccp_alpha is not None:
+            raise ValueError(f"prune={self.prune!r} and ccp_alpha are two ways to prune: choose one")
+
+    def _grower(self, examples: Examples) -> Grower:
+        """What grows the trees of one fit, the one on all rows last."""
         raise NotImplementedError
+
+    def _selection(self, totals: np.ndarray, small: bool) -> Selection:
+        """``totals`` is each class's weight, or empty."""
+        return Selection(self.prune_risk, self.prune_rule)
+
+    def _untested(self, sampling: Sampling) -> Tree:
+        """Grow the tree of a fit in which no held-out loss chooses the size."""
+        return self._grower(sampling.examples)(None, self._threads)
+
+    def _tested(self, sampling: Sampling, held_out: SizingRows) -> Pruned:
+        """Grow a tree and choose its size on held-out rows."""
+        return self._select(self._grower(sampling.examples), sampling, held_out)
+
+    def _settings(self, schema: Schema, n_rows: int, held_out: bool = False) -> Any:
+        """How the tree grows, on a table of so many rows. ``held_out``: such rows will choose the size."""
+        raise NotImplementedError
+
+    def _tuned(self, select: Callable[[Any, bool], Pruned], schema: Schema, n_rows: int, small: bool) -> Pruned:
+        return select(self._settings(schema, n_rows, held_out=True), False)
+
+    def _as_given(self, tree: Tree, settings: Any) -> Tree:
+        """Finish a tree that no held-out loss will prune."""
+        return tree
+
+    def _select(self, grow: Grower, sampling: Sampling, held_out: SizingRows) -> Pruned:
+        selection = self._selection(sampling.examples.class_totals(), is_small(sampling))
+        if held_out.validation is not None:
+            return selection.validate(grow, sampling, held_out.validation, self._threads)
+        return selection.cross_validate(grow, sampling, held_out.folds or self._shuffled_folds(sampling), self._threads)
+
+    def _keep_untested(self, grown: Tree, validation: Examples | None) -> Self:
+        """Keep a tree whose size no held-out loss chooses."""
+        if self.ccp_alpha is not None:
+            return self._keep(grown, untested(grown, self.prune_risk, self.ccp_alpha))
+        if not isinstance(self.prune, str) or validation is None:
+            return self._keep(replace(grown, note="too_small") if self.prune else grown, None)
+        pruned, steps = stepwise.prune_stepwise(grown, validation, self.prune)
+        self._keep(with_alphas(pruned, self.prune_risk), None)
+        self.pruning_steps_ = steps
+        return self
 
     def _keep(self, grown: Tree, table: PruningTable | None) -> Self:
         self._grown = self.tree_ = grown
-        self.__dict__.pop("_pruning", None)
+        for stale in ("_pruning", "pruning_steps_"):
+            self.__dict__.pop(stale, None)
         if table is not None:
             self._pruning = table
             self.tree_ = grown if table.chosen is None else grown.pruned(table.alpha[table.chosen])
@@ -99,7 +113,7 @@ class PrunedEstimator(SizedEstimator):
 
     @cached_property
     def _pruning(self) -> PruningTable:
-        return selection.untested(self._tree, self.prune_risk)
+        return untested(self._tree, self.prune_risk)
 
     @property
     def pruning_table_(self) -> "pd.DataFrame":
@@ -113,38 +127,13 @@ class PrunedEstimator(SizedEstimator):
         if not isinstance(max_leaf_nodes, Integral) or max_leaf_nodes < 1:
             raise ValueError(f"max_leaf_nodes must be a whole number from 1, not {max_leaf_nodes!r}")
         table = self._pruning
+        if max_leaf_nodes < table.leaves[-1]:
+            raise ValueError(f"the forced splits alone make {table.leaves[-1]} leaves, more than {max_leaf_nodes}")
         chosen = int(np.argmax(table.leaves <= min(max_leaf_nodes, self._grown.n_leaves)))
         table = replace(table, chosen=chosen, method="max_leaf_nodes")
         return copy.copy(self)._keep(replace(self._grown, note=None), table)
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Grow a tree and give its ``ccp_alphas``, with the ``impurities`` (risks) and ``leaves`` of the subtrees."""
-        table = clone(self).set_params(prune=False).fit(X, y, sample_weight)._pruning
+        table = clone(self).set_params(prune=False, ccp_alpha=None).fit(X, y, sample_weight)._pruning
         return Bunch(ccp_alphas=table.alpha, impurities=table.risk, leaves=table.leaves)
-
-
-def folds_for(cv: Any, random_state: Any, examples: Examples, X: Any, y: Any) -> Sequence[selection.Fold] | None:
-    """The folds that ``cv`` stands for, or None if the table is too small. Given folds are used at any size."""
-    if isinstance(cv, Integral):
-        if examples.n_rows < selection.LEAST_ROWS:
-            return None
-        return selection.ShuffledFolds(examples, int(cv), check_random_state(random_state))
-    n_given = examples.n_rows if examples.kept is None else len(y if hasattr(y, "__len__") else np.asarray(y))
-    if "Group" in type(cv).__name__ and type(cv).__module__.startswith("sklearn"):
-        raise ValueError("fit is not told the groups: give the folds instead, as cv=list(cv.split(X, y, groups))")
-    given = cv.split(open_source(X).native, y) if hasattr(cv, "split") else cv
-    folds = []
-    for train, test in given:
-        member = np.zeros((2, n_given), bool)
-        try:
-            member[0, np.asarray(train)], member[1, np.asarray(test)] = True, True
-        except IndexError as error:
-            raise ValueError(f"cv must give non-empty lists of this table's rows: {error}") from None
-        if member.all(axis=0).any():
-            raise ValueError(f"a split of cv both grows and tests on row {member.all(axis=0).argmax()}")
-        member = member if examples.kept is None else member[:, examples.kept]
-        if member.any(axis=1).all():
-            folds.append((np.flatnonzero(member[0]), np.flatnonzero(member[1])))
-    if not folds:
-        raise ValueError("cv gave no split with rows to grow on and rows to test on. A generator works only once")
-    return folds

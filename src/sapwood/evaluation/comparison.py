@@ -41,6 +41,7 @@ class Comparison:
     scoring: str
     greater_is_better: bool
     test_share: float  # a fold's test rows per training row
+    test_rows: float  # of a fold
     significance: float
 
     @cached_property
@@ -54,7 +55,9 @@ class Comparison:
     @cached_property
     def p_values(self) -> pd.DataFrame:
         names = self._test_scores.columns
-        return pd.DataFrame(pairwise_p_values(self._test_scores.to_numpy(), self.test_share), names, names)
+        return pd.DataFrame(
+            pairwise_p_values(self._test_scores.to_numpy(), self.test_share, self.test_rows), names, names
+        )
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -1,6 +1,9 @@
 """The loss on held-out rows of every subtree in a pruning sequence at once."""
 
+import operator
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -8,121 +11,143 @@ import numpy as np
 from sapwood._jit import inlined, int64, kernel
 from sapwood.data.examples import Examples
 from sapwood.learn.pruning import along_path
+from sapwood.learn.shrinkage import shrunk_values
 from sapwood.learn.tally import class_shares
 from sapwood.tree.predict import apply
+from sapwood.tree.target import decide
 from sapwood.tree.tree import Tree, split_weights
+
+BY_CLASS, SQUARED, ABSOLUTE, DEVIANCE = range(4)  # how a kernel finds a row's loss
+_NUMBER_LOSSES = {"squared error": SQUARED, "absolute error": ABSOLUTE, "Poisson deviance": DEVIANCE}
+TINY = float(np.finfo(np.float64).eps)  # stands in for a probability, or a share of the usual rate, of 0
 
 
 class Losses(NamedTuple):
     """Sums over held-out rows, so those of several folds or machines add up."""
 
-    total: np.ndarray  # of weight times loss, per alpha
-    squares: np.ndarray  # of weight times loss squared, per alpha
+    total: np.ndarray  # of weight times loss
+    squares: np.ndarray  # of weight times loss squared
     weight: float
-    rows: int
+    rows: float
 
     def __add__(self, other: "Losses") -> "Losses":  # type: ignore[override]
-        return Losses(
-            self.total + other.total, self.squares + other.squares, self.weight + other.weight, self.rows + other.rows
-        )
+        return Losses(*map(operator.add, self, other))
 
     def mean_and_error(self) -> tuple[np.ndarray, np.ndarray]:
-        """The mean loss per alpha, and its standard error."""
+        """The mean loss, and its standard error."""
         mean = np.maximum(self.total, 0) / (self.weight or 1)
         return mean, np.sqrt(np.maximum(self.squares / (self.weight or 1) - mean**2, 0) / max(self.rows, 1))
 
 
-def loss_name(tree: Tree, prune_risk: str) -> str:
+def loss_name(tree: Tree, prune_risk: str, shrinks: bool = False) -> str:
+    """The loss by which held-out rows judge a tree. Log loss sees a rare class, but needs shrunk probabilities."""
     if tree.counts is None:
-        return "squared error"
+        return {"poisson": "Poisson deviance", "absolute_error": "absolute error"}.get(tree.criterion, "squared error")
     if prune_risk == "impurity":
-        return "Brier score"
+        return "log loss" if shrinks else "Brier score"
     return "error rate" if tree.costs is None else "cost"
 
 
-class LossCurve(NamedTuple):
-    """One tree's `Losses` as a step function of alpha. It is much smaller than the tree."""
+def loss_unit(tree: Tree, loss: str, y: np.ndarray | None = None) -> float:
+    """Losses are summed as multiples of this, so that their squares fit a float at any scale of the target."""
+    if loss not in _NUMBER_LOSSES:
+        return 1.0
+    spread = max(float(np.ptp(tree.value)), 0.0 if y is None else float(np.abs(y - tree.value[0]).max(initial=0)))
+    return max(spread**2 if loss == "squared error" else spread, float(tree.impurity[0])) or 1.0
 
-    at_root: np.ndarray  # the two sums for the root alone, as multiples of `unit`
-    alpha: np.ndarray  # of each split that changes them
-    changes: np.ndarray  # (2, such splits)
+
+class LossCurve(NamedTuple):
+    """One tree's `Losses` under each pull, as step functions of alpha. It is much smaller than the tree."""
+
+    at_root: np.ndarray  # (2, pulls): the two sums for the root alone, as multiples of `unit`
+    nodes: np.ndarray  # the splits that change them
+    alpha: np.ndarray  # of each such split
+    changes: np.ndarray  # (2, pulls, such splits)
     unit: float
     weight: float
-    rows: int
+    rows: float
 
     def at(self, alphas: np.ndarray, unit: float) -> Losses:
-        """The losses of the subtrees for these ascending alphas, as multiples of ``unit``."""
-        total, squares = along_path(self.alpha, alphas, self.at_root, self.changes)
+        """The (pulls, alphas) losses of the subtrees for these ascending alphas, as multiples of ``unit``."""
+        sums = along_path(self.alpha, alphas, self.at_root.ravel(), chain(*self.changes))
+        total, squares = np.reshape(sums, (2, -1, len(alphas)))
         ratio = self.unit / unit
         return Losses(total * ratio, squares * ratio**2, self.weight, self.rows)
 
 
-def loss_curve(tree: Tree, held_out: Examples, prune_risk: str, unit: float) -> LossCurve:
+def loss_curve(tree: Tree, held_out: Examples, loss: str, unit: float, pulls: Sequence[float] = (0.0,)) -> LossCurve:
     """Rows of a class that the tree never saw are left out: every subtree is wrong about them."""
     assert tree.alpha is not None
     y, reached = held_out.y, apply(replace(tree), held_out.X)  # the copy takes its routing tables with it
     weight = np.ones(len(y)) if held_out.weight is None else held_out.weight
     if tree.counts is not None:
-        costs = tree.costs if prune_risk == "impurity" else None
+        costs = None if loss == "cost" else tree.costs
         weight = np.where(y >= 0, weight * split_weights(tree.counts.shape[1], tree.class_weight, costs)[y], 0.0)
-    changes, at_root = np.zeros((2, tree.n_nodes)), np.zeros(2)
-    rows = _Rows(reached, y.astype(np.float64), weight)
-    _add_losses(tree.parent, _answers(tree, prune_risk), rows, unit, changes, at_root)
-    nodes = np.flatnonzero(changes.any(axis=0))
-    return LossCurve(at_root, tree.alpha[nodes], changes[:, nodes], unit, weight.sum(), int(np.count_nonzero(weight)))
+    n_rows = int(np.count_nonzero(weight)) if held_out.copies is None else held_out.n_copies
+    rows = _HeldOutRows(reached, y.astype(np.float64), weight)
+    at_root, changes = np.zeros((len(pulls), 2)), np.zeros((len(pulls), tree.n_nodes, 2))
+    for pull, own_root, own_changes in zip(pulls, at_root, changes, strict=True):
+        table = _loss_table(tree, shrunk_values(tree, pull), loss)
+        table.setflags(write=False)
+        _add_losses(tree.parent, _NUMBER_LOSSES.get(loss, BY_CLASS), table, rows, unit, own_changes, own_root)
+    nodes = np.flatnonzero(changes.any(axis=0).any(axis=1))
+    by_node = changes[:, nodes].transpose(2, 0, 1)
+    return LossCurve(at_root.T, nodes, tree.alpha[nodes], by_node, unit, weight.sum(), n_rows)
 
 
-def held_out_losses(tree: Tree, held_out: Examples, alphas: np.ndarray, prune_risk: str, unit: float) -> Losses:
-    """The losses of ``tree.pruned(alpha)`` for each of the ascending alphas, as multiples of ``unit``."""
-    return loss_curve(tree, held_out, prune_risk, unit).at(alphas, unit)
+def _loss_table(tree: Tree, values: np.ndarray, loss: str) -> np.ndarray:
+    """(nodes, classes): each node's loss on a row of each class. For a number, (nodes, 1): its prediction."""
+    if loss in _NUMBER_LOSSES:
+        return np.maximum(values, TINY * values[0]) if loss == "Poisson deviance" else values
+    if loss in ("error rate", "cost"):
+        decision = decide(values, tree.costs)
+        if tree.costs is None:
+            return (decision[:, None] != np.arange(values.shape[1])).astype(np.float64)
+        return np.ascontiguousarray(tree.costs.T[decision])
+    if tree.costs is not None:  # the shares that the splits were chosen for
+        values = class_shares(values, split_weights(values.shape[1], None, tree.costs))
+    if loss == "Brier score":
+        return 1 - 2 * values + np.einsum("ij,ij->i", values, values)[:, None]
+    table = np.maximum(values, TINY)
+    np.log(table, out=table)
+    table *= np.where(values[0] > 0, -1.0, 0.0)
+    return table
 
 
-class _Rows(NamedTuple):
+class _HeldOutRows(NamedTuple):
     reached: np.ndarray
     y: np.ndarray
     weight: np.ndarray
 
 
-class _Answers(NamedTuple):
-    value: np.ndarray  # (nodes, outputs): a mean, class shares, or the class decided on
-    costs: np.ndarray  # empty unless decisions are scored
-    norm: np.ndarray  # each node's summed squared shares; empty unless shares are scored
-
-
-def _answers(tree: Tree, prune_risk: str) -> _Answers:
-    value, costs, norm = tree.value, np.empty((0, 0)), np.empty(0)
-    if tree.counts is not None and prune_risk == "error":
-        value = tree.decision[:, None].astype(np.float64)
-        costs = 1 - np.eye(tree.counts.shape[1]) if tree.costs is None else tree.costs.copy()
-    elif tree.counts is not None:
-        if tree.costs is not None:  # the shares that the splits were chosen for
-            value = class_shares(value, split_weights(tree.counts.shape[1], None, tree.costs))
-        norm = np.einsum("ij,ij->i", value, value)
-    value.setflags(write=False)
-    return _Answers(value, costs, norm)
-
-
 @inlined
-def _loss(answers: _Answers, node: int, y: float) -> float:
-    if len(answers.costs):
-        return answers.costs[int64(y), int64(answers.value[node, 0])]
-    if len(answers.norm):
-        return 1 - 2 * answers.value[node, int64(y)] + answers.norm[node]
-    return np.square(y - answers.value[node, 0])
+def _loss(kind: int, table: np.ndarray, node: int, y: float) -> float:
+    if kind == BY_CLASS:
+        return table[node, int64(y)]
+    error = y - table[node, 0]
+    if kind == DEVIANCE:
+        return 2 * ((y * np.log(y / table[node, 0]) if y > 0 and table[node, 0] > 0 else 0.0) - error)
+    return error * error if kind == SQUARED else abs(error)
 
 
 @kernel
 def _add_losses(
-    parent: np.ndarray, answers: _Answers, rows: _Rows, unit: float, changes: np.ndarray, at_root: np.ndarray
+    parent: np.ndarray,
+    kind: int,
+    table: np.ndarray,
+    rows: _HeldOutRows,
+    unit: float,
+    changes: np.ndarray,
+    at_root: np.ndarray,
 ) -> None:
-    """Walk each row up from where it ended, noting at every split how it changed the row's loss."""
+    """Walk each row up from where it ended, noting at every split how it changed the row's loss and its square."""
     for row in range(len(rows.y)):
         node, y, w = rows.reached[row], rows.y[row], rows.weight[row]
-        loss = _loss(answers, node, y) / unit
+        loss = _loss(kind, table, node, y) / unit
         while node:
             node, after = parent[node], loss
-            loss = _loss(answers, node, y) / unit
-            changes[0, node] += w * (after - loss)
-            changes[1, node] += w * (after * after - loss * loss)
+            loss = _loss(kind, table, node, y) / unit
+            changes[node, 0] += w * (after - loss)
+            changes[node, 1] += w * (after * after - loss * loss)
         at_root[0] += w * loss
         at_root[1] += w * loss * loss

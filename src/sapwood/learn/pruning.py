@@ -14,14 +14,16 @@ import numpy as np
 from sapwood._jit import inlined, int64, kernel
 from sapwood.tree.tables import starts
 from sapwood.tree.ties import TIE
-from sapwood.tree.tree import Tree
+from sapwood.tree.tree import FORCED, Tree
 
 
 def with_alphas(tree: Tree, prune_risk: str = "impurity") -> Tree:
-    """The tree with each node's ``risk``, and the ``alpha`` from which it is a leaf."""
+    """The tree with each node's ``risk``, and the ``alpha`` from which it is a leaf: never, if it was forced."""
     risk, alpha = node_risk(tree, prune_risk), np.zeros(tree.n_nodes)
     n_inner = tree.n_nodes - tree.n_leaves
     bends = _Bends(np.empty(n_inner), *(np.empty(n_inner, np.int32) for _ in range(3)))
+    if tree.chosen_by is not None:
+        alpha[tree.chosen_by == FORCED] = np.inf
     _weakest_links(tree.n_children, risk, bends, np.empty(n_inner), alpha)
     return tree.priced(risk, alpha)
 
@@ -87,7 +89,8 @@ def _weakest_links(
             saved, leaves = saved + saving[heap], leaves + bends.leaves[heap]
             heap = _merge(bends, int64(bends.left[heap]), int64(bends.right[heap]))
         bend -= 1
-        alpha[node] = bends.alpha[bend] = saved / max(leaves, 1)
+        bends.alpha[bend] = saved / max(leaves, 1)
+        alpha[node] = max(alpha[node], bends.alpha[bend])
         saving[bend], bends.leaves[bend], bends.left[bend], bends.right[bend] = saved, leaves, heap, -1
     for node in range(len(n_children)):
         for _ in range(n_children[node]):
@@ -96,7 +99,7 @@ def _weakest_links(
 
 
 class Path(NamedTuple):
-    """The nested subtrees, from the largest to the root alone."""
+    """The nested subtrees, from the largest to the root alone, or to the forced splits."""
 
     alpha: np.ndarray
     leaves: np.ndarray
@@ -108,7 +111,7 @@ def pruning_path(tree: Tree) -> Path:
     assert tree.risk is not None
     inner = np.flatnonzero(tree.n_children)
     alpha, n_children = tree.alpha[inner], tree.n_children[inner]
-    alphas = np.sort(np.append(0.0, alpha))
+    alphas = np.sort(np.append(0.0, alpha[alpha < np.inf]))
     alphas = alphas[np.append(alphas[1:] > alphas[:-1] * (1 + TIE), True)]  # the last of each run of ties
     change = np.add.reduceat(tree.risk[1:], starts(n_children)[:-1]) - tree.risk[inner]
     leaves, risk = along_path(alpha, alphas, (1, tree.risk[0]), (n_children - 1, change))

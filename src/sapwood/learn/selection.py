@@ -1,98 +1,126 @@
-"""Choosing a tree's size."""
+"""Choosing a tree's size, and its shrinkage, on held-out rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from sapwood._threads import parallel_map
 from sapwood.data.examples import Examples
-from sapwood.learn.held_out import LossCurve, Losses, held_out_losses, loss_curve, loss_name
+from sapwood.data.sampling import Sampling
+from sapwood.learn.folds import Fold, Part
+from sapwood.learn.held_out import LossCurve, Losses, loss_curve, loss_name, loss_unit
 from sapwood.learn.pruning import Path, pruning_path, with_alphas
+from sapwood.learn.sample_size import with_effective_rows
+from sapwood.learn.shrinkage import shrunk
 from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import Tree
 
-# Grows a tree on the given rows (None: all) with the given number of threads.
-Grower = Callable[[np.ndarray | None, int], Tree]
-Fold = tuple[np.ndarray, np.ndarray]  # the rows to grow on, and the rows to test on
+# Grows a tree on a part of the table (None: all of it) with the given number of threads.
+Grower = Callable[[Part | None, int], Tree]
 
 LEAST_ROWS = 30  # fewer cannot be cross-validated to any purpose
 LARGE_TABLE = 1_000_000  # cells; from here the threads share one fold at a time, which saves memory
+HIGHEST_ALPHA = float(np.finfo(np.float64).max) / 2  # prunes all but forced splits, whose alpha is infinite
+
+# The rule "auto" charges for each doubling of the leaves. All were tuned on tables listed in benchmarks/tables.py.
+READABLE_LEAVES = 12
+SMALL_TREE_CHARGE = 0.15  # up to that size, this share of the charge: enough to turn down splits on noise
+GAIN_CHARGE = 0.05  # the charge is one standard error, or this share of the best tree's gain over the root if less
 
 
-class ShuffledFolds(Sequence[Fold]):
-    """Folds of nearly equal size that share out each class as evenly as it can be, however small it is."""
+class Pruned(NamedTuple):
+    """A grown tree, with its alphas and the chosen shrinkage, and the table that says which subtree to keep."""
 
-    def __init__(self, examples: Examples, n_folds: int, random: np.random.RandomState) -> None:
-        order = random.permutation(examples.n_rows)
-        if examples.n_classes:
-            order = order[examples.y.astype(np.uint16)[order].argsort(kind="stable")]
-        self.n_folds = min(n_folds, examples.n_rows)
-        self.fold = np.empty(examples.n_rows, np.int32)
-        self.fold[order] = np.arange(examples.n_rows) % self.n_folds
+    grown: Tree
+    table: PruningTable
 
-    def __len__(self) -> int:
-        return self.n_folds
-
-    def __getitem__(self, index: int) -> Fold:  # type: ignore[override]
-        if index >= self.n_folds:
-            raise IndexError(index)
-        return np.flatnonzero(self.fold != index), np.flatnonzero(self.fold == index)
+    @property
+    def loss(self) -> float:
+        return float(self.table.loss[self.table.chosen])
 
 
-def measure_folds(
-    grow: Grower, examples: Examples, folds: Sequence[Fold], prune_risk: str, threads: int
-) -> list[LossCurve]:
-    """Grow a tree without each fold, and measure all its subtrees on that fold."""
-    large = examples.X.size >= LARGE_TABLE
-    unit = 1.0 if examples.n_classes else float(np.ptp(examples.y)) ** 2 or 1.0
+@dataclass(frozen=True)
+class Selection:
+    """How the size is chosen: the estimators' ``prune_risk`` and ``prune_rule``, and the pulls to choose among."""
 
-    def test(index: int) -> LossCurve:
-        train, held_out = folds[index]
-        grown = with_alphas(grow(train, threads if large else 1), prune_risk)
-        return loss_curve(grown, examples.take(held_out), prune_risk, unit)
+    risk: str = "impurity"
+    rule: str = "min"
+    pulls: tuple[float, ...] = (0.0,)
 
-    return parallel_map(test, range(len(folds)), 1 if large else threads)
+    def loss_name(self, tree: Tree) -> str:
+        return loss_name(tree, self.risk, shrinks=any(self.pulls))
+
+    def cross_validate(self, grow: Grower, sampling: Sampling, folds: Sequence[Fold], threads: int) -> Pruned:
+        """Grow a tree without each fold, and one on all rows. A subtree of that is judged by the folds' subtrees at
+        the geometric mean of the alphas between which it is the best."""
+        large = sampling.examples.X.size >= LARGE_TABLE
+
+        def test(index: int) -> LossCurve:
+            train, held_out = folds[index]
+            tree = self._prepared(grow(train, threads if large else 1), sampling, train)
+            return self.loss_curve(tree, sampling.examples.take(*held_out))
+
+        # The folds come first, so that two grown trees are never in memory together.
+        curves = parallel_map(test, range(len(folds)), 1 if large else threads)
+        tree = self._prepared(grow(None, threads), sampling)
+        path = pruning_path(tree)
+        alphas = np.append(np.sqrt(path.alpha[:-1]) * np.sqrt(path.alpha[1:]), HIGHEST_ALPHA)
+        unit = loss_unit(tree, self.loss_name(tree))
+        losses = reduce(Losses.__add__, (curve.at(alphas, unit) for curve in curves))
+        losses = losses._replace(rows=losses.rows * sampling.effective_size / tree.rows[0])
+        return self.choose(tree, path, losses, "cross-validation", sampling.effective_size)
+
+    def validate(self, grow: Grower, sampling: Sampling, held_out: Examples, threads: int) -> Pruned:
+        """Grow one tree, and choose among its subtrees on a validation set."""
+        tree = self._prepared(grow(None, threads), sampling)
+        path = pruning_path(tree)
+        return self.choose(tree, path, self.losses(tree, held_out, path.alpha), "validation set")
+
+    def _prepared(self, tree: Tree, sampling: Sampling, part: Part | None = None) -> Tree:
+        return with_alphas(with_effective_rows(tree, sampling, part) if any(self.pulls) else tree, self.risk)
+
+    def loss_curve(self, tree: Tree, held_out: Examples) -> LossCurve:
+        name = self.loss_name(tree)
+        unit = loss_unit(tree, name, held_out.y)
+        return loss_curve(tree, held_out, name, unit, self.pulls)
+
+    def losses(self, tree: Tree, held_out: Examples, alphas: np.ndarray) -> Losses:
+        """The (pulls, alphas) losses of ``tree.pruned(alpha)``, as multiples of its `loss_unit`."""
+        return self.loss_curve(tree, held_out).at(alphas, loss_unit(tree, self.loss_name(tree)))
+
+    def choose(self, tree: Tree, path: Path, losses: Losses, method: str, n_rows: float = 0) -> Pruned:
+        """Of equally good subtrees the smallest is taken, and of equally good pulls the weakest.
+
+        ``n_rows`` is the size of the table, if the losses come from only some of its folds.
+        """
+        name = self.loss_name(tree)
+        loss, error = (figure * loss_unit(tree, name) for figure in losses.mean_and_error())
+        least, tie = loss.min(axis=0), TIE * loss[0, -1]
+        best = np.flatnonzero(least <= least.min() + tie)[-1]
+        best_error = error[loss[:, best].argmin(), best]
+        if self.rule == "auto":
+            on_all_rows = best_error * np.sqrt(losses.rows / max(n_rows, losses.rows, 1))
+            least = least + _size_charge(path.leaves) * min(on_all_rows, GAIN_CHARGE * (least[-1] - least[best]))
+        chosen = int(np.flatnonzero(least <= least.min() + tie + (best_error if self.rule == "1se" else 0))[-1])
+        pull = int(np.argmax(loss[:, chosen] <= loss[:, chosen].min() + tie))
+        table = PruningTable(*path, loss[pull], error[pull], chosen, name, method)
+        return Pruned(shrunk(tree, self.pulls[pull]), table)
 
 
-def cross_validate(tree: Tree, curves: list[LossCurve], prune_risk: str, rule: str) -> PruningTable:
-    """Choose among the subtrees of ``tree``. Each is judged by the folds' subtrees at the geometric mean of the
-    alphas between which it is the best."""
-    path = pruning_path(tree)
-    alphas = np.append(np.sqrt(path.alpha[:-1]) * np.sqrt(path.alpha[1:]), np.inf)
-    unit = loss_unit(tree)
-    losses = reduce(Losses.__add__, (curve.at(alphas, unit) for curve in curves))
-    return choose(tree, path, losses, prune_risk, rule, "cross-validation")
-
-
-def validate(tree: Tree, held_out: Examples, prune_risk: str, rule: str) -> PruningTable:
-    """Choose among the subtrees of ``tree`` on a validation set."""
-    path = pruning_path(tree)
-    losses = held_out_losses(tree, held_out, path.alpha, prune_risk, loss_unit(tree))
-    return choose(tree, path, losses, prune_risk, rule, "validation set")
-
-
-def loss_unit(tree: Tree) -> float:
-    """Squared errors are summed as multiples of this, so that their own squares fit a float."""
-    if tree.counts is not None:
-        return 1.0
-    return max(float(np.ptp(tree.value)) ** 2, float(tree.impurity[0])) or 1.0  # a lone leaf has no range
-
-
-def choose(tree: Tree, path: Path, losses: Losses, prune_risk: str, rule: str, method: str) -> PruningTable:
-    """The smallest subtree whose loss is the least, or under the rule "1se" within a standard error of it."""
-    loss, error = (figure * loss_unit(tree) for figure in losses.mean_and_error())
-    tied = loss.min() + TIE * loss[-1]
-    bar = tied + (error[np.flatnonzero(loss <= tied)[-1]] if rule == "1se" else 0)
-    return PruningTable(*path, loss, error, int(np.flatnonzero(loss <= bar)[-1]), loss_name(tree, prune_risk), method)
+def _size_charge(leaves: np.ndarray) -> np.ndarray:
+    doublings, readable = np.log2(leaves), np.log2(READABLE_LEAVES)
+    return SMALL_TREE_CHARGE * np.minimum(doublings, readable) + np.maximum(doublings - readable, 0)
 
 
 def untested(tree: Tree, prune_risk: str, alpha: float | None = None) -> PruningTable:
     """The table of a tree that was kept as grown, or pruned at a given ``alpha``."""
     path = pruning_path(tree)
     unknown = np.full(len(path.alpha), np.nan)
-    chosen = None if alpha is None else int(np.searchsorted(path.alpha, alpha * (1 + TIE), "right")) - 1
-    return PruningTable(
-        *path, unknown, unknown, chosen, loss_name(tree, prune_risk), "none" if alpha is None else "ccp_alpha"
-    )
+    table = PruningTable(*path, unknown, unknown, None, loss_name(tree, prune_risk), "none")
+    if alpha is None:
+        return table
+    return replace(table, chosen=int(np.searchsorted(path.alpha, alpha * (1 + TIE), "right")) - 1, method="ccp_alpha")

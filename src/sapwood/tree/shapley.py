@@ -12,17 +12,15 @@ over leaves up, so a row costs nodes times depth, not times depth squared (Yu an
 """
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from sapwood._jit import int64, kernel, subroutine
+from sapwood._jit import inlined, int64, kernel
 from sapwood._threads import parallel_map, spans
 from sapwood.tree.routing import Cells, choose_branch
 from sapwood.tree.tables import Splits
 from sapwood.tree.tree import BLEND, STOP, Tree
 
-BATCH = 64  # rows that go through the tree together, so that the innermost loops are vector instructions
 STEPS_PER_TASK = 2_000_000  # rows times branches: few enough that Ctrl-C is heard
 
 # The branches, depth first. A node that can stop a row has one more, which leads to its own value.
@@ -43,31 +41,13 @@ BRANCH = np.dtype(
 class Path(NamedTuple):
     """The path being followed, by depth. The root's entries are those of a feature that was not asked about."""
 
-    branch: np.ndarray  # (depths,): position among the branches
-    taken: np.ndarray  # (depths, rows): what `choose_branch` gives at the node
-    own: np.ndarray  # (depths, rows)
-    product: np.ndarray  # (depths, points, rows): of the factors of all features so far, times the point's weight
-    inverse: np.ndarray  # (depths, points, rows): 1 / factor, or 0 where the factor is 0
-    gain: np.ndarray  # (depths, points, rows): (own - usual) / factor
-    below: np.ndarray  # (depths, outputs, points, rows): value times product, summed over the leaves below
-    credit: np.ndarray  # (rows,)
-
-    @classmethod
-    def at_root(cls, n_depths: int, n_outputs: int, weights: np.ndarray, n_rows: int) -> "Path":
-        per_row, per_point = (n_depths, n_rows), (n_depths, len(weights), n_rows)
-        return cls(
-            np.zeros(n_depths, np.int64),
-            np.zeros(per_row, np.int64),
-            np.ones(per_row),
-            np.ones(per_point) * weights[:, None],
-            np.ones(per_point),
-            np.zeros(per_point),
-            np.zeros((n_depths, n_outputs, len(weights), n_rows)),
-            np.zeros(n_rows),
-        )
-
-
-_prepared: WeakKeyDictionary[Tree, tuple[np.ndarray, np.ndarray, np.ndarray]] = WeakKeyDictionary()
+    branch: np.ndarray  # position among the branches
+    taken: np.ndarray  # what `choose_branch` gives at the node
+    own: np.ndarray
+    product: np.ndarray  # (depths, points): of the factors of all features so far, times the point's weight
+    inverse: np.ndarray  # (depths, points): 1 / factor, or 0 where the factor is 0
+    gain: np.ndarray  # (depths, points): (own - usual) / factor
+    below: np.ndarray  # (depths, outputs, points): value times product, summed over the leaves below
 
 
 def expected_value(tree: Tree) -> np.ndarray:
@@ -83,16 +63,19 @@ def shapley_values(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
     if tree.equations is not None:
         raise ValueError("SHAP values need constant leaves, and a model tree's are equations: use explain or rules")
     found = np.zeros((*X.shape, tree.value.shape[1]))
-    if tree.n_nodes == 1 or not len(X):
+    branches, most_features = _branches(tree)
+    if not len(branches) or not len(X):
         return found
-    branches, points, weights = _prepared.get(tree) or _prepared.setdefault(tree, _prepare(tree))
-    cells = Cells.of(X)
+    points, weights = np.polynomial.legendre.leggauss((most_features + 1) // 2)
+    points, weights, cells, depths = (points + 1) / 2, weights / 2, Cells.of(X), tree.max_depth + 1
 
     def explain(span: tuple[int, int]) -> None:
-        path = Path.at_root(tree.max_depth + 1, tree.value.shape[1], weights, min(BATCH, len(X)))
+        per_point = np.tile(weights, (depths, 1)), np.ones((depths, len(points))), np.zeros((depths, len(points)))
+        below = np.zeros((depths, tree.value.shape[1], len(points)))
+        path = Path(np.zeros(depths, np.int64), np.zeros(depths, np.int64), np.ones(depths), *per_point, below)
         _explain_rows(branches, tree.splits, tree.missing, tree.value, points, path, cells, *span, found)
 
-    parallel_map(explain, spans(len(X), 1 + len(X) // max(BATCH, STEPS_PER_TASK // len(branches))), threads)
+    parallel_map(explain, spans(len(X), min(len(X), 1 + len(X) * len(branches) // STEPS_PER_TASK)), threads)
     return found
 
 
@@ -104,14 +87,12 @@ def _training_share(tree: Tree) -> np.ndarray:
     return weight / np.bincount(family, weight)[family]
 
 
-def _prepare(tree: Tree) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The table of BRANCH, and the points and weights of a quadrature that is exact for every path."""
+def _branches(tree: Tree) -> tuple[np.ndarray, int]:
+    """The table of BRANCH, and the most features that a path asks about."""
     branches = np.zeros(tree.n_nodes - 1 + np.count_nonzero((tree.missing == STOP) & (tree.n_children > 0)), BRANCH)
     stack = np.zeros((3, tree.max_depth + 2), np.int64)
     per_node = tree.n_children, tree.first_child, tree.feature.astype(np.int64), tree.missing
-    most_features = int(_list_branches(*per_node, _training_share(tree), tree.share, stack, branches))
-    points, weights = np.polynomial.legendre.leggauss((most_features + 1) // 2)
-    return branches, (points + 1) / 2, weights / 2
+    return branches, int(_list_branches(*per_node, _training_share(tree), tree.share, stack, branches))
 
 
 @kernel
@@ -167,53 +148,47 @@ def _explain_rows(
     stop: int,
     found: np.ndarray,
 ) -> None:
-    for first in range(start, stop, BATCH):
-        n_rows, depth, node = min(BATCH, stop - first), 0, int64(0)
-        for place in range(len(branches)):
-            if depth < branches[place].depth:  # it is the node's first branch
-                for i in range(n_rows):
-                    path.taken[depth, i] = choose_branch(splits, missing, node, cells, first + i)[0]
-            _enter(branches, place, value, points, path, n_rows)
-            depth, node = branches[place].depth, branches[place].node
-            next_depth = branches[place + 1].depth if place + 1 < len(branches) else 1
-            for left in range(depth, next_depth - 1, -1):
-                _leave(branches, path, left, found[first : first + n_rows])
+    for row in range(start, stop):
+        path.taken[0] = choose_branch(splits, missing, int64(0), cells, row)[0]
+        depth = 0
+        for place in range(len(branches) + 1):
+            while depth >= (branches[place].depth if place < len(branches) else 1):
+                _leave(branches, path, depth, found[row])
+                depth -= 1
+            if place == len(branches):
+                break
+            depth += 1
+            _enter(branches, place, value, points, path)
+            if not branches[place].is_end:
+                path.taken[depth] = choose_branch(splits, missing, branches[place].node, cells, row)[0]
 
 
-@subroutine
-def _enter(branches: np.ndarray, place: int, value: np.ndarray, points: np.ndarray, path: Path, n_rows: int) -> None:
+@inlined
+def _enter(branches: np.ndarray, place: int, value: np.ndarray, points: np.ndarray, path: Path) -> None:
     """Put the feature's new factor in place of its earlier one."""
     branch = branches[place]
-    depth, earlier, usual, number, share = branch.depth, branch.earlier, branch.usual, branch.number, branch.blend_share
-    path.branch[depth] = place
-    own, earlier_own, taken = path.own[depth], path.own[earlier], path.taken[depth - 1]
-    for i in range(n_rows):
-        own[i] = earlier_own[i] * (share if taken[i] == BLEND else 1.0 * (taken[i] == number))
+    depth, earlier, taken = branch.depth, branch.earlier, path.taken[branch.depth - 1]
+    own = path.own[earlier] * (branch.blend_share if taken == BLEND else 1.0 * (taken == branch.number))
+    path.branch[depth], path.own[depth] = place, own
     for point in range(len(points)):
-        product, inverse, gain = path.product[depth, point], path.inverse[depth, point], path.gain[depth, point]
-        above, earlier_inverse, t = path.product[depth - 1, point], path.inverse[earlier, point], points[point]
-        for i in range(n_rows):
-            factor = usual + (own[i] - usual) * t
-            product[i] = above[i] * earlier_inverse[i] * factor
-            inverse[i] = 1.0 / factor if factor > 0 else 0.0
-            gain[i] = (own[i] - usual) * inverse[i]
-        for output in range(value.shape[1]):
-            below, answer = path.below[depth, output, point], value[branch.node, output] if branch.is_end else 0.0
-            for i in range(n_rows):
-                below[i] = answer * product[i]
+        factor = branch.usual + (own - branch.usual) * points[point]
+        inverse = 1.0 / factor if factor > 0 else 0.0
+        path.product[depth, point] = path.product[depth - 1, point] * path.inverse[earlier, point] * factor
+        path.inverse[depth, point], path.gain[depth, point] = inverse, (own - branch.usual) * inverse
+    for output in range(value.shape[1]):
+        answer = value[branch.node, output] if branch.is_end else 0.0
+        for point in range(len(points)):
+            path.below[depth, output, point] = answer * path.product[depth, point]
 
 
-@subroutine
+@inlined
 def _leave(branches: np.ndarray, path: Path, depth: int, found: np.ndarray) -> None:
     """Credit the feature for the leaves below, less what its earlier branch will be credited for the same leaves."""
-    feature, earlier, credit = branches[path.branch[depth]].feature, branches[path.branch[depth]].earlier, path.credit
-    for output in range(found.shape[2]):
+    branch = branches[path.branch[depth]]
+    for output in range(found.shape[1]):
+        credit = 0.0
         for point in range(path.gain.shape[1]):
-            below, below_parent = path.below[depth, output, point], path.below[depth - 1, output, point]
-            gain, earlier_gain = path.gain[depth, point], path.gain[earlier, point]
-            for i in range(len(found)):
-                credit[i] += below[i] * (gain[i] - earlier_gain[i])
-                below_parent[i] += below[i]
-        for i in range(len(found)):
-            found[i, feature, output] += credit[i]
-            credit[i] = 0.0
+            below = path.below[depth, output, point]
+            credit += below * (path.gain[depth, point] - path.gain[branch.earlier, point])
+            path.below[depth - 1, output, point] += below
+        found[branch.feature, output] += credit

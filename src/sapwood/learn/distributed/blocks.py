@@ -1,19 +1,24 @@
 """The encoded rows, in blocks that stay on the workers."""
 
+import math
 from dataclasses import dataclass, replace
-from operator import getitem
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+import scipy.linalg
 from dask.delayed import Delayed
 
-from sapwood.data.describe import whole_columns
+from sapwood.data.encode import _are_flags as are_flags
+from sapwood.data.encode import _have_missing as have_missing
 from sapwood.data.examples import Examples, examples_for
 from sapwood.data.partitions import Partition, Survey
+from sapwood.data.sampling import with_counts
 from sapwood.learn.distributed.cluster import Cluster, merged, task
+from sapwood.learn.distributed.hold_out import HoldOut
 from sapwood.learn.distributed.source import Partitioned
+from sapwood.learn.outliers import extremes
 from sapwood.tree.schema import Kind, Schema
+from sapwood.tree.tables import starts
 
 BLOCKS_PER_THREAD = 2  # at least, so that every thread has work
 BLOCK_SIZE = 2**25  # bytes; small partitions are joined up to this, since each block sends a whole histogram
@@ -26,10 +31,41 @@ class Block(NamedTuple):
     X: np.ndarray  # column by column
     y: np.ndarray
     weight: np.ndarray | None
+    copies: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Block":
-        weight = None if self.weight is None else self.weight[rows]
-        return Block(self.X.T.take(rows, axis=1).T, self.y[rows], weight)
+        weight, copies = (None if array is None else array[rows] for array in (self.weight, self.copies))
+        return Block(self.X.T.take(rows, axis=1).T, self.y[rows], weight, copies)
+
+    def examples(self, schema: Schema) -> Examples:
+        return Examples(schema, self.X, self.y, self.weight, copies=self.copies)
+
+
+class Summary(NamedTuple):
+    """What the client learns of some blocks while they are encoded."""
+
+    flag: np.ndarray  # per column, as in `Column`
+    had_missing: np.ndarray
+    n_rows: int  # counting copies
+    extremes: np.ndarray  # of a numeric target: see `outliers.extremes`
+    weight: float
+    root_of_squares: float  # of the weights
+
+    @classmethod
+    def of(cls, block: Block) -> "Summary":
+        weight = np.ones(len(block.y)) if block.weight is None else block.weight
+        n_rows = len(block.y) if block.copies is None else int(block.copies.sum())
+        ends = extremes(block.y, block.copies)
+        X = block.X if len(block.y) else np.zeros((1, block.X.shape[1]))
+        return cls(
+            np.array(are_flags(X)), np.array(have_missing(X)), n_rows, ends, weight.sum(), scipy.linalg.norm(weight)
+        )
+
+    @classmethod
+    def merge(cls, parts: list["Summary"]) -> "Summary":
+        flag, had_missing, n_rows, ends, weight, roots = zip(*parts, strict=True)
+        by_column = np.all(flag, axis=0), np.any(had_missing, axis=0)
+        return cls(*by_column, sum(n_rows), extremes(np.concatenate(ends)), sum(weight), math.hypot(*roots))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,51 +74,47 @@ class Table:
 
     header: Examples  # without rows: the schema, the class weights and the costs
     blocks: list[Delayed]
-    n_rows: int
+    n_rows: int  # counting copies
     sample: Delayed  # some rows of X, at random
+    summary: Summary
 
     @property
     def row_size(self) -> int:
         return 8 * (len(self.header.schema.columns) + 2)
 
 
-class HoldOut(NamedTuple):
-    """One row, at random, of each run of ``every``. Which does not depend on the partitions."""
-
-    every: int
-    seed: int
-
-    def marks(self, start: int, stop: int) -> np.ndarray:
-        run, place = np.divmod(np.arange(start, stop), self.every)
-        return pd.util.hash_array(run + (self.seed << 32)) % np.uint64(self.every) == place
-
-    def count(self, n_rows: int) -> int:
-        return n_rows // self.every + int(self.marks(n_rows - n_rows % self.every, n_rows).sum())
-
-
 def encode_table(
-    cluster: Cluster, source: Partitioned, found: Survey, header: Examples, hold_out: HoldOut | None
+    cluster: Cluster, source: Partitioned, found: Survey, header: Examples, counts: bool, hold_out: HoldOut | None
 ) -> tuple[Table, list[Delayed]]:
     """Leave the rows on the workers. The table to grow on, and the blocks that are held out."""
     schema, n_rows = header.schema, found.n_rows
     fitting = min(BLOCK_SIZE, cluster.task_size) // (8 * len(schema.columns))
     runs = _runs(found.rows, min(fitting, n_rows // (BLOCKS_PER_THREAD * cluster.threads)))
-    parts = source.map(encode_partition, schema=schema)
-    blocks = [parts[run[0]] if len(run) == 1 else task(_join, [parts[i] for i in run]) for run in runs.values()]
-    whole, held = merged(_all_whole, [task(_whole, block) for block in blocks]), []
-    if hold_out is not None:
-        pairs = [task(_divide, block, start, *hold_out) for block, start in zip(blocks, runs, strict=True)]
-        blocks, held = ([task(getitem, pair, side) for pair in pairs] for side in range(2))
-        n_rows -= hold_out.count(n_rows)
+    first_rows = dict(zip(found.rows, starts(list(found.rows.values())).tolist(), strict=False))
+    pairs = source.map(_encode_sides, schema=schema, counts=counts, hold_out=hold_out, first_rows=first_rows)
+    blocks, held = ([task(_join_side, [pairs[i] for i in run], side) for run in runs.values()] for side in range(2))
     share = min(min(SAMPLE * np.sqrt(n_rows), cluster.task_size / (8 * len(schema.columns))) / n_rows, 1.0)
     sample = task(np.concatenate, [task(_sample, block, share, seed) for seed, block in enumerate(blocks)])
-    whole, sample, *kept = cluster.keep([whole, sample, *blocks, *held])  # while each block is in memory
+    summaries = [task(Summary.of, block) for block in blocks + (held if hold_out else [])]
+    totals = [merged(Summary.merge, summaries[: len(blocks)]), merged(Summary.merge, summaries)]
+    # One request, so that each block is summed and sampled while it is in memory.
+    grown_on, everything, sample, *kept = cluster.keep([*totals, sample, *blocks, *(held if hold_out else [])])
+    grown_on, everything = cluster.fetch(grown_on), cluster.fetch(everything)
     columns = tuple(
-        replace(column, whole=is_whole and column.kind is Kind.NUMBER)
-        for column, is_whole in zip(schema.columns, cluster.fetch(whole), strict=True)
+        replace(column, flag=bool(flag) and column.kind is Kind.NUMBER, had_missing=bool(had_missing))
+        for column, flag, had_missing in zip(schema.columns, everything.flag, everything.had_missing, strict=True)
     )
     header = replace(header, schema=replace(schema, columns=columns))
-    return Table(header, kept[: len(blocks)], n_rows, sample), kept[len(blocks) :]
+    summary = grown_on._replace(extremes=everything.extremes)
+    return Table(header, kept[: len(blocks)], grown_on.n_rows, sample, summary), kept[len(blocks) :]
+
+
+def with_targets_clipped(cluster: Cluster, blocks: list[Delayed], limits: tuple[float, float]) -> list[Delayed]:
+    return cluster.keep([task(_clip, block, limits) for block in blocks])
+
+
+def _clip(block: Block | None, limits: tuple[float, float]) -> Block | None:
+    return block and block._replace(y=block.y.clip(*limits))
 
 
 def _runs(rows: dict[int, int], most: int) -> dict[int, list[int]]:
@@ -98,11 +130,35 @@ def _runs(rows: dict[int, int], most: int) -> dict[int, list[int]]:
 
 def encode_partition(_: int, partition: Partition, schema: Schema) -> Block | None:
     """None if the partition has no row of a known class, or none at all."""
-    X, y, weight = partition
+    X, y, weight = partition.X, partition.y, partition.weight
     if not len(X) or (schema.classes is not None and not (y.isna() | y.isin(schema.classes)).any()):
         return None
     examples = examples_for(schema, X, y, weight)
     return Block(np.asfortranarray(examples.X), examples.y, examples.weight)
+
+
+def _encode_sides(
+    number: int,
+    partition: Partition,
+    schema: Schema,
+    counts: bool,
+    hold_out: HoldOut | None,
+    first_rows: dict[int, int],
+) -> tuple[Block, ...]:
+    """The partition's rows to grow on and, if some are held out, those."""
+    if (block := encode_partition(number, partition, schema)) is None:
+        return ()
+    if counts:
+        block = block._replace(copies=with_counts(block.examples(schema)).copies)
+    if hold_out is None:
+        return (block,)
+    held = hold_out.held(block.examples(schema), first_rows[number], partition.groups)
+    if block.copies is None:
+        return block.take(np.flatnonzero(~held.astype(bool))), block.take(np.flatnonzero(held))
+    return tuple(
+        block._replace(weight=copies.astype(np.float64), copies=copies).take(np.flatnonzero(copies))
+        for copies in (block.copies - held, held)
+    )
 
 
 def _sample(block: Block, share: float, seed: int) -> np.ndarray:
@@ -110,20 +166,13 @@ def _sample(block: Block, share: float, seed: int) -> np.ndarray:
     return block.X[np.random.default_rng(seed).choice(n_rows, int(np.ceil(share * n_rows)), replace=False)]
 
 
-def _whole(block: Block) -> list[bool]:
-    return whole_columns(block.X)
+def _join_side(pairs: list[tuple[Block, ...]], side: int) -> Block:
+    return join([pair[side] for pair in pairs])
 
 
-def _all_whole(parts: list[list[bool]]) -> list[bool]:
-    return np.all(parts, axis=0).tolist()
-
-
-def _join(blocks: list[Block]) -> Block:
-    X, y, weight = zip(*blocks, strict=True)
+def join(blocks: list[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    X, y, *optional = zip(*blocks, strict=True)
     by_column = np.concatenate([part.T for part in X], axis=1)
-    return Block(by_column.T, np.concatenate(y), None if weight[0] is None else np.concatenate(weight))
-
-
-def _divide(block: Block, start: int, every: int, seed: int) -> tuple[Block, Block]:
-    held = HoldOut(every, seed).marks(start, start + len(block.y))
-    return block.take(np.flatnonzero(~held)), block.take(np.flatnonzero(held))
+    return Block(by_column.T, np.concatenate(y), *(None if p[0] is None else np.concatenate(p) for p in optional))

@@ -6,16 +6,14 @@ from functools import partial, reduce
 import numpy as np
 from dask.delayed import Delayed
 
-from sapwood.data.examples import Examples
-from sapwood.learn import selection
 from sapwood.learn.distributed.blocks import Block, Table
 from sapwood.learn.distributed.cluster import Cluster, at_homes, merged, merged_at_homes, shared, task
 from sapwood.learn.distributed.top import router
-from sapwood.learn.held_out import Losses, held_out_losses
+from sapwood.learn.held_out import Losses
 from sapwood.learn.pruning import pruning_path
+from sapwood.learn.selection import Pruned, Selection
 from sapwood.learn.tally import Shape, Tally, tally
 from sapwood.tree.predict import apply
-from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.tree import Tree
 
 
@@ -46,20 +44,21 @@ def _merge_tallies(parts: list[Tally], criterion: str) -> Tally:
 
 
 def validate_blocks(
-    cluster: Cluster, tree: Tree, blocks: Sequence[Delayed], prune_risk: str, rule: str
-) -> PruningTable:
-    """`selection.validate`, on rows that stay on the workers."""
+    cluster: Cluster, tree: Tree, blocks: Sequence[Delayed], selection: Selection, efficiency: float
+) -> Pruned:
+    """`Selection.validate`, on rows that stay on the workers. Each of them tells as much as ``efficiency`` rows."""
     path = pruning_path(tree)
-    known, alphas, unit = shared(tree), shared(path.alpha), selection.loss_unit(tree)
-    parts = [task(_losses, block, known, alphas, prune_risk, unit) for block in blocks]
+    known, alphas = shared(tree), shared(path.alpha)
+    parts = [task(_losses, block, known, alphas, shared(selection)) for block in blocks]
     losses = cluster.fetch(merged(_merge_losses, parts))
     if losses is None:
         raise ValueError("X_val has no rows, or y_val has none of the classes that y has")
-    return selection.choose(tree, path, losses, prune_risk, rule, "validation set")
+    losses = losses._replace(rows=losses.rows * efficiency)
+    return selection.choose(tree, path, losses, "validation set", tree.sample_size[0])
 
 
-def _losses(block: Block | None, tree: Tree, alphas: np.ndarray, prune_risk: str, unit: float) -> Losses | None:
-    return None if block is None else held_out_losses(tree, Examples(tree.schema, *block), alphas, prune_risk, unit)
+def _losses(block: Block | None, tree: Tree, alphas: np.ndarray, selection: Selection) -> Losses | None:
+    return None if block is None else selection.losses(tree, block.examples(tree.schema), alphas)
 
 
 def _merge_losses(parts: list[Losses | None]) -> Losses | None:

@@ -17,13 +17,15 @@ from sapwood.data.partitions import Partition
 @dataclass(frozen=True, eq=False)
 class Partitioned:
     X: dd.DataFrame
-    columns: tuple[dd.Series, ...]  # the target and, if there are any, the weights
+    y: dd.Series
+    weight: dd.Series | None = None
+    groups: dd.Series | None = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any = None) -> "Partitioned":
-        X = as_frame(X)
-        weights = () if sample_weight is None else (_as_series(sample_weight, "sample_weight", X),)
-        return cls(X, (_as_series(y, "y", X), *weights))
+    def of(cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> "Partitioned":
+        X, optional = as_frame(X), {"sample_weight": sample_weight, "groups": groups}
+        others = (None if column is None else _as_series(column, name, X) for name, column in optional.items())
+        return cls(X, _as_series(y, "y", X), *others)
 
     def map(self, function: Callable[..., Any], **arguments: Any) -> list[Delayed]:
         """``function(number, partition, **arguments)`` for each partition.
@@ -35,10 +37,12 @@ class Partitioned:
         options = {"enforce_metadata": False, "align_dataframes": False, "clear_divisions": True}
         # Tuning would join the partitions of a narrow read, which then no longer pair with the others.
         with dask.config.set({"optimization.tune.active": False}):
-            return dd.map_partitions(call, self.X, *self.columns, meta=self.X._meta, **options).to_delayed()
+            return dd.map_partitions(
+                call, self.X, self.y, self.weight, self.groups, meta=self.X._meta, **options
+            ).to_delayed()
 
 
-def _call(function: Callable[..., Any], X: pd.DataFrame, *columns: pd.Series, partition_info: Any = None) -> Any:
+def _call(function: Callable[..., Any], X: pd.DataFrame, *columns: Any, partition_info: Any = None) -> Any:
     """Bad input is reported with its partition, since positions count from the start of that."""
     number = partition_info["number"]
     try:

@@ -15,7 +15,8 @@ import numpy as np
 
 from sapwood._threads import parallel_map
 from sapwood.data.examples import Examples
-from sapwood.learn.held_out import Losses, held_out_losses
+from sapwood.learn.folds import Fold
+from sapwood.learn.held_out import Losses, loss_curve, loss_name
 from sapwood.learn.optimal.clock import Clock, TimeUp
 from sapwood.learn.optimal.convert import tree_of
 from sapwood.learn.optimal.lookahead import Lookahead, width_for
@@ -23,7 +24,7 @@ from sapwood.learn.optimal.plans import Limits
 from sapwood.learn.optimal.proof import Solver
 from sapwood.learn.optimal.table import Table, table_of
 from sapwood.learn.pruning import with_alphas
-from sapwood.learn.selection import LARGE_TABLE, Fold, ShuffledFolds
+from sapwood.learn.selection import LARGE_TABLE
 from sapwood.learn.sorting import select_rows
 from sapwood.tree.ties import TIE
 
@@ -31,7 +32,6 @@ EFFORT = 6  # of each fold's lookahead
 SIZE_STEP = 1.1  # between the sizes that are tested; small ones are all tested
 MARGIN = 0.2  # standard errors by which a larger size must win; a whole one costs accuracy
 MOST_ROWS = 100_000  # a fold with more to learn from takes a sample
-ENOUGH_ROWS = 20_000  # once this many have been held out, further shuffled folds would add little
 
 
 class Sizes(NamedTuple):
@@ -59,15 +59,14 @@ class Sizer:
         def test(index: int) -> Losses:
             self.clock.check()
             train, held_out = folds[index]
-            step = -(-len(train) // MOST_ROWS)
-            train = np.sort(np.random.default_rng(0).permutation(train)[::step])
+            step = -(-len(train.rows) // MOST_ROWS)
+            sample = np.sort(np.random.default_rng(0).permutation(len(train.rows))[::step])
+            rows, copies = train.rows[sample], None if train.copies is None else train.copies[sample]
             min_rows = -(-self.min_rows // step)
-            table = table_of(self.examples.take(train), select_rows(self.entries, train), min_rows)
-            return self._losses(table, self.examples.take(held_out), max(threads // together, 1))
+            table = table_of(self.examples.take(rows, copies), select_rows(self.entries, rows), min_rows)
+            return self._losses(table, self.examples.take(*held_out), max(threads // together, 1))
 
         n_folds = len(folds)
-        if isinstance(folds, ShuffledFolds):
-            n_folds = min(n_folds, -(-n_folds * ENOUGH_ROWS // self.examples.n_rows))
         together = min(threads, n_folds, 2 if self.entries.size >= LARGE_TABLE else threads)
         return self._choose(test, n_folds, together)
 
@@ -96,6 +95,7 @@ class Sizer:
         for plan in set(plans):
             self.clock.check()
             tree = with_alphas(tree_of(table, plan), "impurity")
-            by_plan[plan] = held_out_losses(tree, held_out, np.zeros(1), "impurity", self.unit)
+            curve = loss_curve(tree, held_out, loss_name(tree, "impurity"), self.unit)
+            by_plan[plan] = curve.at(np.zeros(1), self.unit)
         totals, squares, weights, rows = zip(*map(by_plan.__getitem__, plans), strict=True)
-        return Losses(np.concatenate(totals), np.concatenate(squares), weights[0], rows[0])
+        return Losses(np.ravel(totals), np.ravel(squares), weights[0], rows[0])

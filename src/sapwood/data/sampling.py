@@ -1,0 +1,123 @@
+"""How a table's rows came about: which belong together, and how much each tells."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from sapwood.data.examples import Examples
+from sapwood.data.repeats import Repeats, first_places, row_hashes
+
+HARMLESS_COPIES = 0.02  # of the rows of each class: so few leak too little to change a size or a score
+MOST_COUNTS = 2**53  # in all; a float counts no further
+LEAST_RECORDS = 8  # the sizes of fewer can share a divisor by chance
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """Examples, with what folds and shrinkage must know of them."""
+
+    examples: Examples  # with `copies`, if the weights are counts
+    weights_are: str | None = None  # "counts" or "relative"; None if there are no weights
+    groups: np.ndarray | None = None  # per row, from 0: the rows of a group stay in one fold
+    draw: np.ndarray | None = None  # per row, from 0: rows with the same number are copies of one draw
+    merged: np.ndarray | None = None  # after `without_copies`: how many of the user's rows each row stands for
+
+    @cached_property
+    def n_draws(self) -> int:
+        """How many rows the table would have with counts expanded and copies removed."""
+        if self.examples.copies is not None:
+            return int(self.examples.copies.sum())
+        return self.examples.n_rows if self.draw is None else int(self.draw.max()) + 1
+
+    @property
+    def relative_weight(self) -> np.ndarray | None:
+        """The user's weight of each row, if weights are relative, scaled so that it can be squared."""
+        if self.weights_are != "relative" or (weight := self.examples.weight) is None:
+            return None
+        weight = weight if self.merged is None else weight / self.merged
+        return weight / weight.max()
+
+    @cached_property
+    def effective_size(self) -> float:
+        """The number of equally weighted, independent rows that would tell as much (Kish 1965)."""
+        if (weight := self.relative_weight) is None:
+            return self.n_draws
+        return float(self.n_draws * weight.mean() ** 2 / np.square(weight).mean())
+
+    def without_copies(self) -> "Sampling":
+        """With one row for each draw, which weighs as much as all its copies."""
+        if self.draw is None or self.groups is None:
+            return self
+        rows = first_places(self.draw, self.n_draws)
+        weight = np.bincount(self.draw, self.examples.weight).astype(np.float64)
+        examples = replace(self.examples.take(rows), weight=weight)
+        return Sampling(examples, self.weights_are, self.groups[rows], merged=np.bincount(self.draw))
+
+
+def sampling_of(examples: Examples, weights_are: str = "auto", groups: np.ndarray | None = None) -> Sampling:
+    """Settle what the weights are, and find the copies. Given ``groups``, only those say which rows belong together."""
+    weight, n_levels = examples.weight, examples.schema.n_levels
+    if weight is not None and weights_are == "counts":
+        return Sampling(with_counts(examples), "counts", groups)
+    plain = Sampling(examples, None if weight is None else "relative", groups)
+    may_be_counts = weights_are == "auto" and weight is not None and are_whole(weight) and weight.max() > 1
+    if groups is not None and not may_be_counts:
+        return plain
+    hashes = row_hashes(examples.X)
+    if may_be_counts and is_table_of_counts(Repeats.of(hashes, examples.y, weight), examples.X, n_levels):
+        return Sampling(with_counts(examples), "counts", groups)
+    if groups is not None or np.diff(np.sort(hashes)).all():
+        return plain
+    repeats = Repeats.of(hashes, examples.y)
+    label = repeats.outcome if examples.n_classes else np.zeros_like(repeats.outcome)  # per record
+    if (np.bincount(label, repeats.size - 1) <= HARMLESS_COPIES * np.bincount(label, repeats.size)).all():
+        return plain
+    if not repeats.are_draws(examples.X, n_levels):
+        return _with_copies_together(plain, repeats)
+    return _with_stacks_together(plain, repeats, label)
+
+
+def are_whole(weight: np.ndarray) -> bool:
+    return bool(weight.max() < MOST_COUNTS / len(weight) and (weight == np.floor(weight)).all())
+
+
+def is_table_of_counts(repeats: Repeats, X: np.ndarray, n_levels: np.ndarray) -> bool:
+    """A survey's weights can be whole numbers too. But a table of counts lists each record only once."""
+    return len(repeats.size) == len(X) and repeats.are_draws(X, n_levels, rows=False)
+
+
+def with_counts(examples: Examples) -> Examples:
+    """The examples with each weight read as so many identical rows."""
+    if examples.weight is None:
+        return examples
+    if not are_whole(examples.weight):
+        odd = np.argmax(examples.weight % 1 if (examples.weight % 1).any() else examples.weight)
+        raise ValueError(
+            f"weights_are='counts' needs whole numbers that add up to less than 2**53, but sample_weight has "
+            f"{examples.weight[odd]}. Round the weights, or pass weights_are='relative'"
+        )
+    return replace(examples, copies=examples.weight.astype(np.int64))
+
+
+def _with_copies_together(sampling: Sampling, repeats: Repeats) -> Sampling:
+    """Each record is one draw and each pattern one group, except in the patterns that are plainly common."""
+    pattern = repeats.pattern[repeats.record]
+    common, alone = repeats.common_patterns()[pattern], -1 - np.arange(len(pattern))
+    groups, draw = (pd.factorize(np.where(common, alone, together))[0] for together in (pattern, repeats.record))
+    return replace(sampling, groups=groups, draw=draw)
+
+
+def _with_stacks_together(sampling: Sampling, repeats: Repeats, label: np.ndarray) -> Sampling:
+    """The repeats are draws. But if every record of a class has a multiple of k rows, the class was stacked k times."""
+    if len(repeats.size) == repeats.pattern.max() + 1:  # no pattern disagrees: a truth table is repeated by design
+        return sampling
+    times = np.zeros(label.max() + 1, np.int64)
+    np.gcd.at(times, label, repeats.size.astype(np.int64))
+    times[np.bincount(label) < LEAST_RECORDS] = 1
+    if times.max() == 1:
+        return sampling
+    place = pd.Series(repeats.record).groupby(repeats.record).cumcount().to_numpy() // times[label][repeats.record]
+    draw = pd.factorize(repeats.record * (place.max() + 1) + place)[0]
+    return replace(sampling, groups=draw, draw=draw)

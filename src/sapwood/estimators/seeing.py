@@ -1,1 +1,0 @@
-from sapwood.estimators.explaining import ExplainMixin as Seeing  # noqa: F401

@@ -1,0 +1,31 @@
+"""Capping a few wild targets, such as a typing mistake or a code for "unknown".
+
+Squared error lets one such row outweigh the whole table. Rows that are too few to fill a leaf can teach a tree nothing,
+so they count as if they lay on a fence well beyond all the others.
+"""
+
+import numpy as np
+
+MOST_WILD = 4  # at each end: one fewer than the rows of an automatic leaf
+ROWS_PER_WILD = 100  # beyond the first
+
+
+def fences(ends: np.ndarray, n_rows: int) -> tuple[float, float] | None:
+    """The limits for a target with these `extremes`, or None if it has no wild value.
+
+    A fence stands as far beyond the ordinary targets as those are spread.
+    """
+    n_wild = min(1 + n_rows // ROWS_PER_WILD, MOST_WILD, (len(ends) - 1) // 2)
+    low, high = float(ends[n_wild]), float(ends[-1 - n_wild])
+    lower, upper = max(low - (high - low), float(ends[0])), min(high + (high - low), float(ends[-1]))
+    return None if low == high or (lower, upper) == (ends[0], ends[-1]) else (lower, upper)
+
+
+def extremes(y: np.ndarray, copies: np.ndarray | None = None) -> np.ndarray:
+    """The targets that `fences` needs, from both ends, in ascending order."""
+    if copies is not None:
+        y = np.repeat(y, np.minimum(copies, MOST_WILD + 1))
+    if len(y) > 2 * (MOST_WILD + 1):
+        y = np.partition(y, [MOST_WILD, -MOST_WILD - 1])
+        y = np.concatenate([y[: MOST_WILD + 1], y[-MOST_WILD - 1 :]])
+    return np.sort(y)
