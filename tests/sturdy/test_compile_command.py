@@ -39,6 +39,8 @@ for X, y in (wine.mask(np.eye(*wine.shape, dtype=bool)), kind), (wide, label), (
             model = getattr(sapwood, name)(**{"time_limit": 0.3} if name.startswith("Optimal") else {})
             model.fit(X, y if is_classifier(model) else y * 1.5, np.arange(len(y)) % 3)
             model.score(X, y), model.predict(X[:1]), model.report("report.html", X[:200], y[:200])
+            if name != "ModelTreeRegressor":
+                model.shap_values(X[:9])
 print("compiled late:", [kernel.__name__ for kernel, count in signatures().items() if count != before[kernel]])
 """
 

@@ -50,18 +50,20 @@ def _run_learner(default: Any) -> None:
     X, y = _tables(FEW_ROWS, default)[0]
     narrow = X.to_numpy(np.float32)  # routed as it is, by kernels of its own
     narrow[::7, 0] = np.nan
-    _quick(default).fit(narrow, y).predict(narrow)
+    _use(_quick(default).fit(narrow, y), narrow, y)
 
 
 def _quick(default: Any) -> Any:
     return clone(default).set_params(**{name: QUICK[name] for name in QUICK.keys() & default.get_params()})
 
 
-def _use(model: Any, X: pd.DataFrame, y: pd.Series) -> None:
+def _use(model: Any, X: Any, y: pd.Series) -> None:
     for method in (model.predict, model.apply, model.decision_path):
         method(X)
     model.rules(X, y)
-    model.explain(X.iloc[0])
+    model.explain(X[:1])
+    if model.tree_.equations is None:
+        model.shap_values(X)
     model.worksheet(X, y, node=model.tree_.n_nodes - 1)
 
 
