@@ -61,6 +61,7 @@ def _use(model: Any, X: Any, y: pd.Series) -> None:
     for method in (model.predict, model.apply, model.decision_path):
         method(X)
     model.rules(X, y)
+    model.validate(X, y)
     model.explain(X[:1])
     if model.tree_.equations is None:
         model.shap_values(X)
