@@ -22,7 +22,7 @@ _OPEN, _CLOSE = "\0{", "\0}"  # braces outside quotes
 _ISO_DATE = "yyyy-MM-dd'T'HH:mm:ss"
 _JAVA_DATE_FIELDS = {  # the first that matches a run of one letter
     **{"yy": "%y", "y+": "%Y", "MM?": "%m", "MMM": "%b", "M+": "%B", "d+": "%d", "D+": "%j", "E{1,3}": "%a"},
-    **{"E+": "%A", "H+": "%H", "h+": "%I", "m+": "%M", "s+": "%S", "S+": "%f", "a+": "%p", "[ZX]+": "%z", "z+": "%Z"},
+    **{"E+": "%A", "H+": "%H", "h+": "%I", "m+": "%M", "s+": "%S", "S+": "%f", "a+": "%p", "[ZXz]+": "%z"},
 }
 
 Token = str | None  # None is a missing value
@@ -139,9 +139,9 @@ def _typed(attribute: _Attribute, text: pa.ChunkedArray, place: Callable[[int], 
         wanted = "one of the declared levels"
     elif attribute.kind == "date":
         pattern = _strptime_pattern(attribute.details[0])
-        values = pa.array(
-            pd.to_datetime(text.to_pandas(), format=pattern, errors="coerce", utc="%z" in pattern.lower())
-        )
+        zoned = "%z" in pattern
+        cells = pc.replace_substring_regex(text, "(UTC|GMT)$", "+0000") if zoned else text
+        values = pa.array(pd.to_datetime(cells.to_pandas(), format=pattern, errors="coerce", utc=zoned))
         wanted = f"a date like {attribute.details[0]}"
     else:
         try:

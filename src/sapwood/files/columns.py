@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood.data.values import as_level
-from sapwood.files.cells import ALWAYS_MISSING, NULL, Cells, as_list, tidy
+from sapwood.files.cells import ALWAYS_MISSING, NULL, Cells, as_list, joined, tidy
 from sapwood.files.dates import DateStyle, read_dates, read_times
 from sapwood.files.grid import Grid
 from sapwood.files.levels import match_levels, read_booleans, read_levels
@@ -48,13 +48,14 @@ class ColumnReader:
         """One column as pandas holds it. If its kind is ``known``, it is read as that kind or refused."""
         missing = [*self.missing, *map(str, known.missing_codes if known else ())]
         kind = None if known is None else known.kind
-        is_text = getattr(column.type, "value_type", column.type) in _TEXT and not pa.types.is_nested(column.type)
-        if self.typed and not (is_text and known and (known.levels or kind is not Kind.CATEGORY)):
+        if self.typed and not (_is_text(column.type) and known and (known.levels or kind is not Kind.CATEGORY)):
             return self._as_declared(name, column, missing)
         column = column.cast(pa.string()).fill_null("") if self.typed else column
         if kind in (None, Kind.NUMBER):
             numbers = plain_numbers(column, self.options.decimal, self.usual_mark, missing)
             if numbers is not None:
+                if any(b"," in joined(chunk) for chunk in column.chunks):
+                    self.notes[name].append(Note("with a decimal comma"))
                 return self._finish_numbers(name, column, numbers, "", missing)
         cells = Cells(
             name,
@@ -128,7 +129,10 @@ class ColumnReader:
             values = column.to_pandas(types_mapper=pd.ArrowDtype)
         else:
             values = column.to_pandas(date_as_object=False)
-        if missing and (absent := values.isin([*missing, *map(_as_number, missing)])).any():
+        codes = (
+            [as_level(code) for code in map(_as_number, missing) if isinstance(code, float)] if is_number else missing
+        )
+        if codes and (is_number or _is_text(column.type)) and (absent := values.isin(codes)).any():
             self._note_missing(name, [str(as_level(value)) for value in values[absent].unique()])
             exact = values.dtype.kind in "iu" and _exceeds_floats(column)
             values = (values.astype(pd.ArrowDtype(column.type)) if exact else values).mask(absent)
@@ -171,6 +175,10 @@ def _rows_in_pandas(meanings: pa.Array, codes: np.ndarray) -> Any:
         if rows.type == pa.string() and _PANDAS_TEXT.name == "str"
         else rows.to_pandas().array
     )
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return (kind.value_type if pa.types.is_dictionary(kind) else kind) in _TEXT
 
 
 def _as_number(code: str) -> float | str:

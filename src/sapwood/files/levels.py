@@ -1,6 +1,5 @@
 """Labels: one level stays one through stray spaces, letter case and full-width letters."""
 
-import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sapwood.data.describe import is_identifier
+from sapwood.data.order import natural_key
 from sapwood.data.values import as_level
 from sapwood.files.cells import MISSING_WORDS, NULL, Cells, among, as_list
 from sapwood.files.names import folded
@@ -111,14 +111,6 @@ def put_in_order(name: str, values: Any, order: Sequence[str], notes: list[Note]
             levels = [level for level in levels if level in column.categories]
     else:
         if not isinstance(values, pd.Categorical) and all(isinstance(level, str) for level in levels):
-            levels.sort(key=lambda level: _natural_key(str(level)))
+            levels.sort(key=natural_key)
         notes.append(Note("in the order {}", " < ".join(map(str, levels[:12])) + " ..." * (len(levels) > 12)))
     return column.set_categories(levels, ordered=True)
-
-
-def _natural_key(level: str) -> tuple[list[Any], int]:
-    """Digits count as numbers, so that A2 comes before A10, and <10 before 10-19 and >19."""
-    text = re.sub(r"(?<=\d),(?=\d{3})", "", folded(level))
-    parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", text.lstrip("<>=≤≥ $€£¥(["))
-    key = [float(part) if k % 2 else part for k, part in enumerate(parts)]
-    return key, (text[:1] in ">≥") - (text[:1] in "<≤")

@@ -18,6 +18,7 @@ ROUNDING = 0.002  # a total of rounded numbers may be off by this share
 CONVINCING_DIGITS = 3  # fewer matching digits can be chance
 
 _TOTAL = r"(?:grand |sub-? ?)?(?:totals?|totale?s|totaal)|sum|summe|gesamt|[小合总總]\s*[计計]|总和|汇总"
+_MEAN = "average|avg|mean|平均[值分数]?|均值"
 _OTHER_STATISTICS = {  # of the whole table
     "count|计数": lambda numbers, axis: np.count_nonzero(~np.isnan(numbers), axis),
     "median|中位数": np.nanmedian,
@@ -26,7 +27,7 @@ _OTHER_STATISTICS = {  # of the whole table
     r"sd|std|st\.? ?dev|标准差": lambda numbers, axis: np.nanstd(numbers, axis, ddof=1),
 }
 _LABEL = (
-    rf"(?i)\s*(?:(?:.*\s)?(?:{_TOTAL}|average|avg|mean)(?:[\s:(].*)?|.*(?:[小合总]计|汇总|平均[值分数]?|均值)|all|overall|"
+    rf"(?i)\s*(?:(?:.*\s)?(?:{_TOTAL}|{_MEAN})(?:[\s:(].*)?|.*(?:[小合总]计|汇总|平均[值分数]?)|all|overall|"
     rf"{'|'.join(_OTHER_STATISTICS)})[:：]?\s*"
 )
 
@@ -52,26 +53,23 @@ def find_totals(
     ``earlier`` gives the blocks before this one, and is None for the first.
     """
     suspects = {row: suspect for row, suspect in _suspects(block).items() if suspect.label not in levels}
-    unproved = [suspect.label for row, suspect in suspects.items() if row == len(block) - 1]
+    last = suspects.get(len(block) - 1)
     suspects = _without_data_labels(block, suspects)
+    stated = block.take(list(suspects)).columns if suspects else []
     totals: list[int] = []
-    if suspects:
-        used = [
-            j for j in range(block.num_columns) if not np.isnan(numbers_in(block[j].take(list(suspects)), mark)).all()
-        ]
-        if used:
-            numbers = np.column_stack([numbers_in(block[j], mark) for j in used])
-            for row, suspect in suspects.items():
-                numbers[row, np.array(used) <= suspect.column] = np.nan  # these say which group it is
-            before = sum(_tally(np.column_stack([numbers_in(part[j], mark) for j in used])) for part in earlier or ())
-            labels = {row: suspect.label for row, suspect in suspects.items()}
-            totals = _proved(numbers, labels, before)
-            if not totals and earlier is None:  # totals may stand above their rows
-                last = len(block) - 1
-                upside_down = {last - row: label for row, label in reversed(labels.items()) if label}
-                totals = [last - row for row in _proved(numbers[::-1], upside_down, 0)]
-    if any(map(is_total_word, unproved)) and len(block) - 1 not in totals:
-        notes.append(Note("the last row, {!r}, is kept: it is not proved to be a total", unproved[0]))
+    if used := [j for j, column in enumerate(stated) if not np.isnan(numbers_in(column, mark)).all()]:
+
+        def numbers_of(table: pa.Table) -> np.ndarray:
+            return np.column_stack([numbers_in(table[j], mark) for j in used])
+
+        numbers, labels = numbers_of(block), {row: suspect.label for row, suspect in suspects.items()}
+        for row, suspect in suspects.items():
+            numbers[row, np.array(used) <= suspect.column] = np.nan  # these say which group it is
+        totals = _proved_below(numbers, labels, sum(_tally(numbers_of(part)) for part in earlier or ()))
+        if not totals and earlier is None:
+            totals = _proved_above(numbers, labels)
+    if last and is_total_word(last.label) and len(block) - 1 not in totals:
+        notes.append(Note("the last row, {!r}, is kept: it is not proved to be a total", last.label))
     return totals
 
 
@@ -119,14 +117,14 @@ def _tally(numbers: np.ndarray) -> np.ndarray:
     return np.array([np.nansum(numbers, 0), (~np.isnan(numbers)).sum(0), (np.abs(numbers) > 0).sum(0)])
 
 
-def _proved(numbers: np.ndarray, labels: dict[int, str], before: np.ndarray | int) -> list[int]:
+def _proved_below(numbers: np.ndarray, labels: dict[int, str], before: np.ndarray | int = 0) -> list[int]:
     """The labelled rows that sum up the rows above them, back to an earlier total or to the top.
 
-    A label that fails once is a level, and so labels data in all its rows.
+    ``before`` is the tally of earlier blocks. A label that fails once is a level, and labels data in all its rows.
     """
     tally, start = _tally(numbers[:0]) + before, 0
     tallies_at_totals = [_tally(numbers[:0])]
-    digits: dict[int, int] = {}
+    digits: dict[int, int] = {}  # of each row that adds up: how many prove it
     failed = set()
     foot = len(numbers)
     while foot - 1 in labels:
@@ -135,8 +133,8 @@ def _proved(numbers: np.ndarray, labels: dict[int, str], before: np.ndarray | in
         if label in failed:
             continue
         tally, start = tally + _tally(numbers[start:row]), row
-        matches = (_digits_matched(numbers[row], tally - other, row >= foot) for other in reversed(tallies_at_totals))
-        matched = next((n for n in matches if n is not None), None)
+        groups = (tally - other for other in reversed(tallies_at_totals))
+        matched = next((n for group in groups if (n := _digits_matched(numbers[row], label, group)) is not None), None)
         if matched is None and row >= foot:
             matched = _other_statistic(numbers[row], label, np.delete(numbers[:row], list(digits), axis=0))
         if matched is None:
@@ -145,20 +143,33 @@ def _proved(numbers: np.ndarray, labels: dict[int, str], before: np.ndarray | in
             digits[row], start = matched, row + 1
             tallies_at_totals.append(tally)
     if any(labels[row] in failed for row in digits):
-        return _proved(numbers, {row: label for row, label in labels.items() if label not in failed}, before)
+        return _proved_below(numbers, {row: label for row, label in labels.items() if label not in failed}, before)
     plain_total = any(n and row >= foot and is_total_word(labels[row]) for row, n in digits.items())
     return list(digits) if plain_total or sum(digits.values()) >= CONVINCING_DIGITS else []
 
 
-def _digits_matched(stated: np.ndarray, tally: np.ndarray, at_foot: bool) -> int | None:
-    """None unless half a row's numbers are the sums or means of a group. Otherwise, how many digits prove it."""
-    sums, counts, nonzero = tally
-    half_step = _half_step(stated)
+def _proved_above(numbers: np.ndarray, labels: dict[int, str]) -> list[int]:
+    """The totals that stand above their rows, with any at the foot of a table that has one on top."""
+    below = [row + 1 for row in _proved_below(numbers[1:], {row - 1: label for row, label in labels.items() if row})]
+    numbers[below], last = np.nan, len(numbers) - 1
+    upside_down = {last - row: label for row, label in reversed(labels.items()) if label and row not in below}
+    above = [last - row for row in _proved_below(numbers[::-1], upside_down)]
+    return above and above + below
+
+
+def _digits_matched(stated: np.ndarray, label: str, group: np.ndarray) -> int | None:
+    """How many digits show that a row has the sums or the means of a group with this tally. None if it has not."""
+    sums, counts, nonzero = group
+    half_step, means = _half_step(stated), sums / np.maximum(counts, 1)
     is_sum = np.abs(stated - sums) <= half_step + np.minimum(counts * half_step, ROUNDING * np.abs(sums))
-    is_mean = np.abs(stated - sums / np.maximum(counts, 1)) <= half_step
-    if not _most((is_sum | is_mean) & (counts > 0), stated):
-        return None
-    return _count_digits(stated[(is_sum | (is_mean & at_foot)) & (nonzero > 1)])
+    is_mean = np.abs(stated - means) <= np.minimum(2 * half_step, np.abs(means) / 20)  # 1 is not the mean of flags
+    of_means = re.search(f"(?i){_MEAN}", label) is not None
+    n_digits = _count_digits(stated[(is_mean if of_means else is_sum) & (nonzero > 1)])
+    n_matched, n_stated = np.count_nonzero((is_sum | is_mean) & (counts > 0)), np.count_nonzero(~np.isnan(stated))
+    # The other numbers of a total may be ratios.
+    if n_digits >= CONVINCING_DIGITS and 2 * n_matched >= n_stated:
+        return n_digits
+    return n_digits if n_stated and ((is_mean if of_means else is_sum) & (counts > 0)).sum() == n_stated else None
 
 
 def _other_statistic(stated: np.ndarray, label: str, data: np.ndarray) -> int | None:
@@ -166,13 +177,10 @@ def _other_statistic(stated: np.ndarray, label: str, data: np.ndarray) -> int | 
         if len(data) and re.fullmatch(f"(?i:{pattern})[:：]?", label):
             with warnings.catch_warnings(action="ignore"):  # of empty columns
                 same = np.abs(stated - statistic(data, axis=0)) <= _half_step(stated)
-            return 0 if _most(same, stated) else None  # any row may hold the median, so this proves nothing alone
+            return (
+                0 if same.any() and (same | np.isnan(stated)).all() else None
+            )  # any row may hold the median, so this proves nothing alone
     return None
-
-
-def _most(same: np.ndarray, stated: np.ndarray) -> bool:
-    """The other numbers of a total may be ratios."""
-    return bool(same.any() and 2 * same.sum() >= (~np.isnan(stated)).sum())
 
 
 def _half_step(numbers: np.ndarray) -> np.ndarray:
