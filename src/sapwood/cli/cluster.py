@@ -1,21 +1,19 @@
 """``sapwood fit --cluster``: the rows stay with the workers, and only counts and the first rows come here."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from sapwood.cli.groups import Problem, Reading
+from sapwood.cli.held_out import HeldOut
 from sapwood.cli.inputs import rate_of, reading_options
 from sapwood.cli.summary import Fitted
 from sapwood.cli.training import Training, assign_roles, attach_reading_rules, split_table
-from sapwood.estimators.distributed import connect, read_files
+from sapwood.estimators.distributed import connect, read_files, split_for_score
 from sapwood.evaluation import held_out_score
 from sapwood.explain.language import Say
 from sapwood.files import distributed
-
-if TYPE_CHECKING:
-    from sapwood.cli.fit import HeldOut
 
 FIRST_ROWS = 100_000  # these show which columns only number the rows
 
@@ -26,15 +24,13 @@ def fit_on_cluster(
     problem: Problem,
     new_model: Callable[[Training], Any],
     task: str | None,
-    held_out: "HeldOut",
+    held_out: HeldOut,
     doing: Callable[[str], None],
     say: Say,
-    reading: Reading | None = None,
+    reading: Reading,
 ) -> Fitted:
     """One fold is held out for the score, and the tree is grown on the rest."""
-    if problem.groups:
-        raise ValueError("--cluster holds out rows one by one, so it takes no --groups")
-    options = reading_options(reading or Reading(), problem)
+    options = reading_options(reading, problem)
     with connect(address):
         if pattern.lower().endswith(distributed.TEXT_SUFFIXES + distributed.WHOLE_SUFFIXES):
             file, cells = distributed.open_text_files(pattern, options)
@@ -58,16 +54,20 @@ def fit_on_cluster(
         def parts(rows: Any) -> tuple[Any, Any, Any]:
             return rows[list(table.X)], rows[target], rows[roles.weight] if roles.weight else None
 
-        share = 0 if held_out.folds == 0 else 1 / (held_out.folds or held_out_score.FOLDS)
-        train, test = frame.random_split([1 - share, share], held_out.seed) if share else (frame, None)
+        model, train, test = new_model(table), frame, None
+        if held_out.folds != 0:
+            columns = list(table.X), target, roles.weight, roles.group
+            train, test = split_for_score(model, frame, *columns, held_out.folds or held_out_score.FOLDS, held_out.seed)
         doing("Growing the tree on the cluster")
-        model = new_model(table).fit(*parts(train))
+        model.fit(*parts(train), **({"groups": train[roles.group]} if roles.group else {}))
         doing("Scoring on held-out rows")
-        score = None if test is None else held_out_score.score_partitions(model, *parts(test))
+        scores = [] if test is None else held_out_score.score_partitions(model, *parts(test))
     attach_reading_rules(model, table)
-    notes = [say("{:,} more rows are held out for the score; --folds 0 learns from all", score.rows)] if score else []
+    notes = [
+        say("{:,} more rows are held out for the score; --folds 0 learns from all", one.rows) for one in scores[:1]
+    ]
     column_notes = {name: file.column_notes(name, say) for name in file.names}
-    return Fitted(model, table, pattern, file.names, file.notes(say) + notes, column_notes, score, sampled=True)
+    return Fitted(model, table, pattern, file.names, file.notes(say) + notes, column_notes, scores, sampled=True)
 
 
 def _first_rows(frame: Any) -> pd.DataFrame:

@@ -31,23 +31,7 @@ def reading_options(reading: Reading, problem: Problem | None = None) -> Options
     return Options(**asdict(reading), **kinds)
 
 
-def habits(file: TableFile, names: Any) -> dict[str, Any]:  # until cli/local.py calls attach_reading_rules
-    return {"reading": msgspec.json.decode(msgspec.json.encode(file.reader.conventions(names, "")))}
-
-
-def read_labelled(file: Any, schema: Schema, extra: Any = ()) -> Any:  # until cli/local.py calls read_rows
-    from dataclasses import replace
-
-    schema = replace(schema, weight=extra[0].name if extra else None)
-    X, y, weight = read_rows(open_for_model(file.label, file.reading, schema, file.metadata), schema)
-    return X.assign(**{extra[0].name: weight}) if extra else X, y
-
-
-def open_table(data: Any, options: Any, expected: Expected | None = None, metadata: Any = None) -> TableFile:
-    if isinstance(options, Reading):  # until cli/local.py calls open_for_model
-        file = open_table(data, reading_options(options))
-        vars(file).update(reading=options, metadata=metadata)
-        return file
+def open_table(data: Any, options: Options, expected: Expected | None = None) -> TableFile:
     return TableFile(_example(data) if is_example(data) else data, options, expected)
 
 

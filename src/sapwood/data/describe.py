@@ -43,21 +43,6 @@ def describe(name: str, raw: Raw, categorical: bool = False) -> Column:
     return Column(name)
 
 
-def whole_columns(X: np.ndarray) -> list[bool]:
-    """Per column of a matrix, whether it has no value with a fraction."""
-    if X.dtype.kind != "f":
-        return [True] * X.shape[1]
-    whole = ~(np.floor(X[:32]) < X[:32]).any(axis=0)  # the first rows settle it for most that have one
-    block = 1 + 50_000 // X.shape[1] if X.flags.c_contiguous else 16_384
-    for start in range(32, len(X), block):
-        if not whole.any():
-            break
-        rows = X[start : start + block, slice(None) if whole.all() else whole]
-        if (fractions := np.floor(rows) < rows).any():
-            whole[whole] = ~fractions.any(axis=0)
-    return whole.tolist()
-
-
 def sorted_levels(values: list[Any]) -> tuple[Level, ...]:
     levels = set(map(as_level, values))
     if any(isinstance(level, str) for level in levels):

@@ -1,9 +1,11 @@
 """Text whose columns are separated by spaces, or lined up with them."""
 
 import re
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
+
+from sapwood.files.cells import is_word
 
 _CELL = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
 
@@ -28,17 +30,19 @@ def find_spans(lines: list[str]) -> list[Span] | None:
     used = np.zeros(max(map(len, table)), bool)
     for line in table:
         used[: len(line)] |= np.array([not character.isspace() for character in line])
-    starts: list[int] = []
-    outline = "".join(np.where(used, "x", " "))
-    for found in re.finditer("x+", outline):
-        start, stop = found.span()
-        # After a single space, cells that some lines lack are the second words of the column before.
-        if not starts or outline[start - 2] == " " or all(line[start:stop].strip() for line in table):
-            starts.append(start)
-    if len(starts) < 2:
-        return None
-    cuts = [len(outline[:start].rstrip()) + 1 for start in starts[1:]]
-    return list(zip([0, *cuts], [*cuts, None], strict=True))
+    runs = [found.span() for found in re.finditer("x+", "".join(np.where(used, "x", " ")))]
+    cells = [[line[start:stop].strip() for line in table] for start, stop in runs]
+    close = [right[0] - left[1] == 1 for left, right in pairwise(runs)] + [False]
+
+    def is_one_column(k: int) -> bool:
+        """Whether runs ``k`` and ``k + 1`` hold the words of one name, or of one column's cells."""
+        (left_name, *left), (right_name, *right) = cells[k : k + 2]
+        if not any(left) or not any(right):
+            return not any(left) or not close[k + 1]
+        return not (left_name and right_name) and any(map(is_word, left)) and any(map(is_word, right))
+
+    cuts = [runs[k][1] + 1 for k in range(len(runs) - 1) if not (close[k] and is_one_column(k))]
+    return list(zip([0, *cuts], [*cuts, None], strict=True)) if cuts else None
 
 
 def fits(line: str, spans: list[Span]) -> bool:

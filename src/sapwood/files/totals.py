@@ -176,7 +176,7 @@ def _other_statistic(stated: np.ndarray, label: str, data: np.ndarray) -> int | 
     for pattern, statistic in _OTHER_STATISTICS.items():
         if len(data) and re.fullmatch(f"(?i:{pattern})[:：]?", label):
             with warnings.catch_warnings(action="ignore"):  # of empty columns
-                same = np.abs(stated - statistic(data, axis=0)) <= _half_step(stated)
+                same = np.abs(stated - statistic(data, axis=0)) <= 2 * _half_step(stated)
             return (
                 0 if same.any() and (same | np.isnan(stated)).all() else None
             )  # any row may hold the median, so this proves nothing alone
