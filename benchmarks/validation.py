@@ -29,12 +29,15 @@ def cases():
     frame["x4"] = pd.Series(random.choice(list("abcdefgh"), ROWS))
     holed = np.where(random.random(X.shape) < 0.05, np.nan, X)
     yield "event, array", sapwood.CARTClassifier(), X, event, None
+    yield "event, depth 3", sapwood.CARTClassifier(max_depth=3), X, event, None
+    yield "event as text, depth 3", sapwood.CARTClassifier(max_depth=3), X, np.array(["good", "bad"])[event], None
     yield "event, weights", sapwood.CARTClassifier(), X, event, weight
     yield "event as text, frame", sapwood.CARTClassifier(), frame, pd.Series(np.array(["good", "bad"])[event]), None
     yield "event, unpruned", sapwood.CARTClassifier(prune=False), X, event, None
     yield "ten classes", sapwood.CARTClassifier(), X, pd.qcut(number, 10, labels=False), None
     yield "C4.5, 5% missing", sapwood.C45Classifier(), holed, event, None
     yield "number", sapwood.CARTRegressor(), X, number, None
+    yield "number, depth 3", sapwood.CARTRegressor(max_depth=3), X, number, None
     yield "model tree", sapwood.ModelTreeRegressor(), X, number, None
 
 

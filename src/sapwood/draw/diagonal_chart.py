@@ -6,8 +6,6 @@ import numpy as np
 
 from sapwood.explain import spelling
 
-MOST_TICKS = 6
-
 
 class Series(NamedTuple):
     name: str
@@ -34,8 +32,9 @@ class DiagonalChart(NamedTuple):
         values = values if len(values) else np.zeros(1)
         low, high = 0.0 if self.percent else values.min(), values.max()
         span = high - low if high - low > 1e-12 * abs(high) else abs(high) or 1.0
-        steps = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(span / (MOST_TICKS - 1)))
-        step = steps[np.argmax(steps * (MOST_TICKS - 1) >= span * (1 - 1e-9))]
+        n_steps = 5 if self.percent else 3  # amounts have long labels
+        steps = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(span / n_steps))
+        step = steps[np.argmax(steps * n_steps >= span * (1 - 1e-9))]
         first = np.floor(low / step + 1e-9)
         return step * np.arange(first, max(np.ceil(high / step - 1e-9), first + 1) + 1)
 

@@ -134,38 +134,6 @@ class ExplainMixin:
         least = count_rows(getattr(self, "min_samples_leaf", 1), examples.n_rows)
         return cart_candidates(here, Settings(self._tree.criterion, min_samples_leaf=least))
 
-    def report(
-        self,
-        path: str | os.PathLike[str],
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        *,
-        held_out: bool | None = None,
-        lang: str = "en",
-    ) -> None:
-        """Write one HTML file with the tree, its subtrees, rules, worksheets and errors, but no rows.
-
-        Parameters
-        ----------
-        path : path
-        X, y, sample_weight
-            The rows to measure the tree on.
-        held_out : bool, optional
-            Whether they were kept out of fitting and pruning. By default the training table is recognised by
-            its counts, and of any other the report says only that it is another.
-        lang : {"en", "zh"}
-        """
-        from sapwood.explain.worksheet import Learner
-        from sapwood.report.page import report
-
-        if Path(path).suffix.lower() not in (".html", ".htm", ""):
-            raise ValueError(f"cannot write a report to {os.fspath(path)!r}: the name must end in .html")
-        examples = self._labelled_rows(X, y, sample_weight)
-        with atomic_write(path) as stream:
-            learner = Learner(self._candidates, self._score_name)
-            stream.write(report(self._tree, examples, learner, held_out, lang).encode())
-
     def draw(
         self,
         path: str | os.PathLike[str],

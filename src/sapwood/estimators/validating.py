@@ -1,13 +1,16 @@
 """The methods that judge a fitted tree on a table. Each imports what it needs when it is called."""
 
+import os
 from dataclasses import replace
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
+from sapwood._files import atomic_write
 from sapwood.data.encode import encode
 from sapwood.data.target import check_weights
 from sapwood.estimators.explaining import ExplainMixin
@@ -132,3 +135,48 @@ class ValidationMixin(ExplainMixin):
             random=check_random_state(random_state),
             lang=lang,
         )
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        held_out: bool | None = None,
+        training: tuple[Any, ...] | None = None,
+        lang: str = "en",
+    ) -> None:
+        """Write one HTML file with the tree, its subtrees, rules, worksheets and validation, but no rows.
+
+        Parameters
+        ----------
+        path : path
+        X, y, sample_weight
+            The rows to measure the tree on.
+        held_out : bool, optional
+            Whether they were kept out of fitting and pruning. By default the training table is recognised by
+            its counts, and of any other the report says only that it is another.
+        training : (X, y) or (X, y, sample_weight), optional
+            The training rows, if those above are others. The worksheets then show why each question won.
+        lang : {"en", "zh"}
+        """
+        from sapwood.explain.worksheet import Learner
+        from sapwood.report.page import report
+
+        tree = self._tree
+        if Path(path).suffix.lower() not in (".html", ".htm", ""):
+            raise ValueError(f"cannot write a report to {os.fspath(path)!r}: the name must end in .html")
+        if training is not None and (not isinstance(training, tuple | list) or len(training) not in (2, 3)):
+            raise TypeError("training must be (X, y) or (X, y, sample_weight)")
+        examples = self._labelled_rows(X, y, sample_weight)
+        with atomic_write(path) as stream:
+            page = report(
+                tree,
+                examples,
+                lambda subtree: self._validate(subtree, examples.X, examples.y, examples.weight, lang),
+                Learner(self._candidates, self._score_name),
+                held_out,
+                None if training is None else self._labelled_rows(*training),
+            )
+            stream.write(page.encode())

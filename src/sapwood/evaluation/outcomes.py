@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood._jit import inlined, int64, kernel
+from sapwood._threads import parallel_map, spans
 from sapwood.evaluation.metrics import Predictions
 from sapwood.tree import predict
 from sapwood.tree.routing import Cells, cell, choose_branch
@@ -101,23 +102,28 @@ def ratio(part: np.ndarray | float, whole: np.ndarray | float, otherwise: float 
     return np.divide(part, whole, out=np.full(np.shape(part), otherwise), where=np.greater(whole, 0))
 
 
-def odd_values(tree: Tree, X: np.ndarray) -> np.ndarray:
+def odd_values(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
     """Two made-up rows that stand for ``X`` when rules are worded, so that it need not be kept.
 
     The first is missing where some row is, and the second is neither 0 nor 1 in each flag where some row is not.
     """
     read = {*tree.feature[tree.n_children > 0].tolist(), *(tree.equations.feature.tolist() if tree.equations else ())}
-    found = np.zeros((2, X.shape[1]))
-    _find_odd_values(Cells.of(X), len(X), np.array(sorted(read), np.int64), found)
-    return np.where(found > 0, [[np.nan], [0.5]], 0.0)
+    features, cells = np.array(sorted(read), np.int64), Cells.of(X)
+
+    def search(span: tuple[int, int]) -> np.ndarray:
+        _find_odd_values(cells, *span, features, found := np.zeros((2, X.shape[1])))
+        return found
+
+    parts = parallel_map(search, spans(len(X), min(threads, 1 + len(X) // predict.ROWS_PER_TASK)), threads)
+    return np.where(np.any(parts, axis=0), [[np.nan], [0.5]], 0.0)
 
 
 @kernel
-def _find_odd_values(cells: Cells, n_rows: int, features: np.ndarray, found: np.ndarray) -> None:
-    for start in range(0, n_rows, _BLOCK):
+def _find_odd_values(cells: Cells, first: int, stop: int, features: np.ndarray, found: np.ndarray) -> None:
+    for start in range(first, stop, _BLOCK):
         for feature in features:
             missing, other = False, False
-            for row in range(start, min(start + _BLOCK, n_rows)):
+            for row in range(start, min(start + _BLOCK, stop)):
                 x = cell(cells, row, feature)
                 missing |= np.isnan(x)
                 other |= abs(x * (1 - x)) > 0

@@ -20,7 +20,7 @@ from sapwood.files.xlsx import LONGEST_TEXT, MOST_ROWS, new_workbook, text_width
 
 MOST_LEAVES = 40  # in the picture; more would be too small on a page
 CHART_PIXELS = 430
-RULE_WIDTH = 52  # characters
+RULE_WIDTHS = (40, 85)  # characters: the least and the most
 LINE_HEIGHT, TALLEST_ROW = 13, 409  # points
 A4 = 9
 WIDEST_COLUMN = 1700  # pixels
@@ -82,7 +82,7 @@ class _Pack:
     def summary(self) -> None:
         shown, say, scores = self.shown, self.say, self.shown.scores()
         sheet = self.sheet(say("Summary"), say("Validation of the tree for {}", shown.wording.target), pages_down=0)
-        titles = list(dict.fromkeys([say("these rows"), say("training"), *scores.columns]))
+        titles = list(dict.fromkeys([say("validation"), say("training"), *scores.columns]))
         widths = [26, *[14] * len(titles), 78]
         for place, width in enumerate(widths):
             sheet.set_column(place, place, width)
@@ -111,7 +111,8 @@ class _Pack:
     def _method(self) -> str:
         return self.say(
             "Segments are in the model's own order, not in that of these rows. A change is named if it is at least a "
-            "tenth of the training figure and significant at 5%, allowing for the number of segments."
+            "tenth of the training figure and significant at 5%, allowing for the number of segments; a change of rank, "
+            "if two segments' intervals are in the wrong order and do not overlap."
         )
 
     def segments(self) -> None:
@@ -122,11 +123,12 @@ class _Pack:
         self.header(sheet, top, titles, range(2, last))
         sheet.set_row(top, max(_height(title, 8) for title in titles))
         sheet.set_column(0, 0, 7)
-        sheet.set_column(1, 1, RULE_WIDTH)
-        sheet.set_column(last, last, 22)
+        rule_width = int(np.clip(np.median(list(map(text_width, shown.rules))) / 2, *RULE_WIDTHS))
+        sheet.set_column(1, 1, rule_width)
+        sheet.set_column(last, last, 22 if any(flags) else 9)
         leaves = shown.leaves.tolist()
         for row, (leaf, rule, flag) in enumerate(zip(leaves, shown.rules, flags, strict=True), top + 1):
-            sheet.set_row(row, max(_height(rule, RULE_WIDTH - 2), _height(flag, 20)))
+            sheet.set_row(row, max(_height(rule, rule_width - 2), _height(flag, 20)))
             write_cell(sheet, row, 0, leaf, self.style(**_CELL, align="left", bold=True))
             write_cell(sheet, row, 1, _shortened(rule), self.style(**_CELL | _PROSE, indent=1))
             write_cell(sheet, row, last, flag or None, self.style(**_CELL | _PROSE | _CHANGED, indent=1))
@@ -135,7 +137,7 @@ class _Pack:
             alike = shown.table[f"train_{shown.measure}"] if column.kind == shown.outcome_kind else values
             number_format = _number_format(column.kind, alike)
             longest = max(text_width(shown.spell(column.kind, value)) for value in values)
-            sheet.set_column(place, place, min(max(longest + 3, 9), RULE_WIDTH))
+            sheet.set_column(place, place, min(max(longest + 3, 9), RULE_WIDTHS[0]))
             style = {"bold": True} if leads else _ASIDE if column.name.endswith(("_low", "_high")) else {}
             for row, value in enumerate(values, top + 1):
                 self.figure(sheet, row, place, value, number_format, **style)

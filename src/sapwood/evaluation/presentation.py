@@ -119,7 +119,7 @@ class Presentation:
         """A row for each score, by its name; a column for these rows, and where known for training and the root."""
         validation, say = self.validation, self.say
         columns = {
-            say("these rows"): validation.scores,
+            say("validation"): validation.scores,
             say("training"): validation.train_scores,
             say("with no split"): validation.baseline_scores,
         }
@@ -128,7 +128,7 @@ class Presentation:
     def score_text(self, name: str, score: float) -> str:
         if np.isnan(score):
             return "–"
-        in_units = name in ("rmse", "mae", "cost", "poisson_deviance") or (name == "brier" and score < 0.01)
+        in_units = name in ("rmse", "mae", "cost", "poisson_deviance") or (name == "brier" and 0 < score < 0.01)
         return spelling.rounded(score) if in_units else f"{round(score, 3) + 0.0:.3f}"
 
     def score_texts(self) -> pd.DataFrame:
@@ -290,7 +290,7 @@ class Presentation:
             Series(
                 name, np.r_[0, self.table[f"{prefix}cum_share"]], np.r_[0, self.table[f"{prefix}cum_events"]], colour
             )
-            for name, prefix, colour in ((say("these rows"), "", CLASSES[0]), (say("training"), "train_", OTHER))
+            for name, prefix, colour in ((say("validation"), "", CLASSES[0]), (say("training"), "train_", OTHER))
         ]
         whole = say("share of all {}", self.event if self.measure == "rate" else self.wording.target)
         curves = [curve for curve in curves if np.isfinite(curve.y).all()]

@@ -64,6 +64,8 @@ def _outcomes(tree: Tree, new: Totals, old: Totals, nodes: np.ndarray, before: n
     else:
         variance = new.variance[nodes]
         low, high = inference.t_interval(figure, variance, n)
+        if tree.criterion == "poisson":
+            low = np.maximum(low, 0)
         if tree.criterion == "squared_error":  # a few rows of a skewed number usually understate its variance
             variance = np.maximum(variance, tree.impurity[nodes])
         scale = np.minimum(np.abs(before), np.sqrt(variance))

@@ -62,7 +62,7 @@ class Validation:
     table: pd.DataFrame  # every figure of the segments
     scores: dict[str, float]
     train_scores: dict[str, float]
-    baseline_scores: dict[str, float]  # of giving every row the root's answer
+    baseline_scores: dict[str, float]  # of giving every row the class rates of all training rows
     odd_values: np.ndarray
     weighted: bool
     lang: str
@@ -97,7 +97,9 @@ class Validation:
     def presentation(self, lang: str | None = None) -> Presentation:
         """The words, columns and charts that the text, the workbook and the report share."""
         lang = lang or self.lang
-        return Presentation(self, Wording(self.tree, lang, X=self.odd_values), lang)
+        wording = Wording(self.tree, lang, X=self.odd_values)
+        wording.digits = 4  # of means, which have intervals; cuts keep all of theirs
+        return Presentation(self, wording, lang)
 
     def to_text(self, *, lang: str | None = None) -> str:
         """What printing shows, in English or with ``lang="zh"`` in Chinese."""
@@ -177,11 +179,11 @@ def validate(
             table["predicted"] = ratio(sums, totals.weight)[table["leaf"]]
     elif predictions is not None:
         predictions = predictions.summed()
-        at_root = replace(predictions, values=tree.value[:1], group=np.zeros(len(predictions.y), np.int64))
+        at_root = replace(predictions, values=tree.observed[:1], group=np.zeros(len(predictions.y), np.int64))
         scores, baseline_scores = _scores(tree, predictions), _scores(tree, at_root.summed())
         train_scores = _training_scores(tree, predictions)
     scores["psi"] = float(table["psi"].sum())
-    odd_values = outcomes.odd_values(tree, X)
+    odd_values = outcomes.odd_values(tree, X, threads)
     return Validation(tree, totals, table, scores, train_scores, baseline_scores, odd_values, weight is not None, lang)
 
 

@@ -240,6 +240,3 @@ def _reason(wording: Wording, conditions: Collection[Condition], met: np.ndarray
 
 def _all_of(wording: Wording, clauses: Iterable[str]) -> str:
     return wording.say.joined(" and ", clauses) or wording.say("every row")
-
-
-RuleBook = RuleWriter

@@ -1,1 +1,0 @@
-from sapwood.draw.typography import estimate  # noqa: F401

@@ -1,5 +1,0 @@
-"""Moved to `sapwood.tree.reach`."""
-
-from sapwood.tree.reach import Arrivals, arrivals
-
-__all__ = ["Arrivals", "arrivals"]
