@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 
 from sapwood._files import atomic_write
 from sapwood.data.encode import encode
+from sapwood.data.examples import examples_for
 from sapwood.data.target import check_weights
 from sapwood.estimators.explaining import ExplainMixin
 from sapwood.explain.language import speaker
@@ -56,10 +57,10 @@ class ValidationMixin(ExplainMixin):
         """
         tree = self._tree
         speaker(lang)  # which refuses a language that it lacks
-        if y is not None:
-            examples = self._labelled_rows(X, y, sample_weight)
-            return self._validate(tree, examples.X, examples.y, examples.weight, lang)
         sample_weight = self._row_weights(X, sample_weight)
+        if y is not None:
+            examples = examples_for(tree.schema, X, y, sample_weight, self._threads)
+            return self._validate(tree, examples.X, examples.y, examples.weight, lang)
         if not len(X := encode(X, tree.schema, type(self).__name__, self._threads, narrow=True)):
             raise ValueError("the table has no rows")
         if (weight := check_weights(sample_weight, len(X))) is not None and not weight.all():

@@ -142,13 +142,7 @@ class _Pack:
             for row, value in enumerate(values, top + 1):
                 self.figure(sheet, row, place, value, number_format, **style)
             if leads:
-                bar = {
-                    "type": "data_bar",
-                    "bar_color": "#cfe3f1",
-                    "bar_solid": True,
-                    "bar_no_border": True,
-                    "data_bar_2010": True,
-                }
+                bar = {"type": "data_bar", "bar_color": "#a9cfe8", "min_type": "num", "min_value": 0}
                 sheet.conditional_format(top + 1, place, top + len(values), place, bar)
         sheet.freeze_panes(top + 1, 1)
         sheet.repeat_rows(top)

@@ -81,13 +81,13 @@ def bootstrap(
     members = pd.Series(strata).groupby(strata).indices.values()
     if examples.weight is None or not weights_are_counts:
         drawn = np.sort(np.concatenate([random.choice(rows, len(rows)) for rows in members]))
-        return examples.take(drawn), drawn if groups is None else groups[drawn]
+        return examples.take(drawn), pd.factorize(drawn if groups is None else groups[drawn])[0]
     counts = np.zeros(examples.n_rows)
     for rows in members:
         total = examples.weight[rows].sum()
         counts[rows] = random.multinomial(max(round(total), 1), examples.weight[rows] / total)
     drawn = np.flatnonzero(counts)
-    return replace(examples, weight=counts).take(drawn), None if groups is None else groups[drawn]
+    return replace(examples, weight=counts).take(drawn), None if groups is None else pd.factorize(groups[drawn])[0]
 
 
 def _rows_at_nodes(tree: Tree, X: np.ndarray) -> csr_matrix:
