@@ -7,19 +7,28 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from sapwood.data.examples import Examples
+from sapwood.data.sampling import Sampling
+from sapwood.data.target import class_weights
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
-from sapwood.estimators.parameters import COMMON, NONE, Allowed, count_rows, number
-from sapwood.estimators.sizing import SizedEstimator, SizingRows, is_small
+from sapwood.estimators.parameters import AUTO, COMMON, NONE, Allowed, count_rows, number
+from sapwood.estimators.sizing import AUTOMATIC_LEAF, SizedEstimator, SizingRows, is_rare, is_small, with_targets_capped
 from sapwood.learn.optimal.clock import Clock, now
 from sapwood.learn.optimal.plans import MAX_DEPTH, Limits
 from sapwood.learn.optimal.search import optimal_tree
 from sapwood.learn.optimal.sizing import Sizer
+from sapwood.learn.recount import recounted
+from sapwood.learn.sample_size import with_effective_rows, with_true_figures
+from sapwood.learn.shrinkage import shrunk
 from sapwood.learn.sorting import sort_columns
+from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SIZING_SHARE = 0.5  # of the time limit, at most, goes to choosing the size
+ROWS_PER_LEAF_ROW = 20  # an automatic leaf needs no more than this share of a small table
+NEARLY_EXACT = 0.1  # of the root's held-out loss: below it, a tree without any error is looked for, with any leaves
+GENTLE_PULLS = (1.0, 0.1, 0.01)
 
 
 class OptimalTree(SizedEstimator):
@@ -27,40 +36,59 @@ class OptimalTree(SizedEstimator):
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **COMMON,
+        "min_samples_leaf": AUTO | COMMON["min_samples_leaf"],
         "time_limit": NONE | number(lambda seconds: seconds > 0, "of seconds above 0"),
     }
     _regressor: ClassVar[str] = "OptimalTreeRegressor"
 
     max_depth: int | None
     max_leaf_nodes: int | None
-    min_samples_leaf: float
+    min_samples_leaf: float | str
     time_limit: float | None
 
     is_optimal_: bool
 
     def _fit_examples(self, examples: Examples, groups: np.ndarray | None = None, held_out: Any = None) -> Self:
         """Search for the best tree until it is proved best or the time is up."""
-        began, threads, held_out = now(), self._threads, held_out or SizingRows()
+        began, held_out = now(), held_out or SizingRows()
         sampling = self._sampling(examples, groups, held_out)
-        examples, validation = sampling.examples, held_out.validation
+        tuned = self._tests_sizes and not is_small(sampling)
+        if tuned and self.min_samples_leaf == "auto":
+            sampling = sampling.without_copies()
+        searched = _for_search(sampling) if tuned else sampling
+        tree = self._search(searched, held_out, tuned, began)
+        if searched.examples.class_weight is not sampling.examples.class_weight:
+            tree = recounted(replace(tree, class_weight=None), sampling.examples)
+        if tuned:
+            tree = with_true_figures(_without_certainty(tree, sampling), searched, sampling.examples.y)
+        self.tree_ = replace(tree, note="too_small") if self.prune and not (tuned or any(held_out)) else tree
+        return self
+
+    def _search(self, sampling: Sampling, held_out: SizingRows, tuned: bool, began: float) -> Tree:
+        """Choose the size, and find the best tree of that size."""
+        examples, threads = sampling.examples, self._threads
         limits, seconds = self._limits(), float(self.time_limit or np.inf)
-        min_rows = min(count_rows(self.min_samples_leaf, examples.n_rows), examples.n_rows)
-        entries = sort_columns(examples.X, threads)
+        leaf = self.min_samples_leaf
+        if isinstance(leaf, str):
+            leaf = min(AUTOMATIC_LEAF, max(examples.n_copies // ROWS_PER_LEAF_ROW, 1)) if tuned else 1
+        self.min_samples_leaf_ = min_rows = min(count_rows(leaf, examples.n_copies), examples.n_copies)
+        entries, clock = sort_columns(examples.X, threads), Clock(began + seconds)
         sizer = Sizer(examples, entries, limits, min_rows, Clock(began + SIZING_SHARE * seconds))
-        sizes, too_small = None, False
-        if self.prune and validation is not None:
-            sizes = sizer.validate(validation, threads)
-        elif self.prune and (held_out.folds or not is_small(sampling)):
+        sizes = None
+        if self.prune and held_out.validation is not None:
+            sizes = sizer.validate(held_out.validation, threads)
+        elif tuned or held_out.folds:
             sizes = sizer.cross_validate(held_out.folds or self._shuffled_folds(sampling, enough=True), threads)
-        else:
-            too_small = bool(self.prune)
-        if sizes is not None:
-            limits = Limits.of(limits.depth, sizes.leaves[sizes.chosen].item())
-        tree, proved = optimal_tree(examples, entries, limits, min_rows, Clock(began + seconds), threads)
-        self.tree_ = replace(tree, note="too_small") if too_small else tree
+        chosen = limits if sizes is None else Limits.of(limits.depth, sizes.leaves[sizes.chosen].item())
+        tree, proved = optimal_tree(examples, entries, chosen, min_rows, clock, threads)
         self._sizes = None if sizes is None else sizes._asdict()
         self.is_optimal_ = proved and not sizer.cut_short
-        return self
+        nearly_exact = sizes is not None and sizes.loss.min() <= NEARLY_EXACT * sizes.loss[0]
+        if self.min_samples_leaf == "auto" and proved and nearly_exact and not _is_exact(tree):
+            free = optimal_tree(examples, entries, limits, 1, clock, threads)[0]
+            if _is_exact(free):
+                tree, self.min_samples_leaf_ = free, 1
+        return tree
 
     @property
     def size_table_(self) -> "pd.DataFrame":
@@ -83,6 +111,28 @@ class OptimalTree(SizedEstimator):
         return Limits.of(depth, leaves)
 
 
+def _for_search(sampling: Sampling) -> Sampling:
+    """The rows as the search should see them. No split saves errors on a rare class unless it weighs as the others."""
+    examples = sampling.examples
+    if examples.class_weight is None and examples.costs is None and is_rare(totals := examples.class_totals()):
+        balanced = class_weights("balanced", np.arange(len(totals)), totals)
+        return replace(sampling, examples=replace(examples, class_weight=balanced))
+    return with_targets_capped(sampling)
+
+
+def _is_exact(tree: Tree) -> bool:
+    return not tree.impurity[tree.n_children == 0].any()
+
+
+def _without_certainty(tree: Tree, sampling: Sampling) -> Tree:
+    """Shrink probabilities away from 0 and 1, but so little that every leaf keeps the class that the search gave it."""
+    if tree.counts is None or tree.n_nodes == 1:
+        return tree
+    sized, leaves = with_effective_rows(tree, sampling), tree.n_children == 0
+    trees = (shrunk(sized, pull) for pull in GENTLE_PULLS)
+    return next((own for own in trees if (own.decision == tree.decision)[leaves].all()), tree)
+
+
 class OptimalTreeClassifier(TreeClassifier, OptimalTree):
     """The small classification tree with the fewest weighted errors, or the least cost.
 
@@ -95,14 +145,16 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
     max_depth : int or None
         Proofs are usual at depth 3, and rare beyond 4. None needs ``max_leaf_nodes``.
     max_leaf_nodes : int, optional
-    min_samples_leaf : int or float
-        The fewest rows in a leaf. A float is a share of the table.
+    min_samples_leaf : "auto", int or float
+        The fewest rows in a leaf. A float is a share of the table. "auto" is up to 5 with ``prune``, and otherwise 1.
     time_limit : float or None
         Seconds for the whole fit, not counting compilation. None waits for the proof.
     class_weight : dict or "balanced", optional
         Multiplies the rows' weights, and so changes the probabilities too.
     costs : dict, optional
         ``{(actual, predicted): cost}``; other mistakes cost 1. The probabilities stay as they are.
+    event, weights_are, level_penalty
+        As for `CARTClassifier`.
     prune : bool
         If true, the number of leaves is chosen on ``X_val``, or else by cross-validation, for which a table
         of under 30 rows is too small. If false, the tree is the best within the limits, noise and all.
@@ -134,7 +186,7 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
         max_depth: int | None = 3,
         *,
         max_leaf_nodes: int | None = None,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | str = "auto",
         time_limit: float | None = 10.0,
         class_weight: Any = None,
         costs: Mapping[Any, float] | None = None,
@@ -166,7 +218,7 @@ class OptimalTreeRegressor(TreeRegressor, OptimalTree):
         max_depth: int | None = 3,
         *,
         max_leaf_nodes: int | None = None,
-        min_samples_leaf: float = 1,
+        min_samples_leaf: float | str = "auto",
         time_limit: float | None = 10.0,
         prune: bool = True,
         cv: Any = 10,
