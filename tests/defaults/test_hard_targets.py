@@ -44,13 +44,13 @@ def test_one_wild_target_on_dask(random):
     assert on_dask(CARTRegressor(), X, y).score(*new) > 0.75
 
 
-def test_a_long_tail_is_learned_and_keeps_its_total(random):
+def test_a_long_tail_is_learned_and_keeps_its_true_mean(random):
     for _ in range(4):
         X, new = normal(random, 3000), normal(random, 3000)
         y = np.exp(X.v0 + 1.5 * random.normal(size=3000))
         model = CARTRegressor().fit(X, y)
         assert np.corrcoef(np.log(model.predict(new)), new.v0)[0, 1] > 0.6
-        assert model.predict(X).mean() == pytest.approx(y.mean(), rel=0.15)
+        assert model.predict(new).mean() == pytest.approx(np.exp((1 + 1.5**2) / 2), rel=0.2)
 
 
 def test_a_small_segment_of_large_amounts_is_not_wild(random):
@@ -67,6 +67,16 @@ def test_a_few_rows_make_no_leaf_and_no_certainty(model):
     model = clone(model).fit(X, y)
     assert model.predict_proba(X).min() > 0
     assert model.tree_.rows.min() >= 5
+
+
+@pytest.mark.parametrize("learner", [CARTClassifier, CARTRegressor])
+def test_noise_seldom_gives_a_tree(learner, random):
+    targets = (random.random(400) for _ in range(20))
+    sizes = [
+        learner().fit(normal(random, 400), y > 0.5 if learner is CARTClassifier else y).get_n_leaves() for y in targets
+    ]
+    assert sizes.count(1) >= 16
+    assert max(sizes) <= 12
 
 
 def perfect_tables():

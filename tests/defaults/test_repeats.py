@@ -124,7 +124,7 @@ def test_effective_rows_are_kishs(random):
 
 
 def test_counts_must_be_whole(random):
-    with pytest.raises(ValueError, match="whole numbers.*2.5"):
+    with pytest.raises(ValueError, match=r"whole numbers.*2\.5"):
         CARTClassifier(weights_are="counts").fit(*noisy(random, 40), [2.5] * 40)
 
 

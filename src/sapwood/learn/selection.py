@@ -27,9 +27,9 @@ LARGE_TABLE = 1_000_000  # cells; from here the threads share one fold at a time
 HIGHEST_ALPHA = float(np.finfo(np.float64).max) / 2  # prunes all but forced splits, whose alpha is infinite
 
 # The rule "auto" charges for each doubling of the leaves. All were tuned on tables listed in benchmarks/tables.py.
+CHANCE_CHARGE = 1.5  # always: this much log likelihood, which turns down most trees on pure noise
 READABLE_LEAVES = 12
-SMALL_TREE_CHARGE = 0.15  # up to that size, this share of the charge: enough to turn down splits on noise
-GAIN_CHARGE = 0.05  # the charge is one standard error, or this share of the best tree's gain over the root if less
+GAIN_CHARGE = 0.04  # beyond those: a standard error, or this share of the best tree's gain over the root if less
 
 
 class Pruned(NamedTuple):
@@ -103,17 +103,25 @@ class Selection:
         best = np.flatnonzero(least <= least.min() + tie)[-1]
         best_error = error[loss[:, best].argmin(), best]
         if self.rule == "auto":
+            chance = CHANCE_CHARGE * _loss_per_nat(name, least[best], best_error, losses.rows) / max(losses.rows, 1)
             on_all_rows = best_error * np.sqrt(losses.rows / max(n_rows, losses.rows, 1))
-            least = least + _size_charge(path.leaves) * min(on_all_rows, GAIN_CHARGE * (least[-1] - least[best]))
+            length = max(chance, min(on_all_rows, GAIN_CHARGE * (least[-1] - least[best])))
+            doublings = np.log2(path.leaves)
+            least = least + chance * doublings + (length - chance) * np.maximum(doublings - np.log2(READABLE_LEAVES), 0)
         chosen = int(np.flatnonzero(least <= least.min() + tie + (best_error if self.rule == "1se" else 0))[-1])
         pull = int(np.argmax(loss[:, chosen] <= loss[:, chosen].min() + tie))
         table = PruningTable(*path, loss[pull], error[pull], chosen, name, method)
         return Pruned(shrunk(tree, self.pulls[pull]), table)
 
 
-def _size_charge(leaves: np.ndarray) -> np.ndarray:
-    doublings, readable = np.log2(leaves), np.log2(READABLE_LEAVES)
-    return SMALL_TREE_CHARGE * np.minimum(doublings, readable) + np.maximum(doublings - readable, 0)
+def _loss_per_nat(name: str, loss: float, error: float, n_rows: float) -> float:
+    """How much summed loss equals one unit of log likelihood. For normal errors it is twice their variance.
+
+    A long tail inflates the variance far more than the luck of a split, so it is divided out by the kurtosis.
+    """
+    if name == "log loss":
+        return 1.0
+    return 2 * loss * min(1.0, 2 * (loss / error) ** 2 / max(n_rows, 1)) if error else 0.0
 
 
 def untested(tree: Tree, prune_risk: str, alpha: float | None = None) -> PruningTable:
