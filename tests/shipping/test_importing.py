@@ -18,7 +18,7 @@ needs_categories = pytest.mark.skipif(
 
 def numbers(seed, missing=0.15):
     rng = np.random.default_rng(seed)
-    X = pd.DataFrame(rng.normal(size=(200, 4)) * [1, 1e-3, 1e6, 1e30], columns=list("abab"))
+    X = pd.DataFrame(rng.normal(size=(200, 4)) * [1, 1e-3, 1e6, 1e30], columns=list("abcd"))
     X["e"] = rng.integers(5, size=200)
     y = rng.integers(3, size=200) + (X["a"] > 0)
     return X.mask(rng.random(X.shape) < missing), y, rng
@@ -153,3 +153,9 @@ def test_dates_as_categories(values):
     model = sapwood.from_sklearn(DecisionTreeClassifier(categorical_features=["day"]).fit(X, list("abab")))
     assert model.predict(X).tolist() == model.predict(pd.DataFrame({"day": values})).tolist() == list("abab")
     check_python(model, X)
+
+
+def test_balanced_class_weights_are_taken_out_of_the_counts():
+    X, y, _ = numbers(5, 0)
+    tree = sapwood.from_sklearn(DecisionTreeClassifier(class_weight="balanced", max_depth=4).fit(X, y)).tree_
+    np.testing.assert_allclose(tree.counts[0], np.bincount(y))

@@ -1,6 +1,6 @@
-"""Files of every format must open in every later release. Never write those in format-1/ again.
+"""Files of every format must open in every later release. Never write one of them again.
 
-Beside each model, answers.json has rows and what the model said of them when it was saved. The models were
+Beside the models, answers.json has rows and what each model said of them when it was saved. The models were
 fitted to the penguins reference tables, but for any-*.json, which are random trees with every kind of column.
 """
 
@@ -13,13 +13,21 @@ import pytest
 
 import sapwood
 
-FOLDER = Path(__file__).parent / "format-1"
-ANSWERS = json.loads((FOLDER / "answers.json").read_bytes())
+FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
+ANSWERS = {
+    f"{folder.name}/{name}": then
+    for folder in FOLDERS
+    for name, then in json.loads((folder / "answers.json").read_bytes()).items()
+}
+
+
+def load(name):
+    return sapwood.load(Path(__file__).parent / f"{name}.json")
 
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_a_saved_model_gives_the_answers_that_it_gave(name):
-    model, then = sapwood.load(FOLDER / f"{name}.json"), ANSWERS[name]
+    model, then = load(name), ANSWERS[name]
     rows = pd.DataFrame(then["rows"], dtype=object)
     assert model.apply(rows).tolist() == then["leaves"]
     if hasattr(model, "classes_"):
@@ -28,4 +36,26 @@ def test_a_saved_model_gives_the_answers_that_it_gave(name):
 
 
 def test_every_learner_has_a_saved_model():
-    assert {name for name in sapwood.__all__ if name.endswith(("Classifier", "Regressor"))} <= ANSWERS.keys()
+    learners = {name for name in sapwood.__all__ if name.endswith(("Classifier", "Regressor"))}
+    assert learners <= {Path(name).name for name in ANSWERS}
+
+
+@pytest.mark.parametrize("name", ["CARTClassifier", "CARTRegressor"])
+def test_a_subtree_of_a_format_1_model_answers_with_the_saved_values(name):
+    model, rows = load(f"format-1/{name}"), pd.DataFrame(ANSWERS[f"format-1/{name}"]["rows"], dtype=object)
+    nodes = json.loads((FOLDERS[0] / f"{name}.json").read_bytes())["tree"]["nodes"]
+    small = model.pruned(2)
+    answers = getattr(small, "predict_proba", small.predict)(rows).reshape(len(rows), -1)
+    assert answers.tolist() == [nodes[node]["value"] for node in small.apply(rows)]
+
+
+def test_format_1_gets_the_parameters_and_the_event_that_it_lacks(tmp_path):
+    then = {"shrinkage": 0, "extrapolation": None, "weights_are": "relative"}
+    for name in "CARTRegressor", "ModelTreeRegressor", "ID3Classifier":
+        parameters = load(f"format-1/{name}").get_params()
+        assert {**parameters, **{key: then[key] for key in then.keys() & parameters}} == parameters
+    sapwood.ID3Classifier().fit([[0], [1], [1]], ["bad", "good", "good"]).save(path := tmp_path / "model.json")
+    document = json.loads(path.read_bytes())
+    del document["checksum"], document["target"]["event"]
+    path.write_text(json.dumps(document | {"version": 1}))
+    assert sapwood.load(path).event_ == "bad"

@@ -206,8 +206,14 @@ def _saw_missing(source: Any) -> np.ndarray:
 
 def _class_weight(fitted: Any) -> np.ndarray | None:
     """The class weights, if they can be taken out of the nodes' weights again."""
-    if not isinstance(fitted.class_weight, Mapping):
+    if fitted.class_weight is None:
         return None
+    if not isinstance(fitted.class_weight, Mapping):  # "balanced": find the factors that give every node's rows
+        source = fitted.tree_
+        weighted = source.value[:, 0] * source.weighted_n_node_samples[:, None]
+        factors, _, rank, _ = np.linalg.lstsq(weighted, source.n_node_samples)
+        found = rank == len(factors) and np.allclose(weighted @ factors, source.n_node_samples, rtol=1e-9)
+        return 1 / factors if found and factors.min() > 0 and np.allclose(factors.mean(), 1) else None
     weights = np.array([fitted.class_weight.get(label, 1.0) for label in fitted.classes_.tolist()], float)
     return weights if weights.all() else None
 

@@ -7,14 +7,27 @@ from typing import Any
 import pandas as pd
 from sklearn.base import is_classifier
 
-import sapwood
+from sapwood.estimators import c45, cart, id3, model_tree, optimal
 from sapwood.estimators.base import TreeEstimator
+from sapwood.estimators.exporting import SAVED_ATTRIBUTES
 from sapwood.estimators.parameters import check_parameters
 from sapwood.estimators.pruning import PrunedEstimator
-from sapwood.estimators.shipping import SAVED_ATTRIBUTES
 from sapwood.tree.saved.read import read_model
 from sapwood.tree.saved.records import Model
 from sapwood.tree.saved.values import from_json
+
+_ESTIMATORS: dict[str, Any] = {
+    estimator.__name__: estimator
+    for estimator in (
+        cart.CARTClassifier,
+        cart.CARTRegressor,
+        id3.ID3Classifier,
+        c45.C45Classifier,
+        model_tree.ModelTreeRegressor,
+        optimal.OptimalTreeClassifier,
+        optimal.OptimalTreeRegressor,
+    )
+}
 
 # For each parameter that a file of format 1 can lack, the value under which a fit does what it did then.
 _AS_IN_FORMAT_1 = {"cv": 10, "shrinkage": 0, "extrapolation": None, "weights_are": "relative"}
@@ -38,16 +51,16 @@ def load(path: str | os.PathLike[str]) -> TreeEstimator:
 
 
 def _estimator(model: Model) -> TreeEstimator:
-    if model.estimator not in sapwood.__all__ or not model.estimator.endswith(("Classifier", "Regressor")):
+    if model.estimator not in _ESTIMATORS:
         raise ValueError(f"this release has no estimator {model.estimator!r:.80}")
-    estimator = getattr(sapwood, model.estimator)()
+    estimator = _ESTIMATORS[model.estimator]()
     if unknown := model.parameters.keys() - estimator.get_params().keys():
         raise ValueError(f"{model.estimator} has no parameter {min(unknown)!r:.80}")
     if model.version == 1:
         then = _AS_IN_FORMAT_1 | {"level_penalty": model.estimator.startswith("CART")}
         estimator.set_params(**{name: then[name] for name in then.keys() & estimator.get_params().keys()})
     check_parameters(estimator.set_params(**model.parameters), estimator._allowed)
-    if is_classifier(estimator) != (model.tree.schema.classes is not None):
+    if is_classifier(estimator) != (model.tree.schema.target.task == "classification"):
         raise ValueError(f"the target does not suit a {model.estimator}")
     for name, value in model.attributes.items():
         setattr(estimator, name, _attribute(name, value))
@@ -60,8 +73,9 @@ def _estimator(model: Model) -> TreeEstimator:
 
 
 def _attribute(name: str, saved: Any) -> Any:
-    kind = SAVED_ATTRIBUTES.get(name)
-    if kind is pd.DataFrame and isinstance(columns := from_json(saved), dict):
+    kind: Any = SAVED_ATTRIBUTES.get(name)
+    columns = from_json(saved) if kind is pd.DataFrame else None
+    if isinstance(columns, dict) and all(isinstance(column, list) for column in columns.values()):
         return pd.DataFrame(columns)
     if type(saved) is not kind:
         raise ValueError(f"the attribute {name!r:.80} is unknown or has the wrong type")

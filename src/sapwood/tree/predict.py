@@ -10,7 +10,6 @@ from sapwood._threads import parallel_map, spans
 from sapwood.tree.descent import BATCH, Layout, descend
 from sapwood.tree.routing import Blend, Cells, blend, branch_at, climb, evaluate
 from sapwood.tree.tables import starts
-from sapwood.tree.target import decide
 from sapwood.tree.tree import BLEND, Tree
 
 ROWS_PER_TASK = 8_192  # fewer are routed before another thread has woken
@@ -31,10 +30,8 @@ def values(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
 
 def predict(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
     """Each row's label, or its predicted number."""
-    if tree.schema.classes is None:
-        return values(tree, X, threads)[:, 0]
-    if tree.blends:
-        return tree.schema.classes.take(decide(values(tree, X, threads), tree.costs))
+    if tree.blends or tree.equations is not None:
+        return tree.schema.target.predictions(values(tree, X, threads), tree.costs)
     return _route(tree, X, threads, tree.label)[1]
 
 

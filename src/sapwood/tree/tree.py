@@ -181,9 +181,8 @@ class Tree:
 
     @cached_property
     def label(self) -> np.ndarray:
-        """The class that each node predicts."""
-        assert self.schema.classes is not None
-        return self.schema.classes.take(self.decision)
+        """The class that each node predicts, or its number."""
+        return self.schema.target.predictions(self.value, self.costs)
 
     @cached_property
     def private_features(self) -> frozenset[int]:

@@ -108,8 +108,8 @@ def _column(feature: FeatureRecord) -> Column:
             raise ValueError(f"the time zone {feature.time_zone!r} of {feature.name!r} is unknown") from None
     if len(feature.level_rows) not in (0, len(levels)) or sorted(feature.declared) not in ([], [*range(len(levels))]):
         raise ValueError(f"the level_rows or the declared order of {feature.name!r} do not match its levels")
-    values = {"levels": levels, "missing_codes": tuple(map(from_json, feature.missing_codes))}
-    return Column(**{own.name: getattr(feature, own.name) for own in fields(Column)} | values)
+    column = Column(**{own.name: getattr(feature, own.name) for own in fields(Column)})
+    return replace(column, levels=levels, missing_codes=tuple(map(from_json, feature.missing_codes)))
 
 
 class _Positions:
@@ -127,7 +127,8 @@ class _Positions:
         if [record.threshold, record.cuts, record.branches].count(None) != 2:
             raise ValueError(f"a split on {record.feature!r} needs exactly one of threshold, cuts and branches")
         if record.branches is None:
-            threshold, *later_cuts = map(float, record.cuts or [record.threshold])  # type: ignore[arg-type]
+            cuts: list[Any] = [record.threshold] if record.cuts is None else record.cuts
+            threshold, *later_cuts = map(float, cuts)
             return Split(j, threshold, (), (), record.flipped, later_cuts)
         pairs = sorted((code, b) for b, own in enumerate(record.branches) for code in self._codes(j, own))
         return Split(j, np.nan, [code for code, _ in pairs], [b for _, b in pairs], record.flipped)
@@ -158,6 +159,7 @@ def _tree(record: TreeRecord, schema: Schema) -> Tree:
         )
     except KeyError as error:
         raise ValueError(f"a node names {error}, which is not among the features or their levels") from None
+    ranges: Any = {name: tuple(map(float, ends)) for name in RANGE_FIELDS if (ends := getattr(record, name))}
     tree = Tree(
         schema=schema,
         n_children=np.array([len(node.children) for node in nodes]),
@@ -165,7 +167,7 @@ def _tree(record: TreeRecord, schema: Schema) -> Tree:
         costs=_array(record.costs, "costs"),
         class_weight=_array(record.class_weight, "class_weight"),
         equations=equations,
-        **{name: tuple(map(float, ends)) for name in RANGE_FIELDS if (ends := getattr(record, name))},
+        **ranges,
         **{name: value for name in PLAIN_FIELDS if (value := getattr(record, name))},
         **{name: _array(_per_node(nodes, name), name) for name in PER_NODE if name != "n_children"},
     )

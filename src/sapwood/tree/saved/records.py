@@ -1,6 +1,7 @@
 """The records of a model file, as docs/file-format.md describes them.
 
-Every later release must open these files. A field may be added, with a default; none may change its meaning.
+Every later release must open these files. A new version may add a field, with a default, but none may change its
+meaning.
 """
 
 import hashlib

@@ -140,9 +140,10 @@ def _tree(tree: Tree, features: list[FeatureRecord]) -> TreeRecord:
         NodeRecord(id=node, **dict(zip(per_node, entries, strict=True)))
         for node, entries in enumerate(zip(*per_node.values(), strict=True))
     ]
+    ranges: Any = {name: tuple(map(_extended, ends)) for name in RANGE_FIELDS if (ends := getattr(tree, name))}
     return TreeRecord(
         **{name: value for name in PLAIN_FIELDS if (value := getattr(tree, name))},
-        **{name: tuple(map(_extended, ends)) for name in RANGE_FIELDS if (ends := getattr(tree, name))},
+        **ranges,
         costs=_listed(tree.costs),
         class_weight=_listed(tree.class_weight),
         fill=list(map(_extended, tree.equations.fill.tolist())) if tree.equations else None,

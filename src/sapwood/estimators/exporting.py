@@ -10,7 +10,6 @@ import pandas as pd
 
 from sapwood._files import atomic_write
 from sapwood.estimators.parameters import Allowed, check_parameters
-from sapwood.estimators.shap_values import ShapMixin
 from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
@@ -161,7 +160,3 @@ class ExportMixin:
         from sapwood.export.onnx.model import to_onnx
 
         return to_onnx(tree, missing_text)
-
-
-class Shipping(ExportMixin, ShapMixin):
-    pass
