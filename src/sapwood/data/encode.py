@@ -35,7 +35,7 @@ def encode_training(
     categorical = select_columns(categorical_features, names, "categorical_features")
     if not categorical and (X := source.numbers()) is not None:
         X = X if rows is None else X[rows]
-        return tuple(map(_number_column, names, _are_flags(X), _have_missing(X))), X
+        return tuple(map(_number_column, names, are_flags(X), have_missing(X))), X
     X = np.empty((source.n_rows if rows is None else len(rows), source.n_columns), order="F")
 
     def read(j: int) -> Column:
@@ -65,7 +65,7 @@ def _number_column(name: str, flag: bool, had_missing: bool) -> Column:
     return Column(name, flag=flag, had_missing=had_missing)
 
 
-def _are_flags(X: np.ndarray) -> list[bool]:
+def are_flags(X: np.ndarray) -> list[bool]:
     """Per column of a matrix, whether it has no value but 0 and 1."""
     flag = np.ones(X.shape[1], bool)
     step = 1 + CELLS_AT_ONCE // (X.shape[1] if X.flags.c_contiguous else 8)
@@ -78,7 +78,7 @@ def _are_flags(X: np.ndarray) -> list[bool]:
     return flag.tolist()
 
 
-def _have_missing(X: np.ndarray) -> list[bool]:
+def have_missing(X: np.ndarray) -> list[bool]:
     """Per column of a matrix, whether it has a missing value."""
     return np.isnan(X.min(axis=0)).tolist() if np.isnan(X.min()) else [False] * X.shape[1]
 
@@ -86,8 +86,8 @@ def _have_missing(X: np.ndarray) -> list[bool]:
 def _with_summary(column: Column, raw: Raw, encoded: np.ndarray) -> Column:
     """The column with what texts and exports need to know of its training values."""
     matrix = encoded[:, None]
-    flag = column.kind is Kind.NUMBER and _are_flags(matrix)[0]
-    column = replace(column, flag=flag, had_missing=_have_missing(matrix)[0])
+    flag = column.kind is Kind.NUMBER and are_flags(matrix)[0]
+    column = replace(column, flag=flag, had_missing=have_missing(matrix)[0])
     if not column.levels:
         return column
     n_levels = len(column.levels)

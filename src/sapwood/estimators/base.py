@@ -11,9 +11,9 @@ from sapwood._threads import count_threads
 from sapwood.data.encode import encode
 from sapwood.data.examples import Examples, right_answers, training_examples
 from sapwood.data.target import check_weights, class_weights, cost_matrix, event_position
+from sapwood.estimators.exporting import ExportMixin
 from sapwood.estimators.parameters import COMMON, Allowed, check_parameters
 from sapwood.estimators.shap_values import ShapMixin
-from sapwood.estimators.shipping import ExportMixin
 from sapwood.estimators.validating import ValidationMixin
 from sapwood.tree import predict
 from sapwood.tree.target import ClassTarget

@@ -35,7 +35,6 @@ class Column:
     name: str
     kind: Kind = Kind.NUMBER
     levels: tuple[Level, ...] = ()
-    whole: bool = False  # a number column whose training values were all whole numbers
     time_zone: str | None = None
     # How the training file was read. Every route to a prediction applies these rules before anything else.
     missing_codes: tuple[Level, ...] = ()  # values that stand for a missing one, such as -999

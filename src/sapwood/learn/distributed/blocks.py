@@ -8,8 +8,7 @@ import numpy as np
 import scipy.linalg
 from dask.delayed import Delayed
 
-from sapwood.data.encode import _are_flags as are_flags
-from sapwood.data.encode import _have_missing as have_missing
+from sapwood.data.encode import are_flags, have_missing
 from sapwood.data.examples import Examples, examples_for
 from sapwood.data.partitions import Partition, Survey
 from sapwood.data.sampling import with_counts

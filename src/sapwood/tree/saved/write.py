@@ -94,7 +94,7 @@ def _features(model: Model) -> list[FeatureRecord]:
 
 
 def _feature(column: Column) -> FeatureRecord:
-    record = FeatureRecord(**{own.name: getattr(column, own.name) for own in fields(column) if own.name != "whole"})
+    record = FeatureRecord(**{own.name: getattr(column, own.name) for own in fields(column)})
     record.levels, record.missing_codes = tuple(map(to_json, column.levels)), tuple(map(to_json, column.missing_codes))
     return record
 
