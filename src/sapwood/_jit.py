@@ -21,7 +21,7 @@ import math
 import os
 import time
 from collections.abc import Callable
-from functools import cache, cached_property, update_wrapper
+from functools import cache, cached_property, lru_cache, update_wrapper
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -79,6 +79,13 @@ def subroutine(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Like `subroutine`, for a function whose body must become part of the loop that calls it."""
     return cast(Function, _Kernel(function, no_cpython_wrapper=True, forceinline=True))
+
+
+def memoized(function: Function) -> Function:
+    """Like `inlined`, for a long function of numbers that calls no kernel. Uncompiled, it remembers results."""
+    made = cast(_Kernel, inlined(function))
+    made.uncompiled = lru_cache(4096)(made.uncompiled)
+    return cast(Function, made)
 
 
 def pasted(function: Function) -> Function:
