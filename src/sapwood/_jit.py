@@ -42,7 +42,7 @@ boolean = cast(Callable[[Any], bool], np.bool_)
 LARGE_ARRAY = 8192  # a larger job is compiled from its start
 SMALL_ARRAY = 2048  # a larger job loads its kernels from the start, if the cache has them
 SECONDS_TO_LOAD = 0.2  # about what it takes to import Numba and load kernels from the cache
-SECONDS_TO_COMPILE = 5.0  # about half of what it takes to compile one learner
+SECONDS_TO_COMPILE = 8.0  # about what it takes to compile one learner
 
 _seconds_uncompiled = 0.0  # threads add to it without a lock: a lost addition only delays compiling
 
