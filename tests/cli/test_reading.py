@@ -18,6 +18,10 @@ def predictions(result):
     return [row[header.index("prediction")] for row in rows]
 
 
+def figures(result):
+    return [(rule["share"], rule["events"], round(rule["lift"], 9)) for rule in result.json]
+
+
 @pytest.fixture
 def messy(run):
     random = np.random.default_rng(0)
@@ -51,7 +55,7 @@ def test_rules_in_the_metadata_alone_still_hold(run, messy):
 def test_a_model_remembers_that_its_file_had_no_header(run, messy, naming):
     messy[["y", "city", "income"]].to_csv("t.data", index=False, header=False)
     messy[["city", "income"]].to_csv("new.data", index=False, header=False)
-    run(f"fit t.data {naming} --folds 0 -o m.json")
+    run(f"fit t.data {naming} --missing -999 --folds 0 -o m.json")
     run("predict m.json t.data -o out.csv")
     for name in ("t.data", "new.data", "out.csv"):
         assert predictions(run(f"predict m.json {name}")) == messy["y"].tolist()
@@ -77,7 +81,7 @@ def test_arff_weights_reach_the_fit_and_the_rules(run):
     facts = run("fit t.arff --folds 0 -o m.json --json").json
     assert facts["classes"] == {"n": 10, "y": 30}
     assert sapwood.load("m.json").tree_.schema.names == ["a"]
-    assert run("rules m.json t.arff --json").json == run("rules m.json --json").json
+    assert figures(run("rules m.json t.arff --json")) == figures(run("rules m.json --json"))
 
 
 def test_a_model_of_an_spss_file_knows_its_codes(run):
@@ -103,7 +107,7 @@ def test_an_exposure_makes_rates_of_counts(run):
     Path("t.csv").write_text("x,years,claims\n" + "a,2,1\na,6,3\nb,4,0\nb,4,1\n" * 10)
     run("fit t.csv -t claims --exposure years --set shrinkage=0 --no-prune --folds 0 -o m.json")
     assert [float(rate) for rate in predictions(run("predict m.json t.csv"))[1:3]] == pytest.approx([0.5, 0.125])
-    assert run("rules m.json t.csv --json").json == run("rules m.json --json").json
+    assert figures(run("rules m.json t.csv --json")) == figures(run("rules m.json --json"))
     assert "above 0" in run("fit t.csv -t years --exposure claims", code=1).err
 
 

@@ -110,5 +110,5 @@ def test_stata(tmp_path, version):
 def test_sas_transport(tmp_path, read):
     pyreadstat.write_xport(pd.DataFrame({"x": [1.5, np.nan], "g": ["a", "b"]}), tmp_path / "t.xpt")
     assert values(read_table(tmp_path / "t.xpt")["x"]) == [1.5, None]
-    with pytest.raises(ValueError, match="cannot be read as .sas7bdat"):
+    with pytest.raises(ValueError, match=r"cannot be read as \.sas7bdat"):
         read("a,b\n1,2\n", "t.sas7bdat")

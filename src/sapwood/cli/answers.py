@@ -1,11 +1,13 @@
 """The columns that ``sapwood predict`` adds to a block of rows."""
 
 from collections import Counter
+from contextlib import suppress
 from itertools import count
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sapwood._threads import count_threads
 from sapwood.data.encode import encode
@@ -20,7 +22,7 @@ class Answers:
     """Answers one block after another, and counts the labels that the tree has never seen."""
 
     def __init__(self, tree: Tree, reasons_in: str | None, typed: bool) -> None:
-        """With ``typed``, copied cells become numbers where they are written as such, as a workbook needs."""
+        """With ``typed``, copied cells become numbers and dates where they are such, as a workbook needs."""
         self.tree, self.lang, self.typed = tree, reasons_in, typed
         self.n_rows = 0
         self.n_unseen: Counter[str] = Counter()
@@ -68,5 +70,13 @@ class Answers:
 
 
 def _typed(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    numbers = plain_numbers(column, None, ".", ()) if column.type == pa.string() and not column.null_count else None
-    return column if numbers is None else pa.array(numbers, from_pandas=True)
+    """A column of text as numbers or dates, if each cell that is not empty is plainly one."""
+    if column.type != pa.string() or column.null_count:
+        return column
+    empty = pc.equal(column, "").to_numpy()
+    if (numbers := plain_numbers(column, None, ".", ())) is not None:
+        return pa.array(numbers, mask=empty) if np.isfinite(numbers[~empty]).all() else column
+    for kind in (pa.date32(), pa.timestamp("us")):
+        with suppress(pa.ArrowInvalid):
+            return pc.if_else(empty, None, column).cast(kind)
+    return column

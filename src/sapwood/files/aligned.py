@@ -13,8 +13,10 @@ Span = tuple[int, int | None]  # the characters of a line that one column takes
 
 
 def split_line(line: str, spans: list[Span] | None) -> list[str]:
-    """The cells of a line: by position if ``spans`` are given, and otherwise between runs of spaces."""
-    if spans is not None:
+    """The cells of a line: by position if the ``spans`` cut no word of it, and otherwise between runs of spaces."""
+    if line.startswith("# "):
+        return [line.strip()]
+    if spans is not None and not any(line[start - 1 : start].strip() for start, _ in spans[1:]):
         return [line[start:stop].strip() for start, stop in spans]
     if '"' not in line:
         return line.split()
@@ -23,9 +25,10 @@ def split_line(line: str, spans: list[Span] | None) -> list[str]:
 
 def find_spans(lines: list[str]) -> list[Span] | None:
     """Where the columns stand, if they are lined up and some cells are empty or hold spaces."""
-    paragraphs = [list(group) for filled, group in groupby(lines, lambda line: bool(line.strip())) if filled]
+    paragraphs = [list(group) for filled, group in groupby(lines, _is_in_table) if filled]
     table = max(paragraphs, key=len, default=[])
-    if len({len(split_line(line, None)) for line in table}) < 2:
+    text = "".join(table)
+    if "  " not in text or "\t" in text or ' "' in text or len({len(line.split()) for line in table}) < 2:
         return None
     used = np.zeros(max(map(len, table)), bool)
     for line in table:
@@ -45,6 +48,5 @@ def find_spans(lines: list[str]) -> list[Span] | None:
     return list(zip([0, *cuts], [*cuts, None], strict=True)) if cuts else None
 
 
-def fits(line: str, spans: list[Span]) -> bool:
-    """Whether the line has a space before each column, so that no cell is cut in two."""
-    return all(not line[start - 1 : start].strip() for start, _ in spans[1:])
+def _is_in_table(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith("# ")

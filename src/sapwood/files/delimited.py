@@ -11,7 +11,7 @@ from itertools import chain, islice
 import pyarrow as pa
 import pyarrow.csv
 
-from sapwood.files.aligned import find_spans, fits, split_line
+from sapwood.files.aligned import find_spans, split_line
 from sapwood.files.cells import is_figure, joined, tidy
 from sapwood.files.grid import Grid, check_width, text_table
 from sapwood.files.header import HEAD_ROWS, find_header
@@ -88,7 +88,8 @@ def _find_separator(lines: list[str]) -> str:
 
     def merit(mark: str) -> tuple[int, bool, int]:
         count, width = _usual_width(tables[mark])
-        return count, count > 0 and mark in "\t;", width  # commas and bars also stand inside cells
+        is_rare_in_cells = mark in "\t;" and not all(f",{mark}" in line for line in lines if mark in line)
+        return count, count > 0 and is_rare_in_cells, width
 
     best = max(tables, key=merit, default=",")
     rows = tables.get(best, [])
@@ -101,13 +102,15 @@ def _find_separator(lines: list[str]) -> str:
 
 def _is_spaced(lines: list[str], rows: list[list[str]]) -> bool:
     """Whether spaces make a better table of the lines than ``rows``, their cells under the best other separator."""
-    spans = find_spans(lines) if not any("\t" in line for line in lines) else None
-    spaced = [split_line(line, spans if spans and fits(line, spans) else None) for line in lines if line.strip()]
+    spans = find_spans(lines)
+    spaced = [split_line(line, spans) for line in lines if line.strip()]
     (count, width), (other_count, other_width) = _usual_width(spaced), _usual_width(rows)
     if 2 * count <= len(spaced) or count < other_count:
         return False
     if other_width == 1:  # it may be one column of names or dates
-        return spans is not None or all(len(row) == width for row in spaced[-count:])
+        return width > 2 or (
+            len(spaced[0]) > 1 and any("  " in line or any(map(is_figure, line.split())) for line in lines)
+        )
     figures, other_figures = (sum(is_figure(cell) for row in table for cell in row) for table in (spaced, rows))
     widths = [len(row) for row in rows if row]
     ragged = len(set(widths[widths.index(other_width) :])) > 1
@@ -118,11 +121,11 @@ def _is_spaced(lines: list[str], rows: list[list[str]]) -> bool:
 
 def _spaces_to_tabs(source: Source, encoding: str, head: list[str]) -> pa.Buffer:
     """The same lines as tab-separated UTF-8."""
-    spans = find_spans(head) if not any("\t" in line for line in head) else None
+    spans = find_spans(head)
     writer = csv.writer(tabbed := io.StringIO(), delimiter="\t", lineterminator="\n")
     with open_text(source, encoding) as text:
         lines = (line.removeprefix("\ufeff") for line in text)
-        writer.writerows(split_line(line, spans if spans and fits(line, spans) else None) for line in lines)
+        writer.writerows(split_line(line, spans) if line.strip() else [] for line in lines)
     return pa.py_buffer(tabbed.getvalue().encode())
 
 
@@ -221,5 +224,5 @@ class _Body:
                 )
                 raise ValueError(
                     f"line {line} has {found} cell{'s' * (found > 1)}, but the table has {self.width}. "
-                    f"{cure}, or pass `separator` if it is not {self.separator!r}"
+                    f"{cure}, or pass `separator` if the wrong one was found"
                 )

@@ -81,7 +81,7 @@ def _row_of_names(cells: list[list[str]]) -> int:
         return next(i for i, n in enumerate(n_filled) if n)
     first_data = next(filter(is_data, full), len(cells))
     if above := [i for i in full if i < first_data][:BODY_ROWS]:
-        return max(above, key=merit)
+        return max(above, key=merit) if first_data < len(cells) else above[0]
     if _are_numbered_names(cells[first_data]):
         return first_data
     shown = ", ".join(filter(None, cells[first_data]))[:60]
@@ -104,6 +104,8 @@ def _is_second_header(row: list[str], body: list[list[str]], expected: Expected)
     """Whether a row holds units or names: it has words above columns of figures, and nothing that data has."""
     if any(is_figure(cell) or cell in expected.levels for cell in row):
         return False
+    if re.fullmatch(r"[-=:]+", "".join(row)):  # a rule under the names
+        return True
     over_figures, over_text = [], []
     for j, cell in enumerate(row):
         if is_word(cell):
@@ -114,8 +116,6 @@ def _is_second_header(row: list[str], body: list[list[str]], expected: Expected)
                 over_figures.append((cell, below))
             elif not re.fullmatch(_BRACKETED, cell):
                 over_text.append(cell)
-    if not over_figures:
-        return set(row) - {""} == {"-"}  # a row of units that says "none"
     # Above a few small numbers, a word may be one more level, as "ground" is among floors.
     strays = [cell for cell, below in over_figures if re.fullmatch(_BRACKETED, cell) or max(map(len, below)) > 1]
     return len(over_figures) > bool(over_text) and (bool(strays) or not all(row))

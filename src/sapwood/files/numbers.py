@@ -240,7 +240,7 @@ def _are_labels(cells: Cells, amounts: Amounts, whole: bool, strays: np.ndarray)
     elif stray_rows.max() > 1:  # a word that recurs is a level, if the numbers are few: 1, 2, 3+
         labels = n_numbers <= (NUMBERS_AMONG_TEXT if whole else min(FEW_LABELS, number_rows / 2))
     else:
-        labels = whole and n_numbers <= min(FEW_LABELS, max(number_rows / 2, 2 * len(stray_rows)))
+        labels = whole and n_numbers <= FEW_LABELS and (not n_words or 2 * n_numbers <= max(number_rows, 4 * n_words))
     if labels:
         cells.notes.append(Note("numbers beside text such as {!r}", cells.first(strays)[:40]))
     return bool(labels)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -30,11 +31,13 @@ def open_workbook(source: Source, options: Options, expected: Expected) -> Grid:
     names, start, notes = find_header(rows[: HEAD_ROWS + (options.header or 0)], width, options.header, expected)
     if options.sheet is None and len(book.sheet_names) > 1:
         notes.insert(0, Note("read the sheet {!r}, one of {}", name, len(book.sheet_names)))
-    for j in range(width):
-        typed = [row[j] for row in cells[start:] if isinstance(row[j], str) and "," in row[j]]
-        if (options.decimal or decimal_mark(typed)) == ",":  # write the column's true numbers like its typed ones
-            for row, values in zip(rows[start:], cells[start:], strict=True):
-                row[j] = row[j].replace(".", ",") if isinstance(values[j], float) else row[j]
+    typed = (cell for row in cells[start : start + HEAD_ROWS] for cell in row if isinstance(cell, str))
+    decimal = options.decimal or decimal_mark(typed) or "."
+    if decimal == ",":  # numbers were typed as text with a decimal comma: write the true numbers likewise
+        for row, values in zip(rows[start:], cells[start:], strict=True):
+            row[:] = [
+                _with_comma(text) if isinstance(value, float) else text for text, value in zip(row, values, strict=True)
+            ]
     _fill_merged_cells(sheet, rows, start, margin)
     table = text_table(rows[start:], width)
     return Grid(
@@ -43,6 +46,7 @@ def open_workbook(source: Source, options: Options, expected: Expected) -> Grid:
         lambda row: f"row {start + row + 1}",
         notes,
         has_header=names is not None,
+        decimal=decimal,
         for_excel=True,
     )
 
@@ -77,6 +81,11 @@ def _fill_merged_cells(sheet: Any, rows: list[list[str]], start: int, margin: in
             if top >= start and 0 <= left - margin < len(rows[0]):
                 for row in rows[top + 1 : bottom + 1]:
                     row[left - margin] = rows[top][left - margin]
+
+
+def _with_comma(number: str) -> str:
+    """Never with three decimals, which could be read as thousands."""
+    return number.replace(".", ",") + "0" * bool(re.search(r"\.\d{3}$", number))
 
 
 def _as_text(cell: Any) -> str:
