@@ -114,10 +114,10 @@ def test_an_exposure_makes_rates_of_counts(run):
 def test_a_workbook_of_predictions_has_real_numbers(run, model):
     Path("new.csv").write_text("branch,income,memo\n007,80.50,=A1\nB3,,x\n")
     run("predict model.json new.csv -o out.xlsx")
-    out = pd.read_excel("out.xlsx", dtype=object)
+    out = pd.read_excel("out.xlsx", dtype=object, engine="openpyxl")
     assert out.iloc[0].tolist()[:4] == ["007", 80.5, "=A1", "bad"]
     run("rules model.json -o rules.xlsx")
-    assert len(pd.read_excel("rules.xlsx")) == sapwood.load("model.json").tree_.n_leaves
+    assert len(pd.read_excel("rules.xlsx", engine="openpyxl")) == sapwood.load("model.json").tree_.n_leaves
 
 
 def test_a_cluster_finds_the_same_columns_and_classes(run, messy, monkeypatch):

@@ -27,7 +27,7 @@ def is_example(data: Any) -> bool:
 
 
 def reading_options(reading: Reading, problem: Problem | None = None) -> Options:
-    kinds = {name: getattr(problem, name, None) for name in ("categorical", "numeric", "ordered")}
+    kinds: dict[str, Any] = {name: getattr(problem, name, None) for name in ("categorical", "numeric", "ordered")}
     return Options(**asdict(reading), **kinds)
 
 

@@ -70,7 +70,7 @@ class ColumnReader:
 
     def _read_cells(self, cells: Cells, column: pa.ChunkedArray, kind: Kind | None, missing: list[str]) -> Any:
         """The rows of a column of text, as the first kind that suits its cells."""
-        name, required = cells.name, kind is not None or cells.missing.all()  # an empty column is numeric
+        name, required = cells.name, kind is not None or bool(cells.missing.all())  # an empty column is numeric
         if kind in (None, Kind.NUMBER) and (
             found := read_numbers(cells, self.options.decimal, self.usual_mark, required=required)
         ):
@@ -117,7 +117,7 @@ class ColumnReader:
         """What the next file must follow. The columns ``checked`` and the target must keep their units."""
         return Conventions(
             missing=self.missing,
-            case="keep" if self.typed else self.case,
+            case="keep" if self.typed or self.case == "keep" else "merge" if self.case else None,
             date_styles=self.date_styles,
             units={name: self.units[name] for name in (*checked, target) if name in self.units},
             class_spellings=tuple(self.spellings.get(target, {}).items()),

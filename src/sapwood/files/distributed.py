@@ -80,8 +80,8 @@ def read_columns(file: TableFile, cells: dd.DataFrame) -> dd.DataFrame:
         return cells
     meanings, kinds = {}, {}
     for name, counts in count_cells(cells[names]).items():
-        column, kind = stand_in(counts), file.kind_asked_for(name)
-        values = _read(file.reader, name, column, kind)
+        column = stand_in(counts)
+        values = _read(file.reader, name, column, file.column_asked_for(name))
         if name in file.ordered:
             values = put_in_order(name, values, file.ordered[name], file.reader.notes[name])
         values = pd.Series(values, column)[~column.duplicated().to_numpy()]
@@ -99,10 +99,10 @@ def _kind_of(values: pd.Series) -> Kind:
     return {"string": Kind.CATEGORY, "datetime64": Kind.DATETIME, "time": Kind.TIME}.get(inferred, Kind.NUMBER)
 
 
-def _read(reader: ColumnReader, name: str, column: pd.Series, kind: Kind | None) -> Any:
+def _read(reader: ColumnReader, name: str, column: pd.Series, known: Column | None) -> Any:
     cells = pa.table({name: column})[name]
     cells = cells if reader.typed else cells.cast(pa.string()).fill_null("")
-    return reader.read(name, cells, lambda row: "one of its rows", kind and Column(name, kind))
+    return reader.read(name, cells, lambda row: "one of its rows", known)
 
 
 def _read_partition(
@@ -113,7 +113,7 @@ def _read_partition(
     columns = {}
     for name, known in meanings.items():
         if name in kinds:
-            values = _read(reader, name, part[name], kinds[name])
+            values = _read(reader, name, part[name], Column(name, kinds[name]))
             columns[name] = values.astype(np.float64) if known.dtype == np.float64 else values
         else:
             columns[name] = known.array.take(known.index.get_indexer(part[name]), allow_fill=True)

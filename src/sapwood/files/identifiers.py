@@ -40,7 +40,8 @@ def find_id_columns(frame: pd.DataFrame, wanted: Collection[str], *, classify: b
     none_left = not any(pd.api.types.is_numeric_dtype(other) or 1 < other.nunique() < len(other) for other in others)
 
     def is_measured(name: str) -> bool:
-        if _ID_NAME.search(name):
+        is_index = name == "Unnamed: 0" or (name == "column 1" and "column 2" not in frame and frame.shape[1] > 1)
+        if is_index or _ID_NAME.search(name):  # an index is saved without a name
             return False
         if none_left or _MEASURE_NAME.search(name):
             return True

@@ -149,18 +149,15 @@ class TableFile:
     def find_all(self, names: Iterable[str]) -> list[str]:
         return find_columns(names, self.names, self.label)
 
-    def kind_asked_for(self, name: str) -> Kind | None:
+    def column_asked_for(self, name: str) -> Column | None:
+        """The column's kind, if an option settles it."""
         labels = name in self.categorical or (self.ordered.get(name) and not self.grid.typed)
-        return Kind.NUMBER if name in self.numeric else Kind.CATEGORY if labels else None
+        return Column(name) if name in self.numeric else Column(name, Kind.CATEGORY) if labels else None
 
     def read(self, ignore: Iterable[str] = ()) -> pd.DataFrame:
         """The whole table, with the kind of each column worked out from its cells."""
         ignored = set(ignore)
-        columns = {
-            name: (j, (kind := self.kind_asked_for(name)) and Column(name, kind))
-            for j, name in enumerate(self.names)
-            if name not in ignored
-        }
+        columns = {name: (j, self.column_asked_for(name)) for j, name in enumerate(self.names) if name not in ignored}
         (block,) = self._blocks(columns, stream=False)
         frame = block.frame
         if not len(frame):

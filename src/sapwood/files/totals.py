@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ CONVINCING_DIGITS = 3  # fewer matching digits can be chance
 
 _TOTAL = r"(?:grand |sub-? ?)?(?:totals?|totale?s|totaal)|sum|summe|gesamt|[小合总總]\s*[计計]|总和|汇总"
 _MEAN = "average|avg|mean|平均[值分数]?|均值"
-_OTHER_STATISTICS = {  # of the whole table
+_OTHER_STATISTICS: dict[str, Callable[..., np.ndarray]] = {  # of the whole table
     "count|计数": lambda numbers, axis: np.count_nonzero(~np.isnan(numbers), axis),
     "median|中位数": np.nanmedian,
     "min|minimum|最小值": np.nanmin,
@@ -64,7 +64,8 @@ def find_totals(
 
         numbers, labels = numbers_of(block), {row: suspect.label for row, suspect in suspects.items()}
         for row, suspect in suspects.items():
-            numbers[row, np.array(used) <= suspect.column] = np.nan  # these say which group it is
+            if suspect.column < used[-1]:
+                numbers[row, np.array(used) <= suspect.column] = np.nan  # these say which group it is
         totals = _proved_below(numbers, labels, sum(_tally(numbers_of(part)) for part in earlier or ()))
         if not totals and earlier is None:
             totals = _proved_above(numbers, labels)
@@ -84,8 +85,10 @@ def _suspects(block: pa.Table) -> dict[int, _Suspect]:
                 pc.greater(block[j], ":"), pc.match_substring(block[j], " ")
             ).to_numpy()  # digits sort first
             rows = np.flatnonzero(worded)[matching(block[j].filter(worded), _LABEL)]
-            labels = block[j].take(rows).to_pylist() if len(rows) else []
-            found |= {row: _Suspect(tidy(label), j) for row, label in zip(rows.tolist(), labels, strict=True)}
+            labels = block[j].take(rows).to_numpy()
+            adjacent = set(labels[1:][(np.diff(rows) == 1) & (labels[1:] == labels[:-1])])  # so it is a level
+            pairs = zip(rows.tolist(), labels, strict=True)
+            found |= {row: _Suspect(tidy(label), j) for row, label in pairs if label not in adjacent}
     return dict(sorted(found.items()))
 
 
