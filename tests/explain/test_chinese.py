@@ -56,6 +56,9 @@ def test_every_fixed_word_is_translated_and_every_translation_used():
                 constants.add(node.value)
             elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("say", "say.joined")):
                 said.update(first.value for first in node.args[:1] if isinstance(first, ast.Constant))
+    for path in Path(sapwood.__file__).parent.rglob("*.html"):
+        in_template = {text for _, text in re.findall(r"""say\((["'])(.+?)\1[,)]""", path.read_text("utf-8"))}
+        said, constants = said | in_template, constants | in_template
     assert said - CHINESE.keys() == set()
     assert CHINESE.keys() - constants == set()
     for pair in CHINESE.items():

@@ -69,6 +69,17 @@ def test_a_shrunk_number_stands_beside_the_mean(drawn):
     assert model.rules()[["prediction", "mean"]].to_numpy().tolist() == [[12, 10], [18, 20]]
 
 
+def test_a_wild_target_that_was_capped_is_noted():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 1))
+    y = np.append(1e9, (X[1:, 0] > 0) * 10 + rng.normal(size=299))
+    model = CARTRegressor().fit(X, y)
+    assert "extreme targets" in model.to_text()
+    assert model.rules().set_index("leaf")["mean"].to_dict() == pytest.approx(
+        dict(pd.Series(y).groupby(model.apply(X)).mean())
+    )
+
+
 def test_a_model_trees_bounds_are_stated_and_explained():
     X = pd.DataFrame({"x": np.arange(100.0)})
     model = trees.with_tree(ModelTreeRegressor().fit(X, 2 * X.x), bounds=(0.0, 250.0))

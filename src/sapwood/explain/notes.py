@@ -45,6 +45,9 @@ def on_answers(wording: Wording) -> Iterator[str]:
     if tree.shrinkage and tree.n_nodes > 1:
         pull = spelling.rounded(tree.shrinkage)
         yield say("A prediction is drawn toward the parent node's, most where rows are few (shrinkage {}).", pull)
+    if tree.capped is not None:
+        low, high = (wording.amount(limit) for limit in tree.capped)
+        yield say("In the predictions, a few extreme targets count only as far as {} to {}.", low, high)
     if tree.class_weight is not None:
         yield say("Rates count the rows as they are. Answers and probabilities follow the class weights.")
     if tree.costs is not None:

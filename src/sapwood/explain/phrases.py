@@ -7,6 +7,7 @@ from math import floor, inf
 
 import numpy as np
 
+from sapwood.data.order import natural_key
 from sapwood.explain import spelling
 from sapwood.explain.language import speaker
 from sapwood.tree.conditions import Branch, Condition, Missing, Paths, shown_cut, split_conditions
@@ -200,7 +201,7 @@ class Phrases(Paths):
             column = self.columns[feature]
             order = list(column.declared or range(len(column.levels)))
             if column.kind is Kind.CATEGORY and not column.declared and isinstance(column.levels[0], str):
-                order.sort(key=lambda code: spelling.natural_key(column.levels[code]))
+                order.sort(key=lambda code: natural_key(column.levels[code]))
             self._ranks[feature] = np.argsort(order).tolist()
         return self._ranks[feature]
 

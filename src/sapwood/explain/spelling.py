@@ -15,8 +15,6 @@ UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]
 # Levels that could be taken for two levels, for none, or for a missing value.
 AMBIGUOUS = re.compile(r"^$|^\s|\s$|[,、{}]|^(missing|缺失)$|( or missing|或缺失)$")
 
-LEADING_NUMBER = re.compile(r"(?:(?P<below>[<≤])|(?P<above>[>≥]))?[\s=(\[$€£¥]*(?P<number>-?\d+(?:,\d{3})*\.?\d*)")
-
 MOST_DECIMALS = 5  # of a percentage
 LARGEST_PLAIN = 1e15  # beyond this a number is written with an exponent
 
@@ -85,15 +83,6 @@ def p_value(log_p: float) -> str:
     exponent, fraction = divmod(log_p / log(10), 1)
     digits, carry = f"{10**fraction:.1e}".split("e")
     return f"{digits}e{int(exponent) + int(carry)}"
-
-
-def natural_key(level: object) -> tuple[float, int, list[str | int]]:
-    """Sorts levels as a person would: by the number that they start with, and 2 before 10 inside a text."""
-    text = str(level)
-    pieces = [int(piece) if k % 2 else piece for k, piece in enumerate(re.split(r"(\d{1,18})", text.casefold()))]
-    if (found := LEADING_NUMBER.match(text)) is None:
-        return np.inf, 0, pieces
-    return float(found["number"].replace(",", "")), bool(found["above"]) - bool(found["below"]), pieces
 
 
 def decoded(column: Column, number: float) -> str:

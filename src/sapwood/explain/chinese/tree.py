@@ -80,6 +80,7 @@ WORDS = {
     "Rates, shares, class counts and means use the sample weights.": "比例、各类计数和均值已按样本权重加权。",
     "What an equation gives is kept between {} and {}.": "方程的结果限定在{}与{}之间。",
     "A prediction is drawn toward the parent node's, most where rows are few (shrinkage {}).": "预测值向父结点收缩，样本越少，收缩越多（收缩强度{}）。",
+    "In the predictions, a few extreme targets count only as far as {} to {}.": "计算预测值时，少数极端的目标值已截断到{}至{}之间。",
     "Rates count the rows as they are. Answers and probabilities follow the class weights.": "比例按实际样本计算；预测类别和概率则考虑了类别权重。",
     "An answer has the least expected cost, so it may not be the commonest class.": "预测类别是期望代价最小的类别，未必是样本最多的类别。",
     "Forced, not learned: the split at {}.": "{}的划分是事先指定的，并非学习所得。",
