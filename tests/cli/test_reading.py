@@ -137,3 +137,13 @@ def test_a_cluster_finds_the_same_columns_and_classes(run, messy, monkeypatch):
 
     for target in ("y", "rain --ordered city"):
         assert learned(f"-t {target} --cluster local") == learned(f"-t {target}")
+
+
+def test_declared_text_is_predicted_as_the_library_predicts_it(run):
+    table = pd.DataFrame({"t": ["", "NULL", "x", "x ", None] * 10, "y": list("abcde") * 10})
+    table.to_parquet("t.parquet")
+    run("fit t.parquet -t y --folds 0 -o m.json")
+    table.assign(t=["", "NULL", "X", "x.", None] * 10).to_parquet("new.parquet")
+    assert predictions(run("predict m.json t.parquet")) == table["y"].tolist()
+    expected = sapwood.load("m.json").predict(pd.read_parquet("new.parquet")).tolist()
+    assert predictions(run("predict m.json new.parquet")) == expected

@@ -48,9 +48,12 @@ class ColumnReader:
         """One column as pandas holds it. If its kind is ``known``, it is read as that kind or refused."""
         missing = [*self.missing, *map(str, known.missing_codes if known else ())]
         kind = None if known is None else known.kind
-        if self.typed and not (_is_text(column.type) and known and (known.levels or kind is not Kind.CATEGORY)):
-            return self._as_declared(name, column, missing)
-        column = column.cast(pa.string()).fill_null("") if self.typed else column
+        if self.typed:
+            # Declared text is looked at only to be a number or a date, or to meet levels that were merged.
+            is_wanted = known and (self.case != "keep" if known.levels else kind is not Kind.CATEGORY)
+            if not (is_wanted and _is_text(column.type)):
+                return self._as_declared(name, column, missing)
+            column = column.cast(pa.string()).fill_null("")
         if kind in (None, Kind.NUMBER):
             numbers = plain_numbers(column, self.options.decimal, self.usual_mark, missing)
             if numbers is not None:

@@ -29,6 +29,7 @@ _DATE = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
+_PLACE_VALUES = 10 ** np.arange(5, -1, -1)
 _FIELDS = ("a", "b", "c", "hour", "minute", "second", "fraction", "zone_hour", "zone_minute")
 _DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = ORDERS = ("day-first", "month-first", "year-first")
 
@@ -114,18 +115,23 @@ def _field(found: re.Match[str], name: str, characters: np.ndarray) -> np.ndarra
     if text.isalpha():
         return _MONTHS.index(text[:3].lower()) + 1
     start = len(found.string[: found.start(name)].encode())
-    return (characters[:, start : start + len(text)] - ord("0")) @ 10 ** np.arange(len(text) - 1, -1, -1)
+    return (characters[:, start : start + len(text)] - ord("0")) @ _PLACE_VALUES[-len(text) :]
 
 
 def _possible_orders(fields: _Fields) -> list[str]:
-    """The orders under which most of the dates that do not show their own are real days."""
+    """The orders under which most dates that do not show their own have a possible day and month."""
     if not (undecided := fields.matched & (fields.order < 0)).any():
         return []
     orders = [_DAY_FIRST, _MONTH_FIRST]
     if fields.short_year[undecided].all():
         n_first, _, n_last = (len(np.unique(field)) for field in fields.date[:, undecided])
         orders += [_YEAR_FIRST] if n_first < n_last else []  # a table has fewer different years than days
-    real = [np.count_nonzero(undecided & ~np.isnat(fields.days(order))) for order in orders]
+    a, b, c = fields.date[:, undecided]
+    days_and_months = {_DAY_FIRST: (a, b), _MONTH_FIRST: (b, a), _YEAR_FIRST: (c, b)}
+    real = [
+        np.count_nonzero((day > 0) & (day <= 31) & (month > 0) & (month <= 12))
+        for day, month in map(days_and_months.__getitem__, orders)
+    ]
     best = [order for order, count in zip(orders, real, strict=True) if count == max(real)]
     dotted = fields.dotted[undecided].all()  # nobody writes the month first with dots
     return [order for order in best if not (dotted and order == _MONTH_FIRST)] or best

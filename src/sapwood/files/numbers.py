@@ -18,6 +18,7 @@ from sapwood.files.notes import Note
 NEARLY_ALL = 0.9
 FEW_LABELS = 10  # up to this many different whole numbers with a unit are labels: "2D", "36 months"
 FEW_UNITS = 3  # more different letters after whole numbers make labels, such as the seat 12C
+MOST_BANDS = 30  # more different whole numbers like 50- or (5) are negative amounts
 TRIAL_ROWS = 12  # a cast that fails is slow, so these are looked at first
 EXACT_BELOW = 1e15  # a longer string of digits does not fit a float, and is an account or card number
 
@@ -225,7 +226,8 @@ def _are_labels(cells: Cells, amounts: Amounts, whole: bool, strays: np.ndarray)
         example = cells.first(amounts.having(codes))
         cells.notes.append(Note("codes such as {!r}; if they are amounts, pass --numeric", example))
         return True
-    if whole and sum(n for form, n in counts.items() if not form.accounting) <= (n_numbers > 2):
+    n_unmarked = sum(n for form, n in counts.items() if not form.accounting)
+    if whole and n_numbers <= MOST_BANDS and n_unmarked <= (1 if n_numbers > 2 else 0):
         return True  # the bands 50-, 55-, 60-, or the answers (1), (2), (3)
     if whole and n_numbers <= FEW_LABELS and all(unit.isalpha() and not re.match(_CURRENCY, unit) for unit in units):
         return True
