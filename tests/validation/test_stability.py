@@ -6,6 +6,7 @@ import sapwood
 from sapwood.data.examples import training_examples
 from sapwood.evaluation.stability import bootstrap
 from tests import reference
+from tests.validation.test_validate import loans
 
 
 def test_a_strong_question_is_stable_and_a_twin_is_not():
@@ -42,6 +43,15 @@ def test_a_resample_keeps_every_class_and_draws_counts_afresh():
     counted = bootstrap(training_examples(np.arange(10.0)[:, None], y, counts, classify=True), None, random, True)[0]
     assert (counted.n_rows, counted.weight.sum()) == (10, 9001)
     assert 0 < np.abs(counted.weight - counts).max() < 200
+
+
+def test_a_table_of_counts_is_as_stable_as_its_rows():
+    table = loans(0)[0].assign(status=loans(0)[1])[["band", "status"]].value_counts().reset_index()
+    X, y, counts = table[["band"]], table.status, table["count"].to_numpy()
+    model = sapwood.CARTClassifier(weights_are="counts").fit(X, y, counts)
+    assert model.stability(X, y, counts, n_resamples=5).chosen[0] == 1
+    with pytest.warns(UserWarning, match="fitted with weights"):
+        model.stability(X, y, n_resamples=2)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The methods that judge a fitted tree on a table. Each imports what it needs when it is called."""
 
 import os
+import warnings
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -122,6 +123,9 @@ class ValidationMixin(ExplainMixin):
         examples = self._labelled_rows(X, y, sample_weight)
         if tree.schema.classes is not None and (n_unknown := np.count_nonzero(examples.y < 0)):
             raise ValueError(f"the model lacks the class of {n_unknown:,} row(s): give the rows that it was fitted on")
+        had_weights = getattr(self, "weights_are_", None) == "counts" or not np.allclose(tree.weight, tree.rows)
+        if had_weights and examples.weight is None and not np.isclose(tree.weight[0], examples.n_rows):
+            warnings.warn("the model was fitted with weights, but the refits have none: pass them too", stacklevel=2)
         examples = replace(examples, class_weight=tree.class_weight, costs=tree.costs, kept=None)
         meaning = getattr(self, "weights_are_", None) or "auto"
         sampling = sampling_of(examples, meaning).without_copies()

@@ -196,6 +196,8 @@ class _Pack:
 def _hold(sheet: Worksheet, pixels: float) -> None:
     """Widen the first column to hold a drawing. One that spans columns is stretched where the fonts differ."""
     sheet.set_column_pixels(0, 0, round(pixels) + 20)
+    sheet.set_column(1, 1, 1)
+    sheet.write_string(0, 1, " ")  # LibreOffice does not shrink a lone column to fit the page
 
 
 def _series(series: Series, points: Worksheet) -> dict[str, Any]:
