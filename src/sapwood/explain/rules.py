@@ -92,15 +92,13 @@ def rules(
     y: np.ndarray | None = None,
     weight: np.ndarray | None = None,
     lang: str = "en",
-    most: int | None = None,
 ) -> pd.DataFrame:
-    """A row for each leaf, or the ``most`` largest, counted on the training rows or on these ones."""
+    """A row for each leaf, counted on the training rows or on these ones."""
     wording = Wording(tree, lang, X=X)
     wording.flags.clear()  # a rule may be copied out of the table, and so must hold without the notes
     writer, leaf = RuleWriter(wording), tree.n_children == 0
-    figures = _training_figures(wording) if X is None else counted_figures(tree, X, y, weight)
+    figures = _training_figures(wording) if X is None else _counted_figures(tree, X, y, weight)
     listed = np.flatnonzero(leaf if X is None else leaf | (figures["rows"] > 0))
-    listed = listed[np.argsort(-figures["rows"][listed], kind="stable")[:most]]
     paths = dict(writer.paths(set(listed.tolist())))
     nodes, texts = np.array(list(paths)), [writer.ending(node, path) for node, path in paths.items()]
     missing = [writer.takes_missing(path) for path in paths.values()]
@@ -109,8 +107,8 @@ def rules(
         if np.array_equal(whole := columns[name].round(), columns[name].round(6)) and whole.max() < 2**53:
             columns[name] = whole.astype(np.int64)
     sizes = {name: columns.pop(name) for name in ("rows", "weight", "exposure", "share") if name in columns}
-    predictions = _predictions(wording, nodes)
-    table = pd.DataFrame({"leaf": nodes, "rule": texts, **sizes, **predictions, **columns, "takes_missing": missing})
+    front: dict[str, Any] = {"leaf": nodes, "rule": texts, **sizes, **_predictions(wording, nodes)}
+    table = pd.DataFrame(front | columns).assign(takes_missing=missing)
     table.attrs["notes"] = notes(wording, ~leaf, training_figures=X is None)
     if wording.event is not None:
         table.attrs["event"] = wording.labels[wording.event]
@@ -149,7 +147,7 @@ def _training_figures(wording: Wording) -> dict[str, np.ndarray]:
     return figures
 
 
-def counted_figures(
+def _counted_figures(
     tree: Tree, X: np.ndarray, y: np.ndarray | None, weight: np.ndarray | None
 ) -> dict[str, np.ndarray]:
     """The columns of the table for new rows, each counted at the one node that answers for it."""

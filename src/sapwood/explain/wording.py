@@ -172,9 +172,10 @@ class Wording(Phrases):
         predicted = spell(tree.value.item(node, k))
         if predicted == spell(tree.observed.item(node, k)):
             return ""
-        if self.event is not None and not self.by_rate:  # counts do not say which class is meant
-            predicted = self.rate_of(k, tree.value.item(node, k))
-        return self.say("predicted {}" if tree.class_weight is None else "class-weighted {}", predicted)
+        if self.event is None:
+            return self.say("predicted {}" if tree.class_weight is None else "class-weighted {}", predicted)
+        template = "predicted {} {}" if tree.class_weight is None else "class-weighted {} {}"
+        return self.say(template, predicted, self.class_noun(k))
 
     @cached_property
     def average_name(self) -> str:
@@ -228,9 +229,6 @@ class Wording(Phrases):
             f"{self.minus if term.coefficient < 0 else '+'} {size(term.coefficient)} {self.times} {self._factor(term)}"
             for term in self._weightiest_first(terms)
         ]
-
-    def terms(self, node: int) -> list[str]:
-        return self.equation(node)[1:]
 
     def _weightiest_first(self, terms: Iterable[Term]) -> list[Term]:
         """By how much each varies over the given rows. Without rows they keep the learner's order."""

@@ -56,6 +56,8 @@ WORDS = {
     "{}, share {}": "{}，占总体{}",
     "predicted {}": "预测概率{}",
     "class-weighted {}": "按类别权重计为{}",
+    "predicted {} {}": "“{1}”的预测概率{0}",
+    "class-weighted {} {}": "加权后“{1}”的概率{0}",
     "1 leaf": "1 个叶结点",
     "{:,} leaves": "{:,}个叶结点",
     "mean": "均值",
