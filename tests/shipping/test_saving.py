@@ -28,6 +28,11 @@ def reloaded(model, path, **options):
     return sapwood.load(path)
 
 
+def through_skops(model):
+    data = skops.io.dumps(model)
+    return skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+
+
 def strict_json(path):
     return json.loads(path.read_bytes(), parse_constant=pytest.fail)
 
@@ -181,8 +186,7 @@ def test_a_file_that_could_not_be_loaded_is_not_written(path):
 @pytest.mark.parametrize("name", [name for name in CASES if name.endswith(":0")])
 def test_a_model_survives_skops(name):
     model, rows = case(name)
-    data = skops.io.dumps(model)
-    loaded = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+    loaded = through_skops(model)
     np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows), strict=True)
     assert (loaded.to_text(), loaded.to_python()) == (model.to_text(), model.to_python())
 
@@ -214,4 +218,5 @@ def test_what_steering_tests_and_shrinkage_add_survives(path):
         np.testing.assert_equal(getattr(loaded.tree_, field.name), getattr(tree, field.name))
     assert (loaded.tree_.schema.target.exposure, loaded.tree_.schema.weight) == ("years", "years")
     pd.testing.assert_frame_equal(loaded.pruning_steps_, model.pruning_steps_)
+    pd.testing.assert_frame_equal(through_skops(model).pruning_steps_, model.pruning_steps_)
     assert loaded.edits_ == model.edits_

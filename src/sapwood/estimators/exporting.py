@@ -24,6 +24,7 @@ SAVED_ATTRIBUTES: dict[str, type] = {
     "edits_": list,
     "metadata_": dict,
 }
+_SAVED_FRAMES = {name for name, kind in SAVED_ATTRIBUTES.items() if kind is pd.DataFrame}
 
 
 class ExportMixin:
@@ -36,17 +37,18 @@ class ExportMixin:
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
-        """Dicts whose keys are not text, such as ``costs``, become lists of pairs, which skops can store."""
+        """skops can store no frame, and no dict whose keys are not text (such as ``costs``): they become lists."""
         state: Any = super().__getstate__()
+        frames = {name: value.to_dict("list") for name, value in state.items() if name in _SAVED_FRAMES}
         pairs = {
             name: list(value.items())
             for name, value in state.items()
             if type(value) is dict and not all(isinstance(key, str) for key in value)
         }
-        return {**state, **pairs, "_as_pairs": list(pairs)}
+        return {**state, **frames, **pairs, "_as_pairs": list(pairs)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
+        state = {name: pd.DataFrame(value) if name in _SAVED_FRAMES else value for name, value in state.items()}
         state |= {name: dict(state[name]) for name in state.pop("_as_pairs", ())}
         super().__setstate__(state)  # type: ignore[misc]
 
