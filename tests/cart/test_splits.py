@@ -6,10 +6,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sapwood import CARTClassifier, CARTRegressor
 from sapwood.data.encode import encode
 from sapwood.data.examples import training_examples
-from sapwood.learn.cart.grow import grow_cart
-from sapwood.learn.cart.prepare import Settings
-from sapwood.learn.coding import code_columns
-from sapwood.learn.sorting import sort_columns
+from sapwood.learn.engine import coding
+from sapwood.learn.engine.table import Table
+from sapwood.learn.greedy.cart import CartSettings
+from sapwood.learn.greedy.grow import grow
 from tests.cart import oracle
 from tests.tables import assert_same_tree, random_table, target
 
@@ -130,14 +130,17 @@ def test_threads_change_nothing(criterion, kind, parameters):
 
 @tasks
 @pytest.mark.parametrize("weighted", [False, True])
-def test_histograms_and_sorted_columns_give_the_same_tree(criterion, kind, weighted):
+def test_histograms_and_sorted_columns_give_the_same_tree(criterion, kind, weighted, monkeypatch):
     X, signal = random_table(8, 12_000, levels=14)
     w = np.random.default_rng(0).uniform(0.5, 2, len(X)) if weighted else None
     examples = training_examples(X, target(signal, kind), w, classify=isinstance(kind, int))
-    assert len(code_columns(examples.X, 2, 1).codes) == 4
-    settings, entries = Settings(criterion, min_samples_leaf=3), sort_columns(examples.X)
-    for rows in (None, np.arange(0, 12_000, 2), np.arange(200)):
-        assert_same_tree(grow_cart(examples, settings, 2, rows), grow_cart(examples, settings, 1, rows, entries))
+    counted, mostly_sorted = Table(examples), Table(examples)
+    assert counted.columns.sorted_features.tolist() == [0]
+    monkeypatch.setattr(coding, "LEAST_TABLE", 10**9)
+    assert mostly_sorted.columns.sorted_features.tolist() == [0, 2, 3]
+    for rows, surrogates in ((None, False), (np.arange(0, 12_000, 2), True), (np.arange(200), False)):
+        settings = CartSettings(criterion, min_samples_leaf=3, surrogates=surrogates)
+        assert_same_tree(grow(settings, counted, 2, rows), grow(settings, mostly_sorted, 1, rows))
 
 
 def test_thousands_of_levels_are_split_exactly():
@@ -215,8 +218,8 @@ def test_monotonic_trees_are_scikit_learns():
 def test_class_weights_are_row_weights_but_leave_the_counts_true():
     X, signal = random_table(7, 300)
     y = (signal > 2).astype(int)
-    model = CARTClassifier(class_weight="balanced").fit(X, y)
-    assert_same_tree(model.tree_, CARTClassifier().fit(X, y, 1 / np.bincount(y)[y]).tree_)
+    model = cart("gini", max_depth=5, class_weight="balanced").fit(X, y)
+    assert_same_tree(model.tree_, cart("gini", max_depth=5).fit(X, y, 1 / np.bincount(y)[y]).tree_)
     assert model.tree_.counts[0].tolist() == np.bincount(y).tolist()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from sapwood import C45Classifier
 from sapwood.data.examples import training_examples
-from sapwood.learn.multiway import error_pruning, shape
+from sapwood.learn.greedy import empty_branches, error_pruning
 from tests import reference
 from tests.classic import oracles
 from tests.tables import assert_same_tree, random_table, target
@@ -23,9 +23,9 @@ def test_matches_the_oracle():
     for seed in range(16):
         X, y, weight = case(seed)
         oracle = oracles.C45(training_examples(X, y, weight, classify=True), 2, 0.25)
-        oracles.assert_matches(C45Classifier().fit(X, y, weight).tree_, oracle.root)
+        oracles.assert_matches(C45Classifier(level_penalty=False).fit(X, y, weight).tree_, oracle.root)
         n_raised[seed % 2] += oracle.n_raised
-    assert n_raised.all(), "subtrees should be raised both with and without gaps"
+    assert n_raised.all(), "subtrees should be raised both with and without missing values"
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -33,7 +33,9 @@ def test_matches_the_oracle_with_other_settings(seed):
     X, y, weight = case(seed)
     least, confidence = 1 + seed % 3, 0.4 if seed % 3 else None
     oracle = oracles.C45(training_examples(X, y, weight, classify=True), least, confidence, raising=False)
-    model = C45Classifier(min_samples_leaf=least, prune=bool(confidence), confidence=0.4, subtree_raising=False)
+    model = C45Classifier(
+        min_samples_leaf=least, prune=bool(confidence), confidence=0.4, subtree_raising=False, level_penalty=False
+    )
     oracles.assert_matches(model.fit(X, y, weight).tree_, oracle.root)
 
 
@@ -64,7 +66,7 @@ def test_without_empty_branches_the_counts_still_add_up(monkeypatch, prune):
     X, signal = random_table(0, 600, gaps=0.05, levels=25)
     y = target(signal, 2)
     with_empty = C45Classifier(prune=prune).fit(X, y)
-    monkeypatch.setattr(shape, "EMPTY_BRANCHES", -(10**6))
+    monkeypatch.setattr(empty_branches, "EMPTY_BRANCHES", -(10**6))
     model = C45Classifier(prune=prune).fit(X, y)
     tree = model.tree_
     assert tree.weight.min() > 0

@@ -7,7 +7,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sapwood import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, ModelTreeRegressor
-from sapwood.learn.depth_first import grow
+from sapwood.learn.engine import driver
 from tests.tables import assert_same_tree, random_table, target
 
 MODELS = [ID3Classifier(), C45Classifier(), ModelTreeRegressor(), ModelTreeRegressor("linear")]
@@ -39,7 +39,7 @@ def test_threads_and_pauses_change_nothing(model, levels, monkeypatch):
     X, y = table_for(model, 3000, levels=levels)
     alone = clone(model).set_params(n_jobs=1).fit(X, y)
     for name, value in {"SHARED_EFFORT": 500, "EFFORT_PER_CALL": 5000, "LOG_SIZE": 7}.items():
-        monkeypatch.setattr(grow, name, value)
+        monkeypatch.setattr(driver, name, value)
     for n_jobs in (1, 3):
         shared = clone(model).set_params(n_jobs=n_jobs).fit(X, y)
         assert_same_tree(alone.tree_, shared.tree_)

@@ -1,17 +1,15 @@
 """The C4.5 estimator."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from sapwood.data.examples import Examples
 from sapwood.estimators.base import TreeClassifier
 from sapwood.estimators.parameters import COMMON, FLAG, Allowed, count_rows, number
-from sapwood.learn.depth_first.weights import total_count
-from sapwood.learn.multiway.c45 import Settings, learn_c45, weigh_tests
-from sapwood.learn.multiway.candidates import Verdict
+from sapwood.learn.engine.table import Table
+from sapwood.learn.greedy.c45 import C45Settings
+from sapwood.learn.greedy.grow import grow
+from sapwood.learn.weights import total_count
 from sapwood.tree.tree import Tree
-
-if TYPE_CHECKING:
-    from sapwood.explain.candidates import Candidate
 
 
 class C45Classifier(TreeClassifier):
@@ -32,6 +30,10 @@ class C45Classifier(TreeClassifier):
     subtree_raising : bool
         Whether pruning may also replace a node by its heaviest branch.
     max_depth : int, optional
+    level_penalty : bool
+        Whether a category of over 32 levels must gain more than so many levels would by chance. False is Weka's.
+    event : label, optional
+        The class that outputs speak of, as in `CARTClassifier`.
     categorical_features : list of names or positions, optional
         Columns to read as categories, besides the text, boolean and categorical ones.
     n_jobs : int
@@ -49,14 +51,15 @@ class C45Classifier(TreeClassifier):
         **COMMON,
         "confidence": number(lambda value: 0 < value <= 0.5, "above 0 and at most 0.5"),
         "subtree_raising": FLAG,
+        "level_penalty": FLAG,
     }
-    _score_name = "gain ratio"
 
     min_samples_leaf: float
     prune: bool
     confidence: float
     subtree_raising: bool
     max_depth: int | None
+    level_penalty: bool
 
     def __init__(
         self,
@@ -66,27 +69,16 @@ class C45Classifier(TreeClassifier):
         confidence: float = 0.25,
         subtree_raising: bool = True,
         max_depth: int | None = None,
+        level_penalty: bool = True,
+        event: Any = None,
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:
         self._store(locals())
 
     def _learn(self, examples: Examples) -> Tree:
-        return learn_c45(examples, self._settings(examples), self._threads)
+        return grow(self._learner(examples), Table(examples, self._threads), self._threads, last=True)
 
-    def _settings(self, examples: Examples) -> Settings:
+    def _learner(self, examples: Examples) -> C45Settings:
         least = count_rows(self.min_samples_leaf, round(total_count(examples)))
-        return Settings(least, self.max_depth, self.prune, self.confidence, self.subtree_raising)
-
-    def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
-        from sapwood.explain import candidates
-
-        objections = {
-            Verdict.SMALL_BRANCHES: candidates.TOO_FEW_ROWS,
-            Verdict.COSTLY_CUT: candidates.NOT_WORTH_A_THRESHOLD,
-            Verdict.BELOW_AVERAGE: candidates.BELOW_AVERAGE,
-            Verdict.NO_GAIN: candidates.NO_GAIN,
-            Verdict.MANY_LEVELS: candidates.MANY_LEVELS,
-        }
-        tests = weigh_tests(examples, here, self._settings(examples))
-        return [candidates.Candidate(split, ratio, objections.get(verdict, "")) for split, ratio, verdict in tests]
+        return C45Settings(least, self.max_depth, self.prune, self.confidence, self.subtree_raising, self.level_penalty)

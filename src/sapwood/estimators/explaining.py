@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from sapwood.explain.candidates import Candidate
     from sapwood.explain.path import Explanation
+    from sapwood.learn.candidates import Learner
 
 # Where a picture is folded by default: a reader can zoom into a file, but less so into a cell or axes.
 MOST_LEAVES = {".svg": 500, ".pdf": 120, ".png": 120}
@@ -27,8 +27,6 @@ MOST_LEAVES_INLINE = 32
 
 class ExplainMixin:
     """Text, pictures, rules, explanations and worksheets, for any estimator with a ``_tree``."""
-
-    _score_name = "impurity removed"  # what `_candidates` are ranked by
 
     @property
     def _tree(self) -> Tree:
@@ -120,19 +118,22 @@ class ExplainMixin:
             impurity, and the name of the score.
         """
         from sapwood.explain.wording import Wording
-        from sapwood.explain.worksheet import Learner, Worksheets
+        from sapwood.explain.worksheet import Worksheets
 
         examples = self._labelled_rows(X, y, sample_weight)
         wording = Wording(self._tree, lang, X=examples.X)
-        return Worksheets(wording, examples, Learner(self._candidates, self._score_name)).of(node)
+        return Worksheets(wording, examples, self._learner(examples)).of(node)
 
-    def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
-        """Each feature's best split of the rows ``here``. A learner with its own search overrides this."""
-        from sapwood.explain.candidates import cart_candidates
-        from sapwood.learn.cart.grow import Settings
+    def _candidates(self) -> None: ...  # TRANSITION
 
-        least = count_rows(getattr(self, "min_samples_leaf", 1), examples.n_rows)
-        return cart_candidates(here, Settings(self._tree.criterion, min_samples_leaf=least))
+    _score_name = ""  # TRANSITION
+
+    def _learner(self, examples: Examples) -> "Learner":
+        """The settings by which a worksheet searches each feature. A learner with its own search overrides this."""
+        from sapwood.learn.greedy.cart import CartSettings
+
+        least = count_rows(getattr(self, "min_samples_leaf_", getattr(self, "min_samples_leaf", 1)), examples.n_rows)
+        return CartSettings(self._tree.criterion, min_samples_leaf=least)
 
     def draw(
         self,

@@ -1,16 +1,14 @@
 """The model tree estimator."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+import math
+from typing import Any, ClassVar
 
 from sapwood.data.examples import Examples
 from sapwood.estimators.base import TreeRegressor
-from sapwood.estimators.parameters import COMMON, FLAG, Allowed, count_rows, one_of
-from sapwood.learn.depth_first.weights import total_count
-from sapwood.learn.model.model_tree import Settings, learn_model_tree, weigh_cuts
+from sapwood.estimators.parameters import COMMON, FLAG, NONE, Allowed, count_rows, number, one_of
+from sapwood.learn.model.model_tree import ModelTreeSettings, learn_model_tree
+from sapwood.learn.weights import total_count
 from sapwood.tree.tree import Tree
-
-if TYPE_CHECKING:
-    from sapwood.explain.candidates import Candidate
 
 
 class ModelTreeRegressor(TreeRegressor):
@@ -32,6 +30,11 @@ class ModelTreeRegressor(TreeRegressor):
     smoothing : bool
         Whether to blend each leaf's equation with those above it, which softens the jumps between leaves.
     max_depth : int, optional
+    extrapolation : float or None
+        How far an answer may lie beyond the training targets, as a share of their range; never below 0 if none of them
+        was. A few wild targets are first capped. None is Weka's: no bound, and no cap.
+    level_penalty : bool
+        Whether a category of over 32 levels must gain more than so many levels would by chance. False is Weka's.
     categorical_features : list of names or positions, optional
         Columns to read as categories, besides the text, boolean and categorical ones.
     n_jobs : int
@@ -42,17 +45,25 @@ class ModelTreeRegressor(TreeRegressor):
     >>> import numpy as np
     >>> x = np.linspace(0, 1, 200)
     >>> model = ModelTreeRegressor("linear").fit(x[:, None], abs(x - 0.3))
-    >>> model.get_n_leaves(), model.predict([[0.1], [2.3]]).round(6).tolist()
-    (2, [0.2, 2.0])
+    >>> model.get_n_leaves(), model.predict([[0.1], [0.8], [2.3]]).round(6).tolist()
+    (2, [0.2, 0.5, 0.769849])
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {**COMMON, "criterion": one_of("m5", "linear"), "smoothing": FLAG}
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **COMMON,
+        "criterion": one_of("m5", "linear"),
+        "smoothing": FLAG,
+        "level_penalty": FLAG,
+        "extrapolation": NONE | number(lambda share: 0 <= share < math.inf, "from 0"),
+    }
 
     criterion: str
     min_samples_split: float
     prune: bool
     smoothing: bool
     max_depth: int | None
+    extrapolation: float | None
+    level_penalty: bool
 
     def __init__(
         self,
@@ -62,23 +73,18 @@ class ModelTreeRegressor(TreeRegressor):
         prune: bool = True,
         smoothing: bool = True,
         max_depth: int | None = None,
+        extrapolation: float | None = 0.1,
+        level_penalty: bool = True,
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:
         self._store(locals())
 
     def _learn(self, examples: Examples) -> Tree:
-        return learn_model_tree(examples, self._settings(examples), self._threads)
+        return learn_model_tree(examples, self._learner(examples), self._threads)
 
-    def _settings(self, examples: Examples) -> Settings:
+    def _learner(self, examples: Examples) -> ModelTreeSettings:
         least = count_rows(self.min_samples_split, round(total_count(examples)))
-        return Settings(self.criterion, least, self.max_depth, self.prune, self.smoothing)
-
-    @property
-    def _score_name(self) -> str:  # type: ignore[override]
-        return "spread reduction" if self.criterion == "m5" else "error reduction"
-
-    def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
-        from sapwood.explain.candidates import Candidate
-
-        return [Candidate(*found) for found in weigh_cuts(examples, here, self._settings(examples))]
+        return ModelTreeSettings(
+            self.criterion, least, self.max_depth, self.prune, self.smoothing, self.extrapolation, self.level_penalty
+        )

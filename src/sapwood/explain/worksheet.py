@@ -1,17 +1,17 @@
 """The table that a student works out at a node: every feature's best split, and why one wins."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sapwood.data.examples import Examples
-from sapwood.explain.candidates import ALL_MISSING, CONSTANT, NOT_ALLOWED, PURE, SET_ASIDE, Candidate, cart_candidates
 from sapwood.explain.phrases import LONG_LIST
 from sapwood.explain.wording import Wording
-from sapwood.learn.cart.grow import Settings
+from sapwood.learn.candidates import ALL_MISSING, CONSTANT, NOT_ALLOWED, PURE, SET_ASIDE, Candidate, candidates
+from sapwood.learn.engine.table import Table
+from sapwood.learn.greedy.cart import CartSettings
 from sapwood.learn.tally import class_impurity
 from sapwood.tree.conditions import Condition, split_conditions
 from sapwood.tree.reach import Arrivals, arrivals
@@ -28,11 +28,8 @@ TWO_WAY_FIGURES = ("gini", "error_reduction")
 PER_LEVEL_FIGURES = ("gain", "gain_ratio", "gini", "error_reduction")
 
 
-class Learner(NamedTuple):
-    """How the tree's own learner sees a node."""
-
-    candidates: Callable[[Examples, Examples], list[Candidate]]  # given the whole table, and the node's rows
-    score_name: str
+def Learner(method, _):  # TRANSITION: until the report passes `_learner(examples)`
+    return method.__self__._learner
 
 
 class Worksheets:
@@ -40,10 +37,13 @@ class Worksheets:
 
     def __init__(self, wording: Wording, examples: Examples, learner: Learner) -> None:
         self.tree = tree = wording.tree
-        self.wording, self.learner = wording, learner
+        self.wording, self.learner = wording, learner(examples) if callable(learner) else learner
         if examples.n_classes and examples.y.min() < 0:  # a class that the model does not know has no sum
             examples = examples.take(np.flatnonzero(examples.y >= 0))
         self.examples = replace(examples, class_weight=tree.class_weight, costs=tree.costs)
+        self.table = Table(self.examples)
+        plain = tree.class_weight is None and tree.costs is None
+        self.plain_table = self.table if plain else Table(replace(examples, class_weight=None, costs=None))
 
     def of(self, node: int) -> pd.DataFrame:
         tree = self.tree
@@ -61,12 +61,12 @@ class Worksheets:
         """The worksheet of a node, given the rows that reach it."""
         here = self.examples.take(arrived.rows)
         here = replace(here, weight=arrived.part if here.weight is None else arrived.part * here.weight)
-        candidates = self.learner.candidates(self.examples, here)
+        best = candidates(self.learner, self.table, arrived.rows, arrived.part)
         plain = replace(here, class_weight=None, costs=None)
-        settings = Settings("gini" if here.n_classes else "squared_error", surrogates=True)
-        two_way = [candidate.split for candidate in cart_candidates(plain, settings)]
-        verdicts = self._verdicts(node, here, candidates)
-        lines = [self._line(node, plain, j, candidates[j], two_way[j], *verdicts[j]) for j in range(len(candidates))]
+        settings = CartSettings("gini" if here.n_classes else "squared_error", surrogates=True)
+        two_way = [candidate.split for candidate in candidates(settings, self.plain_table, arrived.rows, arrived.part)]
+        verdicts = self._verdicts(node, here, best)
+        lines = [self._line(node, plain, j, best[j], two_way[j], *verdicts[j]) for j in range(len(best))]
         names = CLASS_FIGURES if here.n_classes else NUMBER_FIGURES
         columns = ["split", "known", *names, f"{names[-1]}_two_way"]
         if any(line.get("grouped") for line in lines):

@@ -1,6 +1,6 @@
 """Splits from a histogram: a matrix with one row of stats for each *bucket*, that is, a level or a value.
 
-Whoever can fill one, from sorted entries or from sums over many machines, gets the same search.
+Whoever can fill one, from a node's rows or from sums over many machines, gets the same search.
 """
 
 from typing import NamedTuple
@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood._jit import inlined, int64, kernel, subroutine, uint64
-from sapwood.learn.criteria import SUMS, WEIGHT, Judge, add, clear, purity_of, score_of
-from sapwood.learn.scan import Instances, add_entries
-from sapwood.learn.sorting import order_key, rank_of, sort_keys
+from sapwood.learn.criteria import SUMS, WEIGHT, Scoring, add, clear, purity_of_branches, score_of
+from sapwood.learn.sorting import order_key, sort_keys
 
 FEW_LEVELS = 12  # up to here every subset can be tried: 2,047 of them
 FEW_CLASSES = 10  # up to here the heuristic also starts from each class against the rest
@@ -36,64 +35,60 @@ class Buckets(NamedTuple):
         return cls(np.empty((n_buckets, width)), order, side, kept, np.empty(width), np.empty((2, width)))
 
 
+@inlined
+def best_bucket_cut(
+    scoring: Scoring, buckets: np.ndarray, first: int, stop: int, left: np.ndarray, total: np.ndarray, floor: float
+) -> tuple[float, int]:
+    """`scan.best_cut`, for the (buckets, stats) of an ordered column."""
+    best, place = floor, -1
+    for i in range(stop):
+        add(left, buckets[i], scoring.n_sums, 1.0)
+        value = score_of(scoring, left, total)
+        if value > floor and i >= first:
+            best, place, floor = value, i, value + scoring.tolerance
+    return best, place
+
+
 @subroutine
-def fill_buckets(stats: np.ndarray, starts: np.ndarray, n_sums: int, entries: np.ndarray, instances: Instances) -> int:
-    """Make a bucket of each run of equal ranks, note where each starts and the last ends, and count them."""
-    n_buckets = start = 0
-    while start < len(entries):
-        stop, rank = start + 1, rank_of(entries[start])
-        while stop < len(entries) and rank_of(entries[uint64(stop)]) == rank:
-            stop += 1
-        clear(stats[n_buckets], n_sums)
-        add_entries(stats[n_buckets], n_sums, entries[start:stop], instances)
-        starts[n_buckets] = start
-        n_buckets, start = n_buckets + 1, stop
-    starts[n_buckets] = start
-    return n_buckets
-
-
-@kernel
-def best_prefix(
-    judge: Judge, stats: np.ndarray, order: np.ndarray, left: np.ndarray, total: np.ndarray, floor: float
+def _best_prefix(
+    scoring: Scoring, stats: np.ndarray, order: np.ndarray, left: np.ndarray, total: np.ndarray, floor: float
 ) -> tuple[float, int]:
     """Move the buckets into ``left`` one by one. The score and place of the first best stop that beats
     ``floor``; the place is -1 if none does."""
     best, place = floor, -1
     for i in range(len(order)):
-        add(left, stats[order[i]], judge.n_sums, 1.0)
-        value = score_of(judge, left, total)
+        add(left, stats[order[i]], scoring.n_sums, 1.0)
+        value = score_of(scoring, left, total)
         if value > floor:
-            best, place, floor = value, i, value + judge.tolerance
+            best, place, floor = value, i, value + scoring.tolerance
     return best, place
 
 
 @kernel
-def best_subset(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
+def best_subset(scoring: Scoring, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
     """The score of the best division of the buckets in two, or -inf if none beats ``floor``.
 
     The division is left in ``buckets.side``. It is exact for few levels, and for two classes or regression
-    unless ``min_rows`` rules out the best of all.
+    unless a limit on leaves rules out the best of all.
     """
-    ceiling = 0.0  # a branch for every level is at least as pure as any two
-    for bucket in range(n_buckets):
-        ceiling += purity_of(judge, buckets.stats[bucket])
-    if n_buckets < 2 or ceiling <= floor:
+    bound = purity_of_branches(scoring, buckets.stats[:n_buckets])  # which are at least as pure as any two
+    if n_buckets < 2 or bound <= floor:
         return -np.inf
     best = -np.inf
-    if judge.n_sums <= 2:
+    if scoring.n_sums <= 2:
         # Breiman's theorem: the best subset is a prefix of the levels in order of their mean.
-        _point_at(buckets.axis[0], judge.n_sums, int64(0))
-        best = _best_along(judge, buckets, n_buckets, total, floor)
-        if judge.min_rows == 1 or n_buckets > FEW_LEVELS:
+        _point_at(buckets.axis[0], scoring.n_sums, int64(0))
+        best = _best_along(scoring, buckets, n_buckets, total, floor)
+        if (scoring.min_rows == 1 and scoring.min_weight <= 0) or n_buckets > FEW_LEVELS:
             return best
-        free = Judge(judge.criterion, judge.n_sums, 1, judge.tolerance, 0, -np.inf, np.inf)
-        floor = max(floor, best + judge.tolerance)
-        clear(buckets.left, judge.n_sums)
-        if best_prefix(free, buckets.stats, buckets.order[: n_buckets - 1], buckets.left, total, floor)[1] < 0:
+        free = Scoring(scoring.criterion, scoring.n_sums, 1, scoring.tolerance, 0, -np.inf, np.inf, -np.inf)
+        floor = max(floor, best + scoring.tolerance)
+        clear(buckets.left, scoring.n_sums)
+        if _best_prefix(free, buckets.stats, buckets.order[: n_buckets - 1], buckets.left, total, floor)[1] < 0:
             return best
     if n_buckets <= FEW_LEVELS:
-        return max(best, _best_of_all(judge, buckets, n_buckets, total, floor))
-    return _best_by_projection(judge, buckets, n_buckets, total, floor)
+        return max(best, _best_of_all(scoring, buckets, n_buckets, total, floor))
+    return _best_by_projection(scoring, buckets, n_buckets, total, floor)
 
 
 @inlined
@@ -111,19 +106,19 @@ def _project(stats: np.ndarray, axis: np.ndarray, n_sums: int) -> float:
 
 
 @subroutine
-def _best_along(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
+def _best_along(scoring: Scoring, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
     """Order the buckets by their means along ``axis[0]``, and take the best prefix if it beats ``floor``."""
     order, low = buckets.order[:n_buckets], uint64(255)
     while low < n_buckets:
         low = low << uint64(1) | uint64(1)
     for bucket in range(n_buckets):
-        mean = _project(buckets.stats[bucket], buckets.axis[0], judge.n_sums)
+        mean = _project(buckets.stats[bucket], buckets.axis[0], scoring.n_sums)
         order[bucket] = order_key(mean) & ~low | uint64(bucket)
     sort_keys(order)
     for i in range(n_buckets):
         order[i] &= low
-    clear(buckets.left, judge.n_sums)
-    best, place = best_prefix(judge, buckets.stats, order[: n_buckets - 1], buckets.left, total, floor)
+    clear(buckets.left, scoring.n_sums)
+    best, place = _best_prefix(scoring, buckets.stats, order[: n_buckets - 1], buckets.left, total, floor)
     if place < 0:
         return -np.inf
     for i in range(n_buckets):
@@ -132,19 +127,19 @@ def _best_along(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarra
 
 
 @inlined
-def _best_of_all(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
+def _best_of_all(scoring: Scoring, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
     """Try every subset, in Gray-code order, so that each differs from the last by one level."""
     best, subset, best_subset = -np.inf, 0, 0
-    clear(buckets.left, judge.n_sums)
+    clear(buckets.left, scoring.n_sums)
     for step in range(1, 1 << (n_buckets - 1)):
         bucket = 0
         while not step >> bucket & 1:
             bucket += 1
         subset ^= 1 << bucket
-        add(buckets.left, buckets.stats[bucket], judge.n_sums, 1.0 if subset >> bucket & 1 else -1.0)
-        value = score_of(judge, buckets.left, total)
+        add(buckets.left, buckets.stats[bucket], scoring.n_sums, 1.0 if subset >> bucket & 1 else -1.0)
+        value = score_of(scoring, buckets.left, total)
         if value > floor:
-            best, best_subset, floor = value, subset, value + judge.tolerance
+            best, best_subset, floor = value, subset, value + scoring.tolerance
     if best_subset:
         for bucket in range(n_buckets):
             buckets.side[bucket] = not best_subset >> bucket & 1
@@ -152,23 +147,23 @@ def _best_of_all(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarr
 
 
 @inlined
-def _best_by_projection(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
+def _best_by_projection(scoring: Scoring, buckets: Buckets, n_buckets: int, total: np.ndarray, floor: float) -> float:
     """The heuristic for many levels and many classes.
 
     Levels are ordered along the first principal component of their class shares (Coppersmith, Hong and Hosking
     1999) and, for few classes, along each class. Each order's best prefix is improved by moving single levels.
     """
     best = -np.inf
-    for attempt in range(1 + (judge.n_sums if judge.n_sums <= FEW_CLASSES and n_buckets <= MANY_LEVELS else 0)):
+    for attempt in range(1 + (scoring.n_sums if scoring.n_sums <= FEW_CLASSES and n_buckets <= MANY_LEVELS else 0)):
         if attempt == 0:
-            _principal_axis(buckets, n_buckets, judge.n_sums, total)
+            _principal_axis(buckets, n_buckets, scoring.n_sums, total)
         else:
-            _point_at(buckets.axis[0], judge.n_sums, attempt - 1)
-        value = _best_along(judge, buckets, n_buckets, total, -np.inf)
+            _point_at(buckets.axis[0], scoring.n_sums, attempt - 1)
+        value = _best_along(scoring, buckets, n_buckets, total, -np.inf)
         if value > -np.inf:
-            value = _move_levels(judge, buckets, n_buckets, total, value)
+            value = _move_levels(scoring, buckets, n_buckets, total, value)
         if value > floor:
-            best, floor = value, value + judge.tolerance
+            best, floor = value, value + scoring.tolerance
             for bucket in range(n_buckets):
                 buckets.kept[bucket] = buckets.side[bucket]
     for bucket in range(n_buckets):
@@ -177,22 +172,22 @@ def _best_by_projection(judge: Judge, buckets: Buckets, n_buckets: int, total: n
 
 
 @inlined
-def _move_levels(judge: Judge, buckets: Buckets, n_buckets: int, total: np.ndarray, value: float) -> float:
+def _move_levels(scoring: Scoring, buckets: Buckets, n_buckets: int, total: np.ndarray, value: float) -> float:
     """Send each level to the other side in turn, and leave it there if the score rises."""
     left, side = buckets.left, buckets.side
-    clear(left, judge.n_sums)
+    clear(left, scoring.n_sums)
     for bucket in range(n_buckets):
-        add(left, buckets.stats[bucket], judge.n_sums, 1.0 - side[bucket])
+        add(left, buckets.stats[bucket], scoring.n_sums, 1.0 - side[bucket])
     for _ in range(SWEEPS):
         before = value
         for bucket in range(n_buckets):
             sign = 2.0 * side[bucket] - 1.0
-            add(left, buckets.stats[bucket], judge.n_sums, sign)
-            moved = score_of(judge, left, total)
-            if moved > value + judge.tolerance:
+            add(left, buckets.stats[bucket], scoring.n_sums, sign)
+            moved = score_of(scoring, left, total)
+            if moved > value + scoring.tolerance:
                 value, side[bucket] = moved, 1 - side[bucket]
             else:
-                add(left, buckets.stats[bucket], judge.n_sums, -sign)
+                add(left, buckets.stats[bucket], scoring.n_sums, -sign)
         if value == before:
             break
     return value

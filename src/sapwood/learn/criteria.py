@@ -26,9 +26,11 @@ ROWS, WEIGHT, SUMS = range(3)  # places in a stats vector
 
 # The right side is the total less the left. Below this share of the total, that difference is rounding.
 NEGLIGIBLE = 1e-14
+TIED = 1e-11  # gains within this share of the node's impurity are equal
+ROUNDING = 1e-15  # and so are those within a few last digits of the sums that they were computed from
 
 
-class Judge(NamedTuple):
+class Scoring(NamedTuple):
     """How the candidates at one node are scored, and which are allowed."""
 
     criterion: int
@@ -38,6 +40,7 @@ class Judge(NamedTuple):
     direction: int = 0  # 1 if the second side's mean may not be the lower, -1 if it may not be the higher
     lower: float = -np.inf  # with a direction, bounds on both sides' means (for classes, the last class's share)
     upper: float = np.inf
+    min_weight: float = -np.inf  # on each side
 
 
 @inlined
@@ -83,40 +86,83 @@ def score(criterion: int, left_terms: float, right_terms: float, left_weight: fl
 
 
 @kernel
-def purity_of(judge: Judge, stats: np.ndarray) -> float:
-    """The purity of any one group of rows. Summed over branches, it scores a multiway split."""
+def purity_of(scoring: Scoring, stats: np.ndarray) -> float:
+    """The purity of any one group of rows."""
     if stats[WEIGHT] <= 0:
         return 0.0
     terms = 0.0
-    for k in range(SUMS, SUMS + judge.n_sums):
-        terms += term(judge.criterion, stats[k])
-    return purity(judge.criterion, terms, stats[WEIGHT])
+    for k in range(SUMS, SUMS + scoring.n_sums):
+        terms += term(scoring.criterion, stats[k])
+    return purity(scoring.criterion, terms, stats[WEIGHT])
+
+
+@kernel
+def purity_of_branches(scoring: Scoring, buckets: np.ndarray) -> float:
+    """The score of a split with a branch for each of the (buckets, stats)."""
+    score = 0.0
+    for bucket in range(len(buckets)):
+        score += purity_of(scoring, buckets[bucket])
+    return score
+
+
+@kernel
+def class_impurity_of(scoring: Scoring, total: np.ndarray, purity: float) -> float:
+    """A node's total impurity: how far its purity falls short of that of the same weight in one class."""
+    return pure(scoring.criterion, total[WEIGHT]) - purity
+
+
+@kernel
+def tie_tolerance(scoring: Scoring, total: np.ndarray, purity: float, impurity: float, weighted: bool) -> float:
+    """The `Scoring.tolerance` of a node. It scales with the target and the weights, so they change no tie."""
+    size = abs(purity)
+    if scoring.criterion != SQUARED_ERROR:  # whose sum is centred
+        size += total[SUMS] if scoring.criterion == POISSON else total[WEIGHT]
+    exact_sums = scoring.criterion == GINI and not weighted
+    return TIED * impurity + ROUNDING * size * (2.0 if exact_sums else 16.0 + np.sqrt(total[ROWS]))
 
 
 @inlined
-def score_of(judge: Judge, left: np.ndarray, total: np.ndarray) -> float:
+def breaks_constraint(scoring: Scoring, left_sum: float, left_weight: float, total: np.ndarray) -> bool:
+    """Do the means of a split's sides go against a monotonic constraint? ``left_sum`` is the last of its sums."""
+    first = left_sum / left_weight
+    second = (total[SUMS + scoring.n_sums - 1] - left_sum) / (total[WEIGHT] - left_weight)
+    outside = min(first, second) < scoring.lower or max(first, second) > scoring.upper
+    return outside or (second - first) * scoring.direction < 0
+
+
+@inlined
+def score_of(scoring: Scoring, left: np.ndarray, total: np.ndarray) -> float:
     """The score of parting ``left`` from the rest of ``total``, or -inf if that is not allowed."""
-    if min(left[ROWS], total[ROWS] - left[ROWS]) < judge.min_rows or left[WEIGHT] <= 0:
+    if min(left[ROWS], total[ROWS] - left[ROWS]) < scoring.min_rows or left[WEIGHT] <= 0:
         return -np.inf
-    if judge.direction:
-        last = SUMS + judge.n_sums - 1
-        first_mean = left[last] / left[WEIGHT]
-        second_mean = (total[last] - left[last]) / (total[WEIGHT] - left[WEIGHT])
-        if (second_mean - first_mean) * judge.direction < 0:
-            return -np.inf
-        if min(first_mean, second_mean) < judge.lower or max(first_mean, second_mean) > judge.upper:
-            return -np.inf
+    if min(left[WEIGHT], total[WEIGHT] - left[WEIGHT]) < scoring.min_weight:
+        return -np.inf
+    if scoring.direction and breaks_constraint(scoring, left[SUMS + scoring.n_sums - 1], left[WEIGHT], total):
+        return -np.inf
     left_terms = right_terms = 0.0
-    for k in range(SUMS, SUMS + judge.n_sums):
-        left_terms += term(judge.criterion, left[k])
-        right_terms += term(judge.criterion, total[k] - left[k])
-    return score(judge.criterion, left_terms, right_terms, left[WEIGHT], total[WEIGHT])
+    for k in range(SUMS, SUMS + scoring.n_sums):
+        left_terms += term(scoring.criterion, left[k])
+        right_terms += term(scoring.criterion, total[k] - left[k])
+    return score(scoring.criterion, left_terms, right_terms, left[WEIGHT], total[WEIGHT])
 
 
 @inlined
 def clear(stats: np.ndarray, n_sums: int) -> None:
     for k in range(SUMS + n_sums):
         stats[k] = 0.0
+
+
+@inlined
+def copy(stats: np.ndarray, other: np.ndarray, n_sums: int) -> None:
+    for k in range(SUMS + n_sums):
+        stats[k] = other[k]
+
+
+@inlined
+def subtract(rest: np.ndarray, total: np.ndarray, part: np.ndarray, n_sums: int, of_classes: bool) -> None:
+    """Set ``rest`` to ``total`` less ``part``. Rounding makes no weight negative."""
+    for k in range(SUMS + n_sums):
+        rest[k] = max(total[k] - part[k], 0.0 if of_classes or k < SUMS else -np.inf)
 
 
 @inlined

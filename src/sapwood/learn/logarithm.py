@@ -3,14 +3,14 @@ the C library, and that makes weighted entropy four times as fast."""
 
 import numpy as np
 
-from sapwood._jit import inlined
+from sapwood._jit import memoized
 
 LN_2 = float(np.log(2))
 ROOT_HALF = int(np.sqrt(0.5).view(np.int64))
 MANTISSA_BITS = 52
 
 
-@inlined
+@memoized
 def log2(x: float) -> float:
     """For a positive, normal ``x``, to within three units in the last place.
 

@@ -12,12 +12,12 @@ from sapwood._jit import inlined, int64, subroutine, uint64
 from sapwood.learn.criteria import (
     ENTROPY,
     GINI,
-    POISSON,
     ROWS,
     SQUARED_ERROR,
     SUMS,
     WEIGHT,
-    Judge,
+    Scoring,
+    breaks_constraint,
     score,
     term,
     x_log_x,
@@ -43,6 +43,7 @@ class Instances(NamedTuple):
     label: np.ndarray  # uint16: which sum each adds to; empty for regression
     amount: np.ndarray  # weight times (target less centre); empty for classes
     weight: np.ndarray  # empty if every weight is 1
+    copies: np.ndarray  # how many rows each counts as; empty if 1
 
 
 def scan_buffer() -> np.ndarray:
@@ -58,23 +59,23 @@ def weight_at(weight: np.ndarray, position: np.uint64) -> float:
 @subroutine
 def add_entries(stats: np.ndarray, n_sums: int, entries: np.ndarray, instances: Instances) -> None:
     """Add these entries' rows to ``stats``."""
-    weight = last_sum = 0.0
+    n_rows = weight = last_sum = 0.0
     for i in range(len(entries)):
         position = position_of(entries[i])
         w = weight_at(instances.weight, position)
-        weight += w
+        n_rows, weight = n_rows + weight_at(instances.copies, position), weight + w
         if len(instances.amount):
             last_sum += instances.amount[position]
         else:
             stats[uint64(SUMS) + instances.label[position]] += w
-    stats[ROWS] += len(entries)
+    stats[ROWS] += n_rows
     stats[WEIGHT] += weight
     stats[SUMS + n_sums - 1] += last_sum
 
 
 @inlined
 def best_cut(
-    judge: Judge,
+    scoring: Scoring,
     entries: np.ndarray,
     first: int,
     stop: int,
@@ -87,7 +88,7 @@ def best_cut(
     """The score and place of the first best cut that beats ``floor``; the place is -1 if none does.
 
     Cut ``c`` parts ``entries[:c + 1]``, with the rows that ``left`` starts with, from the rest of ``total``.
-    Only ``first <= c < stop < len(entries)`` is tried, and the judge's other limits are not looked at.
+    Only ``first <= c < stop < len(entries)`` is tried, and the limits on rows and weight are not looked at.
     ``left`` is overwritten.
     """
     best, place = floor, -1
@@ -96,28 +97,32 @@ def best_cut(
         block = entries[start : start + size]
         _run_weight(block, instances.weight, left, buffer)
         # Naming the criterion in each call lets the compiler make loops without branches for it.
-        if judge.n_sums <= 2:
-            _run_one_sum(judge.n_sums, block, instances, left, buffer)
-            if judge.criterion == GINI:
+        if scoring.n_sums <= 2:
+            _run_one_sum(scoring.n_sums, block, instances, left, buffer)
+            if scoring.criterion == GINI:
                 hopeful = _score_one_sum(int64(GINI), size, total, buffer, floor)
-            elif judge.criterion == SQUARED_ERROR:
+            elif scoring.criterion == SQUARED_ERROR:
                 hopeful = _score_one_sum(int64(SQUARED_ERROR), size, total, buffer, floor)
-            elif judge.criterion == ENTROPY:
+            elif scoring.criterion == ENTROPY:
                 hopeful = size < WORTH_SCREENING or _score_one_sum(
                     int64(GINI), size, total, buffer, _gini_floor(total, floor)
                 )
                 hopeful = hopeful and _score_one_sum(int64(ENTROPY), size, total, buffer, floor)
             else:
-                hopeful = _score_one_sum(int64(POISSON), size, total, buffer, floor)
-        elif judge.criterion == GINI:
-            hopeful = _score_classes(int64(GINI), judge, block, instances, left, total, buffer, floor)
+                hopeful = _score_one_sum(scoring.criterion, size, total, buffer, floor)
+        elif scoring.criterion == GINI:
+            hopeful = _score_classes(int64(GINI), scoring, block, instances, left, total, buffer, floor)
         else:
-            hopeful = _score_classes(int64(ENTROPY), judge, block, instances, left, total, buffer, floor)
+            hopeful = _score_classes(scoring.criterion, scoring, block, instances, left, total, buffer, floor)
         if hopeful:
             scores, following = buffer[SCORE:], entries[start + 1 :]
             for i in range(uint64(max(first - start, 0)), uint64(size)):
                 if (scores[i] > floor) & (rank_of(block[i]) != rank_of(following[i])):
-                    best, place, floor = scores[i], start + int64(i), scores[i] + judge.tolerance
+                    if scoring.direction and breaks_constraint(
+                        scoring, buffer[LEFT:][i], buffer[LEFT_WEIGHT:][i], total
+                    ):
+                        continue
+                    best, place, floor = scores[i], start + int64(i), scores[i] + scoring.tolerance
     return best, place
 
 
@@ -167,7 +172,7 @@ def _score_one_sum(criterion: int, size: int, total: np.ndarray, buffer: np.ndar
 @inlined
 def _score_classes(
     criterion: int,
-    judge: Judge,
+    scoring: Scoring,
     block: np.ndarray,
     instances: Instances,
     left: np.ndarray,
@@ -179,7 +184,7 @@ def _score_classes(
     for each block, so no error builds."""
     sums, totals, size = left[SUMS:], total[SUMS:], len(block)
     on_left = on_right = 0.0
-    for k in range(judge.n_sums):
+    for k in range(scoring.n_sums):
         on_left += term(criterion, sums[k])
         on_right += term(criterion, totals[k] - sums[k])
     at_once = criterion == GINI  # logarithms are better taken in a pass of their own

@@ -1,7 +1,7 @@
 """Sorting every column once.
 
 A column becomes an array of *entries*, ``rank << 32 | position``, in ascending order. Equal values have equal
-ranks, and gaps come last. The position is at first the row's number; a grower may renumber.
+ranks, and missing values come last. The position is at first the row's number; a grower may renumber.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from sapwood.tree.routing import Cells, cell
 
 HALF = uint64(32)
 POSITION = uint64(2**32 - 1)
-GAP = uint64(2**32 - 1)  # the rank of a missing value
+MISSING = uint64(2**32 - 1)  # the rank of a missing value
 SIGN = uint64(2**63)
 LAST = uint64(2**64 - 1)
 
@@ -39,30 +39,26 @@ def order_key(x: float) -> np.uint64:
 
 
 def sort_columns(X: np.ndarray, threads: int = 1, features: np.ndarray | None = None) -> np.ndarray:
-    """The (features, rows) entries of an encoded table. Given ``features``, the others are left unset.
+    """The (features, rows) entries of an encoded table, or of the given ``features`` of it.
 
     NumPy sorts integers far faster than it can argsort. So each key gives up its low bits to the row's number,
     and the few runs that only those bits would have told apart are put right afterwards.
     """
     n_rows, n_features = X.shape
     cells, row_bits = Cells.of(X), max(n_rows - 1, 1).bit_length()
-    entries = np.empty((n_features, n_rows), np.uint64)
     features = np.arange(n_features) if features is None else features
+    entries = np.empty((len(features), n_rows), np.uint64)
     tasks = n_rows * len(features) // CELLS_PER_TASK
     row_spans = spans(n_rows, min(tasks, max(threads, tasks // 100)))
-    lost = np.zeros((len(row_spans), n_features), np.uint64)
+    lost = np.zeros((len(row_spans), len(features)), np.uint64)
     parallel_map(
         lambda i: _write_keys(cells, features, *row_spans[i], row_bits, entries, lost[i]), range(len(lost)), threads
     )
 
     def sort(span: tuple[int, int]) -> None:
-        own = features[slice(*span)]
-        if len(features) == n_features:
-            entries[slice(*span)].sort()
-        else:
-            for feature in own:
-                entries[feature].sort()
-        _keys_to_ranks(cells, own, row_bits, entries, lost)
+        own = slice(*span)
+        entries[own].sort()
+        _keys_to_ranks(cells, features[own], row_bits, entries[own], lost[:, own].any(axis=0))
 
     parallel_map(sort, spans(len(features), tasks), threads)
     return entries
@@ -74,26 +70,24 @@ def _write_keys(
 ) -> None:
     low = (uint64(1) << uint64(row_bits)) - uint64(1)
     for first in range(start, stop, TILE):
-        for feature in features:
-            column, dropped = entries[feature], uint64(0)
+        for j in range(len(features)):
+            feature, column, dropped = features[j], entries[j], uint64(0)
             for row in range(uint64(first), uint64(min(first + TILE, stop))):
                 key = order_key(cell(cells, int64(row), feature))
                 dropped |= key & low
                 column[row] = key & ~low | row
-            lost[feature] |= dropped
+            lost[j] |= dropped
 
 
 @kernel
 def _keys_to_ranks(cells: Cells, features: np.ndarray, row_bits: int, entries: np.ndarray, lost: np.ndarray) -> None:
     low = (uint64(1) << uint64(row_bits)) - uint64(1)
-    for feature in features:
-        column, exact = entries[feature], True
-        for part in range(len(lost)):
-            exact &= lost[part, feature] == 0
+    for j in range(len(features)):
+        feature, column, exact = features[j], entries[j], not lost[j]
         known = len(column)
         while known and column[known - 1] >= LAST << HALF:
             known -= 1
-            column[known] = GAP << HALF | column[known] & low
+            column[known] = MISSING << HALF | column[known] & low
         rank, previous, i = uint64(0), LAST, 0
         while i < known:
             key = column[uint64(i)] & ~low
@@ -129,44 +123,42 @@ def _rank_run(cells: Cells, feature: int, run: np.ndarray, low: np.uint64, rank:
 @subroutine
 def sort_keys(keys: np.ndarray) -> None:
     """Shell's sort, for kernels: it needs no buffer and compiles in a moment."""
-    gap = 1
-    while gap * 6 < len(keys):
-        gap = gap * 9 // 4 + 2
-    while gap:
-        for i in range(gap, len(keys)):
+    step = 1
+    while step * 6 < len(keys):
+        step = step * 9 // 4 + 2
+    while step:
+        for i in range(step, len(keys)):
             key, place = keys[i], i
-            while place >= gap and keys[uint64(place - gap)] > key:
-                keys[uint64(place)] = keys[uint64(place - gap)]
-                place -= gap
+            while place >= step and keys[uint64(place - step)] > key:
+                keys[uint64(place)] = keys[uint64(place - step)]
+                place -= step
             keys[uint64(place)] = key
-        gap = (gap * 4 - 5) // 9 if gap > 1 else 0
+        step = (step * 4 - 5) // 9 if step > 1 else 0
 
 
 @inlined
 def end_of_known(column: np.ndarray, start: int, stop: int) -> int:
-    """Where the gaps begin in ``column[start:stop]``."""
-    while stop > start and rank_of(column[stop - 1]) == GAP:
+    """Where the missing values begin in ``column[start:stop]``."""
+    while stop > start and rank_of(column[stop - 1]) == MISSING:
         stop -= 1
     return stop
 
 
-def select_rows(
-    entries: np.ndarray, rows: np.ndarray, threads: int = 1, features: np.ndarray | None = None
-) -> np.ndarray:
+def select_rows(entries: np.ndarray, rows: np.ndarray, threads: int = 1) -> np.ndarray:
     """The entries of some distinct rows, with each row's place in ``rows`` as its position. Nothing is sorted."""
-    place = np.full(entries.shape[1], POSITION, np.uint32)
-    place[rows] = np.arange(len(rows), dtype=np.uint32)
     selected = np.empty((len(entries), len(rows)), np.uint64)
-    features = np.arange(len(entries)) if features is None else features
-    tasks = spans(len(features), len(features) * len(place) // CELLS_PER_TASK)
-    parallel_map(lambda span: _filter(entries, features[slice(*span)], place, selected), tasks, threads)
+    if len(entries):
+        place = np.full(entries.shape[1], POSITION, np.uint32)
+        place[rows] = np.arange(len(rows), dtype=np.uint32)
+        tasks = [slice(*span) for span in spans(len(entries), entries.size // CELLS_PER_TASK)]
+        parallel_map(lambda own: _filter(entries[own], place, selected[own]), tasks, threads)
     return selected
 
 
 @kernel
-def _filter(entries: np.ndarray, features: np.ndarray, place: np.ndarray, selected: np.ndarray) -> None:
-    for feature in features:
-        column, kept = entries[feature], selected[feature]
+def _filter(entries: np.ndarray, place: np.ndarray, selected: np.ndarray) -> None:
+    for j in range(len(entries)):
+        column, kept = entries[j], selected[j]
         i = n_kept = uint64(0)
         while n_kept < len(kept):
             position = uint64(place[position_of(column[i])])

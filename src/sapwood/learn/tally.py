@@ -1,14 +1,15 @@
 """From the shape of a tree and the rows in its nodes to a finished `Tree`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._jit import int64, kernel, uint64
+from sapwood._jit import inlined, kernel, uint64
 from sapwood.data.examples import Examples
 from sapwood.learn.criteria import CRITERIA, pure, purity, term
 from sapwood.learn.scan import UNWEIGHTED, weight_at
 from sapwood.tree.tables import Splits
+from sapwood.tree.ties import TIE
 from sapwood.tree.tree import Tree, split_weights
 
 
@@ -37,12 +38,14 @@ def tally(
     weight: np.ndarray | None,
     n_classes: int,
     criterion: str,
+    copies: np.ndarray | None = None,
 ) -> Tally:
     """Count rows, each of which ends at the node ``reached``, into that node and all above it."""
-    n_nodes = len(n_children)
-    errors = np.zeros(0 if n_classes else n_nodes)
-    counted = Tally(np.zeros(n_nodes), np.zeros(n_nodes), np.zeros((n_nodes, n_classes or 1)), errors)
-    weight = UNWEIGHTED if weight is None else weight
+    n_nodes, n_children = len(n_children), np.array(n_children, np.int32)  # each type of array would be compiled for
+    reached, y = np.require(reached, np.int64, "CW"), np.require(y, np.int32 if n_classes else np.float64, "CW")
+    weight = UNWEIGHTED if weight is None else np.require(weight, np.float64, "CW")
+    rows = np.bincount(reached, copies, n_nodes).astype(np.float64, copy=False)
+    counted = Tally(rows, np.zeros(n_nodes), np.zeros((n_nodes, n_classes or 1)), np.zeros(0 if n_classes else n_nodes))
     if n_classes:
         _count_classes(n_children, reached, y, weight, counted)
     else:
@@ -55,7 +58,6 @@ def _count_classes(
     n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray, nodes: Tally
 ) -> None:
     for row in range(len(y)):
-        nodes.rows[reached[row]] += 1
         nodes.sums[reached[row], y[row]] += weight_at(weight, uint64(row))
     child = len(n_children)
     for node in range(len(n_children) - 1, -1, -1):
@@ -72,31 +74,54 @@ def _count_classes(
 def _count_numbers(
     n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray, poisson: bool, nodes: Tally
 ) -> None:
-    """Rows join their nodes, and then children their parents, as groups with a weight and a mean (Chan's
-    update). Equal targets give exactly their own value and no error."""
-    child, node, waiting = len(n_children), len(n_children), 0
-    for item in range(len(y) + len(n_children) - 1):
-        if item < len(y):
-            into, rows, w, mean, error = (int64(reached[item]), 1.0, weight_at(weight, uint64(item)), y[item], 0.0)
-        else:
-            while waiting == 0:
-                node -= 1
-                waiting = n_children[node]
-            child, waiting = child - 1, waiting - 1
-            into, rows, w = node, nodes.rows[child], nodes.weight[child]
-            mean, error = nodes.sums[child, 0], nodes.error[child]
-        if w == 0:
-            continue
-        had, before = nodes.weight[into], nodes.sums[into, 0]
-        after = before + (mean - before) * (w / (had + w))
-        if not poisson:
-            error += np.square(mean - before) * (had * (w / (had + w)))
-        elif after > 0:
-            error += had * before * np.log(before / after) if before > 0 else 0.0
-            error += w * mean * np.log(mean / after) if mean > 0 else 0.0
-        nodes.rows[into] += rows
-        nodes.weight[into], nodes.sums[into, 0] = had + w, after
-        nodes.error[into] += max(error, 0.0)
+    for row in range(len(y)):
+        _join(nodes, reached[row], weight_at(weight, uint64(row)), y[row], np.float64(0), poisson)
+    child = len(n_children)
+    for node in range(len(n_children) - 1, -1, -1):
+        for _ in range(n_children[node]):
+            child -= 1
+            nodes.rows[node] += nodes.rows[child]
+            _join(nodes, node, nodes.weight[child], nodes.sums[child, 0], nodes.error[child], poisson)
+
+
+@inlined
+def _join(nodes: Tally, node: int, weight: float, mean: float, error: float, poisson: bool) -> None:
+    """Add a group of rows to a node, by Chan's update. Equal targets give exactly their own value and no error."""
+    if weight == 0:
+        return
+    had, before = nodes.weight[node], nodes.sums[node, 0]
+    after = before + (mean - before) * (weight / (had + weight))
+    if not poisson:
+        error += np.square(mean - before) * (had * (weight / (had + weight)))
+    elif after > 0:
+        error += had * before * np.log(before / after) if before > 0 else 0.0
+        error += weight * mean * np.log(mean / after) if mean > 0 else 0.0
+    nodes.weight[node], nodes.sums[node, 0] = had + weight, after
+    nodes.error[node] += max(error, 0.0)
+
+
+def tally_rows(shape: Shape, reached: np.ndarray, examples: Examples, rows: np.ndarray | None, criterion: str) -> Tally:
+    """`tally`, for some ``rows`` of the examples (None for all)."""
+    y, weight, copies = (
+        own if own is None or rows is None else own[rows] for own in (examples.y, examples.weight, examples.copies)
+    )
+    return tally(shape.n_children, reached, y, weight, examples.n_classes, criterion, copies)
+
+
+def is_heavier(second: Any, first: Any) -> Any:
+    """Of two branches of equal weight, the first counts as the heavier."""
+    return second > first * (1 + TIE)
+
+
+def with_heavier_branch(shape: Shape, counted: Tally, class_weight: np.ndarray | None) -> Shape:
+    """In a tree of two-way splits, send missing values to the heavier child wherever training saw none.
+
+    Class weights count, and costs do not.
+    """
+    weight = counted.weight if class_weight is None else counted.sums @ class_weight
+    missing, inner = shape.missing.astype(np.int32), np.flatnonzero(shape.n_children)
+    missing[inner] = np.where(shape.missing_seen[inner], missing[inner], is_heavier(weight[2::2], weight[1::2]))
+    return shape._replace(missing=missing)
 
 
 def assemble(examples: Examples, shape: Shape, counted: Tally, criterion: str) -> Tree:

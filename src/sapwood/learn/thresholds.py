@@ -1,5 +1,7 @@
 """The threshold between two neighbouring values."""
 
+from fractions import Fraction
+
 import numpy as np
 
 from sapwood._jit import int64, kernel
@@ -29,3 +31,20 @@ def midpoint(below: float, above: float) -> float:
             if abs(tidy - middle) < (above - below) * 1e-3:
                 return tidy
     return middle
+
+
+def multiple(count: np.ndarray, step: float) -> np.ndarray:
+    """``count * step`` without float noise, for a step as a person writes it.
+
+    >>> multiple(np.array([3.0, 7.0]), 0.1).tolist()
+    [0.3, 0.7]
+    """
+    exact = Fraction(str(float(step)))
+    return count * float(exact.numerator) / float(exact.denominator) + 0.0
+
+
+def count_steps(x: np.ndarray, step: float) -> np.ndarray:
+    """For each value, the least count whose `multiple` of the step is not below it."""
+    count = np.ceil(x / step)
+    count -= multiple(count - 1, step) >= x
+    return count + (multiple(count, step) < x)

@@ -7,46 +7,46 @@ stats, so over any polytope that holds all those parts it is greatest at a corne
 import numpy as np
 
 from sapwood._jit import inlined, subroutine
-from sapwood.learn.criteria import NEGLIGIBLE, POISSON, SUMS, WEIGHT, Judge, purity, term
+from sapwood.learn.criteria import NEGLIGIBLE, POISSON, SUMS, WEIGHT, Scoring, purity, term
 
 CANCELLATION = 1e-12  # of a sum of squares: the most that rounding takes from the squared error found from it
 
 
 @inlined
-def _purity(judge: Judge, terms: float, weight: float, whole: float) -> float:
-    return purity(judge.criterion, terms, weight) if weight > NEGLIGIBLE * whole else 0.0
+def _purity(scoring: Scoring, terms: float, weight: float, whole: float) -> float:
+    return purity(scoring.criterion, terms, weight) if weight > NEGLIGIBLE * whole else 0.0
 
 
 @subroutine
-def class_ceiling(judge: Judge, left: np.ndarray, bucket: np.ndarray, total: np.ndarray) -> float:
+def class_ceiling(scoring: Scoring, left: np.ndarray, bucket: np.ndarray, total: np.ndarray) -> float:
     """The box of class weights has 2^classes corners. But any part of the bucket is an average, by its class
     shares, of parts of equally heavy buckets of one class each, and those are best left in one piece."""
-    criterion, weight, whole = judge.criterion, bucket[WEIGHT], total[WEIGHT]
+    criterion, weight, whole = scoring.criterion, bucket[WEIGHT], total[WEIGHT]
     left_weight, right_weight = left[WEIGHT], max(whole - left[WEIGHT] - weight, 0.0)
     left_terms = right_terms = 0.0
-    for k in range(SUMS, SUMS + judge.n_sums):
+    for k in range(SUMS, SUMS + scoring.n_sums):
         left_terms += term(criterion, left[k])
         right_terms += term(criterion, total[k] - left[k] - bucket[k])
-    left_alone = _purity(judge, left_terms, left_weight, whole)
-    right_alone = _purity(judge, right_terms, right_weight, whole)
+    left_alone = _purity(scoring, left_terms, left_weight, whole)
+    right_alone = _purity(scoring, right_terms, right_weight, whole)
     ceiling = 0.0 if weight > 0 else left_alone + right_alone
-    for k in range(SUMS, SUMS + judge.n_sums):
+    for k in range(SUMS, SUMS + scoring.n_sums):
         if bucket[k] > 0:
             right = total[k] - left[k] - bucket[k]
             more_left = left_terms - term(criterion, left[k]) + term(criterion, left[k] + weight)
             more_right = right_terms - term(criterion, right) + term(criterion, right + weight)
-            to_left = _purity(judge, more_left, left_weight + weight, whole) + right_alone
-            to_right = left_alone + _purity(judge, more_right, right_weight + weight, whole)
+            to_left = _purity(scoring, more_left, left_weight + weight, whole) + right_alone
+            to_right = left_alone + _purity(scoring, more_right, right_weight + weight, whole)
             ceiling += bucket[k] / weight * max(to_left, to_right)
     return ceiling
 
 
 @subroutine
-def number_ceiling(judge: Judge, left: np.ndarray, bucket: np.ndarray, squares: float, total: np.ndarray) -> float:
+def number_ceiling(scoring: Scoring, left: np.ndarray, bucket: np.ndarray, squares: float, total: np.ndarray) -> float:
     """By Cauchy and Schwarz, a part's sum is within ``reach`` of its weight times the bucket's mean. That
     makes a parallelogram. Where a corner of it is no possible side, nothing is ruled out."""
-    criterion, whole = judge.criterion, total[WEIGHT]
-    error = max(squares - bucket[SUMS] ** 2 / bucket[WEIGHT], 0.0) + CANCELLATION * squares
+    criterion, whole = scoring.criterion, total[WEIGHT]
+    error = max(squares - np.square(bucket[SUMS]) / bucket[WEIGHT], 0.0) + CANCELLATION * squares
     reach, ceiling = np.sqrt(bucket[WEIGHT]) * np.sqrt(error) / 2, -np.inf
     for corner in range(4):
         taken, sign = corner >> 1, 1 - 2 * (corner & 1)

@@ -18,7 +18,7 @@ from sapwood._jit import inlined, kernel
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT
 from sapwood.learn.distributed.blocks import Block
 from sapwood.learn.distributed.grid import buckets_for
-from sapwood.learn.distributed.rules import Rules
+from sapwood.learn.distributed.rules import Rules, copies_of
 from sapwood.learn.distributed.top import Located, Node
 from sapwood.learn.scan import weight_at
 
@@ -90,9 +90,14 @@ def unpacked(place: Any) -> tuple[np.uint64, ...]:
 def count(block: Block, codes: np.ndarray, located: Located, plan: Pass, rules: Rules) -> Histogram:
     width, dtype = bucket_type(rules)
     buckets, y = np.zeros((plan.n_buckets, width), dtype), block.y.take(located.rows)
-    weight, summary = rules.scaled_weights(block, located.rows), np.empty((3, 0))
+    weight, copies, summary = (
+        rules.scaled_weights(block, located.rows),
+        copies_of(block, located.rows),
+        np.empty((3, 0)),
+    )
     if rules.header.n_classes:
-        _count_classes(codes, located, plan.places, y.astype(np.uint16), weight, buckets)
+        weight = weight[:0] if rules.weight_scale is None else weight
+        _count_classes(codes, located, plan.places, y.astype(np.uint16), weight, copies, buckets)
         return Histogram(buckets, *summary)
     summary = np.array([[np.inf], [-np.inf], [0.0]]).repeat(len(plan.centres), axis=1)
     filled = np.diff(located.starts) > 0
@@ -101,13 +106,19 @@ def count(block: Block, codes: np.ndarray, located: Located, plan: Pass, rules: 
     y -= located.spread(plan.centres)
     purest = y * (np.log(y, out=np.zeros_like(y), where=y > 0) if rules.criterion == "poisson" else y)
     summary[2, filled] = np.add.reduceat(purest * weight if len(weight) else purest, first)
-    _count_numbers(codes, located, plan.places, y, weight, buckets)
+    _count_numbers(codes, located, plan.places, y, weight, copies, buckets)
     return Histogram(buckets, *summary)
 
 
 @kernel
 def _count_classes(
-    codes: np.ndarray, located: Located, places: np.ndarray, labels: np.ndarray, weight: np.ndarray, buckets: np.ndarray
+    codes: np.ndarray,
+    located: Located,
+    places: np.ndarray,
+    labels: np.ndarray,
+    weight: np.ndarray,
+    copies: np.ndarray,
+    buckets: np.ndarray,
 ) -> None:
     rows, starts = located
     for feature in range(len(codes)):
@@ -116,15 +127,21 @@ def _count_classes(
             for i in range(np.uint64(starts[slot]), np.uint64(starts[slot + 1])):
                 bucket = bucket_of(place, column[rows[i]])
                 if len(weight):
-                    buckets[bucket, ROWS] += 1
+                    buckets[bucket, ROWS] += int(weight_at(copies, np.uint64(i)))
                     buckets[bucket, labels[i] + np.uint16(1)] += weight[i]
                 else:
-                    buckets[bucket, labels[i]] += 1
+                    buckets[bucket, labels[i]] += int(copies[i]) if len(copies) else 1
 
 
 @kernel
 def _count_numbers(
-    codes: np.ndarray, located: Located, places: np.ndarray, y: np.ndarray, weight: np.ndarray, buckets: np.ndarray
+    codes: np.ndarray,
+    located: Located,
+    places: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    copies: np.ndarray,
+    buckets: np.ndarray,
 ) -> None:
     rows, starts = located
     for feature in range(len(codes)):
@@ -132,7 +149,7 @@ def _count_numbers(
             column, place = codes[feature], unpacked(places[feature, slot])
             for i in range(np.uint64(starts[slot]), np.uint64(starts[slot + 1])):
                 bucket, w, target = (buckets[bucket_of(place, column[rows[i]])], weight_at(weight, np.uint64(i)), y[i])
-                bucket[ROWS] += 1
+                bucket[ROWS] += weight_at(copies, np.uint64(i))
                 bucket[WEIGHT] += w
                 bucket[SUMS] += w * target
                 bucket[SQUARES] += w * target * target

@@ -10,17 +10,17 @@ import numpy as np
 import pandas as pd
 
 from sapwood._jit import kernel
-from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, Judge, add, clear, score_of
+from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, Scoring, add, clear, score_of
 from sapwood.learn.distributed.blocks import Block
 from sapwood.learn.distributed.cluster import GROUP
 from sapwood.learn.distributed.histograms import Pass, bucket_of, unpacked
-from sapwood.learn.distributed.rules import Lane, Rules
+from sapwood.learn.distributed.rules import Lane, Rules, copies_of
 from sapwood.learn.distributed.search import Cut, Draft, Findings, with_direction
 from sapwood.learn.distributed.top import Located
 from sapwood.learn.sorting import position_of, sort_columns
 from sapwood.tree.tables import starts
 
-CELL_SIZE = 32  # bytes
+CELL_SIZE = 40  # bytes
 
 
 class Wanted(NamedTuple):
@@ -45,7 +45,9 @@ class Wanted(NamedTuple):
 def no_cells(rules: Rules) -> pd.DataFrame:
     """A frame like those of `collect`."""
     numbers, values = np.empty(0, np.int32), np.empty(0)
-    return pd.DataFrame({"opened": numbers, "value": values, "y": rules.header.y, "weight": values, GROUP: numbers})
+    return pd.DataFrame(
+        {"opened": numbers, "value": values, "y": rules.header.y, "weight": values, "copies": values, GROUP: numbers}
+    )
 
 
 def collect(
@@ -61,9 +63,11 @@ def collect(
     rows, buckets, values = (np.concatenate(parts) for parts in zip(*pieces, strict=True))
     numbers = np.empty(plan.n_buckets, np.int32)
     numbers[wanted.buckets] = np.arange(len(wanted.buckets))
-    opened, weight = numbers.take(buckets), rules.scaled_weights(block, rows)
+    opened, weight, copies = numbers.take(buckets), rules.scaled_weights(block, rows), copies_of(block, rows)
     cells = {"opened": opened, "value": values, "y": block.y.take(rows), "weight": weight if len(weight) else 1.0}
-    return pd.DataFrame({**cells, GROUP: wanted.groups.take(opened)}, copy=False)
+    return pd.DataFrame(
+        {**cells, "copies": copies if len(copies) else 1.0, GROUP: wanted.groups.take(opened)}, copy=False
+    )
 
 
 @kernel
@@ -95,6 +99,7 @@ class _Cells(NamedTuple):
     opened: np.ndarray  # the bucket's place in `Draft.opened`
     value: np.ndarray
     weight: np.ndarray
+    copies: np.ndarray
     place: np.ndarray  # in a stats vector, of the sum that it adds to
     amount: np.ndarray
 
@@ -111,7 +116,7 @@ class _Best(NamedTuple):
 def search_cells(cells: pd.DataFrame, drafts: dict[int, Draft], rules: Rules) -> dict[int, Findings]:
     """By slot, what some whole buckets hold."""
     first = starts([len(draft.opened) for draft in drafts.values()])
-    opened, value, y, weight = (cells[name].to_numpy() for name in ("opened", "value", "y", "weight"))
+    opened, value, y, weight, copies = (cells[name].to_numpy() for name in ("opened", "value", "y", "weight", "copies"))
     owner = np.repeat(np.arange(len(drafts), dtype=np.min_scalar_type(len(drafts))), np.diff(first)).take(opened)
     order, bounds = owner.argsort(kind="stable"), starts(np.bincount(owner, minlength=len(drafts)))
     found = {}
@@ -124,7 +129,7 @@ def search_cells(cells: pd.DataFrame, drafts: dict[int, Draft], rules: Rules) ->
             else:
                 place, amount = np.full(len(own), SUMS, np.int32), w * (target - draft.node.centre)
             found[slot] = _search_node(
-                _Cells(opened.take(own) - first[i], value.take(own), w, place, amount), draft, rules
+                _Cells(opened.take(own) - first[i], value.take(own), w, copies.take(own), place, amount), draft, rules
             )
     return found
 
@@ -134,8 +139,8 @@ def _search_node(cells: _Cells, draft: Draft, rules: Rules) -> Findings:
     for number, lane in enumerate(draft.lanes):
         ends, left = np.full((2, n_opened), np.nan), draft.before + lane.seed[draft.features]
         best = _Best(np.full(n_opened, -np.inf), np.empty(n_opened), np.empty(n_opened), np.empty_like(left))
-        _sweep(draft.judge, rules.directions, lane, draft.features, cells, entries, left, ends, best)
-        floor = max(draft.floor, best.score.max() - draft.judge.tolerance)
+        _sweep(draft.scoring, rules.directions, lane, draft.features, cells, entries, left, ends, best)
+        floor = max(draft.floor, best.score.max() - draft.scoring.tolerance)
         cuts += [
             Cut(
                 int(draft.features[i]),
@@ -154,7 +159,7 @@ def _search_node(cells: _Cells, draft: Draft, rules: Rules) -> Findings:
 
 @kernel
 def _sweep(
-    judge: Judge,
+    scoring: Scoring,
     directions: np.ndarray,
     lane: Lane,
     features: np.ndarray,
@@ -175,13 +180,13 @@ def _sweep(
         if np.isnan(below):
             ends[0, bucket] = value
         elif below < value and lane.scanned[feature]:
-            directed = with_direction(judge, directions[feature])
+            directed = with_direction(scoring, directions[feature])
             score = score_of(directed, stats, lane.total[feature]) + lane.bonus[feature]
-            if score > best.score[bucket] + judge.tolerance:
+            if score > best.score[bucket] + scoring.tolerance:
                 best.score[bucket], best.below[bucket], best.above[bucket] = score, below, value
-                clear(best.left[bucket], judge.n_sums)
-                add(best.left[bucket], stats, judge.n_sums, 1.0)
+                clear(best.left[bucket], scoring.n_sums)
+                add(best.left[bucket], stats, scoring.n_sums, 1.0)
         ends[1, bucket] = value
-        stats[ROWS] += 1
+        stats[ROWS] += cells.copies[cell]
         stats[WEIGHT] += cells.weight[cell]
         stats[cells.place[cell]] += cells.amount[cell]

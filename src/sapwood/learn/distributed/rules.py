@@ -7,10 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.data.examples import Examples
-from sapwood.learn.cart.prepare import Settings
-from sapwood.learn.criteria import CRITERIA, ROWS, SUMS, Judge
+from sapwood.learn.criteria import CRITERIA, ROWS, SUMS, Scoring
 from sapwood.learn.distributed.blocks import Block
 from sapwood.learn.distributed.top import Node
+from sapwood.learn.engine.table import Table
+from sapwood.learn.greedy.cart import CartSettings
+from sapwood.learn.greedy.grow import grow_nodes
+from sapwood.learn.greedy.id3 import ID3Settings
 from sapwood.learn.tally import Shape, Tally
 from sapwood.tree.tables import Split
 from sapwood.tree.tree import Tree, split_weights
@@ -41,7 +44,7 @@ class Counted(NamedTuple):
     """A node's histogram, as stats."""
 
     node: Node
-    judge: Judge
+    scoring: Scoring
     stats: np.ndarray  # (buckets, stats)
     edges: np.ndarray  # where each feature's buckets start, and where the last one's end
     gaps: np.ndarray  # (features, stats): each feature's last bucket
@@ -60,8 +63,8 @@ class Rules:
     """A subclass states over histograms the rules that its one-machine learner follows over sorted rows."""
 
     header: Examples
-    settings: Settings
-    n_rows: int
+    settings: CartSettings | ID3Settings
+    n_rows: int  # with their copies
     weights: np.ndarray  # the least and the greatest sample weight
 
     @property
@@ -89,10 +92,14 @@ class Rules:
         monotonic = self.settings.monotonic
         return np.zeros(len(self.header.schema.columns), np.int64) if monotonic is None else monotonic
 
+    @cached_property
+    def charged(self) -> np.ndarray:
+        return self.settings.charged(self.header.schema)
+
     def scaled_weights(self, block: Block, rows: np.ndarray) -> np.ndarray:
-        """The sample weights of these rows; empty if they are ignored."""
+        """The sample weights of these rows; empty if each weighs 1."""
         if block.weight is None or self.weight_scale is None:
-            return np.empty(0)
+            return copies_of(block, rows)
         return block.weight.take(rows) * self.weight_scale
 
     def may_split(self, node: Node) -> bool:
@@ -103,10 +110,10 @@ class Rules:
         """Whether a node with these stats of classes has nothing left to part."""
         return bool(np.count_nonzero(total[SUMS:]) < 2)
 
-    def judge(self, node: Node, tolerance: float) -> Judge:
+    def scoring(self, node: Node, tolerance: float) -> Scoring:
         lower, upper = float(node.lower - node.centre), float(node.upper - node.centre)
         n_sums, min_rows = self.header.n_classes or 1, min(self.settings.min_samples_leaf, self.n_rows)
-        return Judge(CRITERIA[self.criterion], n_sums, int(min_rows), tolerance, 0, lower, upper)
+        return Scoring(CRITERIA[self.criterion], n_sums, int(min_rows), tolerance, 0, lower, upper)
 
     def lanes(self, counted: Counted) -> list[Lane]:
         """The scans for thresholds. Of two equal cuts at one place, that of the earlier lane wins."""
@@ -119,20 +126,32 @@ class Rules:
     def least_gain(self, node: Node, total: np.ndarray) -> float:
         raise NotImplementedError
 
+    def least_weight(self, node: Node, total: np.ndarray) -> float:
+        """`Scoring.min_weight`."""
+        return -np.inf
+
     def hands_over(self, node: Node) -> bool:
         """Whether this node, if it fits one worker, is better finished there."""
         raise NotImplementedError
 
     def finish(self, examples: Examples, node: Node) -> Shape:
         """The subtree below a node, from all its rows."""
-        raise NotImplementedError
+        return grow_nodes(self.settings_below(node), Table(examples), examples, depth=len(node.path), last=True).shape
+
+    def settings_below(self, node: Node) -> CartSettings | ID3Settings:
+        return self.settings
 
     def complete(self, shape: Shape, counted: Tally) -> Tree:
-        raise NotImplementedError
+        return self.settings.tree(self.header, shape, counted)
 
     def depth_below(self, node: Node) -> int | None:
         """The ``max_depth`` of the node's subtree."""
         return None if self.settings.max_depth is None else self.settings.max_depth - len(node.path)
+
+
+def copies_of(block: Block, rows: np.ndarray) -> np.ndarray:
+    """Empty if each row stands for one."""
+    return np.empty(0) if block.copies is None else block.copies.take(rows).astype(np.float64)
 
 
 def _scale_to_one(weights: np.ndarray) -> float:

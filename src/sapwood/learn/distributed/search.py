@@ -14,18 +14,19 @@ from sapwood.learn.criteria import (
     SQUARED_ERROR,
     SUMS,
     WEIGHT,
-    Judge,
+    Scoring,
     add,
+    class_impurity_of,
     clear,
     purity_of,
     score_of,
+    tie_tolerance,
 )
 from sapwood.learn.distributed.ceilings import class_ceiling, number_ceiling
 from sapwood.learn.distributed.grid import Grid, code_of, sole_values
 from sapwood.learn.distributed.histograms import SQUARES, Histogram, Pass, stats_of
 from sapwood.learn.distributed.rules import APART, Counted, Division, Lane, Rules
 from sapwood.learn.distributed.top import Node, Question
-from sapwood.learn.judging import class_impurity_of, tie_tolerance
 from sapwood.learn.thresholds import midpoint
 from sapwood.tree.tables import Split
 from sapwood.tree.tree import STOP
@@ -59,7 +60,7 @@ class Draft:
     """A node whose histogram has been searched. Buckets are numbered from the node's first."""
 
     node: Node  # with the range of codes that its rows really have
-    judge: Judge
+    scoring: Scoring
     total: np.ndarray
     gaps: np.ndarray  # (features, stats)
     lanes: list[Lane]
@@ -80,22 +81,25 @@ def draft(node: Node, slot: int, plan: Pass, histogram: Histogram, grid: Grid, r
     offset = int(places["start"][0])
     buckets = histogram.buckets[offset : places["gaps"][-1] + 1]
     stats, edges = stats_of(buckets, rules), np.append(0, places["gaps"] + 1 - offset)
-    total, judge = stats[: edges[1]].sum(axis=0), rules.judge(node, 0.0)
-    purity = purity_of(judge, total)
+    total, scoring = stats[: edges[1]].sum(axis=0), rules.scoring(node, 0.0)
+    purity = purity_of(scoring, total)
     if rules.header.n_classes:
         if rules.is_pure(total):
             return None
-        impurity, squares = class_impurity_of(judge, total, purity), np.empty(0)
+        impurity, squares = class_impurity_of(scoring, total, purity), np.empty(0)
     else:
         lowest, highest = histogram.lowest[slot], histogram.highest[slot]
         if lowest == highest:
             return None
         impurity, squares = histogram.purest[slot] - purity, buckets[:, SQUARES].copy()
         mean = np.clip(node.centre + total[SUMS] / total[WEIGHT], lowest, highest)
-        if judge.criterion != POISSON and purity > OFF_CENTRE * impurity and mean != node.centre:
+        if scoring.criterion != POISSON and purity > OFF_CENTRE * impurity and mean != node.centre:
             return replace(node, centre=mean)
-    judge = judge._replace(tolerance=tie_tolerance(judge, total, purity, impurity, rules.weighted))
-    counted = Counted(node, judge, stats, edges, stats[edges[1:] - 1], total, impurity)
+    scoring = scoring._replace(
+        tolerance=tie_tolerance(scoring, total, purity, impurity, rules.weighted),
+        min_weight=rules.least_weight(node, total),
+    )
+    counted = Counted(node, scoring, stats, edges, stats[edges[1:] - 1], total, impurity)
     search = _Search(counted, squares, places["shift"].astype(np.int64), rules)
     return search.draft(rules.divisions(counted), grid)
 
@@ -104,23 +108,23 @@ class _Search:
     """The scans of one node's ordered features."""
 
     def __init__(self, counted: Counted, squares: np.ndarray, shifts: np.ndarray, rules: Rules) -> None:
-        self.node, self.judge, self.stats, self.edges, self.gaps, self.total, _ = counted
-        judge, stats, edges, total = self.judge, self.stats, self.edges, self.total
+        self.node, self.scoring, self.stats, self.edges, self.gaps, self.total, _ = counted
+        scoring, stats, edges, total = self.scoring, self.stats, self.edges, self.total
         self.shifts, self.lanes = shifts, rules.lanes(counted)
         self.before, self.ceilings = np.empty_like(stats), np.full(len(stats), -np.inf)
         self.scores = np.full((len(self.lanes), len(stats)), -np.inf)
         buffers = np.empty((2, len(total))), self.before, self.ceilings
         for lane, scores in zip(self.lanes, self.scores, strict=True):
-            _scan(judge, rules.directions, lane, stats, squares, edges, *buffers, scores)
+            _scan(scoring, rules.directions, lane, stats, squares, edges, *buffers, scores)
         occupied = stats[:, ROWS] > 0
         occupied[edges[1:] - 1] = False
         self.occupied = np.flatnonzero(occupied)
 
     def draft(self, divisions: list[Division], grid: Grid) -> Draft:
         best = max([self.scores.max(), *(division.score for division in divisions)])
-        floor = max(best - self.judge.tolerance, np.finfo(float).min)
+        floor = max(best - self.scoring.tolerance, np.finfo(float).min)
         cuts, beside = self._first_cut(floor)
-        hopeful = ~(self.ceilings < floor - self.judge.tolerance) & (self.ceilings != -np.inf)
+        hopeful = ~(self.ceilings < floor - self.scoring.tolerance) & (self.ceilings != -np.inf)
         hopeful[beside] = True
         buckets = np.flatnonzero(hopeful)
         features, first, last = self._codes(buckets)
@@ -130,7 +134,7 @@ class _Search:
         opened = buckets[several]
         return Draft(
             self._narrowed(),
-            self.judge,
+            self.scoring,
             self.total,
             self.gaps,
             self.lanes,
@@ -174,7 +178,7 @@ class _Search:
 
 @kernel
 def _scan(
-    judge: Judge,
+    scoring: Scoring,
     directions: np.ndarray,
     lane: Lane,
     stats: np.ndarray,
@@ -186,11 +190,11 @@ def _scan(
     scores: np.ndarray,
 ) -> None:
     """Score the cut after each bucket, and raise its ceiling to the most that a cut inside it could score."""
-    n_sums, earlier, left = judge.n_sums, scratch[0], scratch[1]
+    n_sums, earlier, left = scoring.n_sums, scratch[0], scratch[1]
     for feature in range(len(directions)):
         if not lane.scanned[feature]:
             continue
-        directed = with_direction(judge, directions[feature])
+        directed = with_direction(scoring, directions[feature])
         total, bonus = lane.total[feature], lane.bonus[feature]
         clear(earlier, n_sums)
         clear(left, n_sums)
@@ -201,11 +205,11 @@ def _scan(
                 continue
             clear(before[bucket], n_sums)
             add(before[bucket], earlier, n_sums, 1.0)
-            if own[ROWS] > 1 and min(left[ROWS] + own[ROWS], total[ROWS] - left[ROWS]) > judge.min_rows:
+            if own[ROWS] > 1 and min(left[ROWS] + own[ROWS], total[ROWS] - left[ROWS]) > scoring.min_rows:
                 if len(squares):
-                    ceiling = number_ceiling(judge, left, own, squares[bucket], total)
+                    ceiling = number_ceiling(scoring, left, own, squares[bucket], total)
                 else:
-                    ceiling = class_ceiling(judge, left, own, total)
+                    ceiling = class_ceiling(scoring, left, own, total)
                 ceilings[bucket] = max(ceilings[bucket], ceiling + bonus)
             add(earlier, own, n_sums, 1.0)
             add(left, own, n_sums, 1.0)
@@ -213,22 +217,31 @@ def _scan(
 
 
 @inlined
-def with_direction(judge: Judge, direction: int) -> Judge:
-    return Judge(judge.criterion, judge.n_sums, judge.min_rows, judge.tolerance, direction, judge.lower, judge.upper)
+def with_direction(scoring: Scoring, direction: int) -> Scoring:
+    return Scoring(
+        scoring.criterion,
+        scoring.n_sums,
+        scoring.min_rows,
+        scoring.tolerance,
+        direction,
+        scoring.lower,
+        scoring.upper,
+        scoring.min_weight,
+    )
 
 
 def decide(drafted: Draft, found: Sequence[Findings], grid: Grid, rules: Rules) -> list[Node]:
     """The node with its question, and then its children; nothing if it stays a leaf."""
-    node, judge, total = drafted.node, drafted.judge, drafted.total
+    node, scoring, total = drafted.node, drafted.scoring, drafted.total
     best = _best_division(drafted, [drafted.known, *found])
-    gain = -np.inf if best is None else best.score - purity_of(judge, total)
-    if best is None or gain + judge.tolerance < rules.least_gain(node, total):
+    gain = -np.inf if best is None else best.score - purity_of(scoring, total)
+    if best is None or gain + scoring.tolerance < rules.least_gain(node, total):
         return []
     feature, seen = best.split.feature, bool(drafted.gaps[best.split.feature, ROWS])
-    question = Question(best.split, best.gap_branch if seen else STOP, seen, len(best.sides), gain, judge.tolerance)
+    question = Question(best.split, best.gap_branch if seen else STOP, seen, len(best.sides), gain, scoring.tolerance)
     children = [_child(node, branch, best, total, grid) for branch in range(len(best.sides))]
     means = node.centre + best.sides[:, -1] / np.maximum(best.sides[:, WEIGHT], NEGLIGIBLE * total[WEIGHT])
-    if judge.criterion == SQUARED_ERROR:
+    if scoring.criterion == SQUARED_ERROR:
         children = [replace(child, centre=mean) for child, mean in zip(children, means, strict=True)]
     if direction := rules.directions[feature]:
         low, high = (0, 1) if direction > 0 else (1, 0)
@@ -240,7 +253,7 @@ def decide(drafted: Draft, found: Sequence[Findings], grid: Grid, rules: Rules) 
 def _best_division(drafted: Draft, findings: Sequence[Findings]) -> Division | None:
     cuts = [cut for found in findings for cut in found.cuts]
     scores = [cut.score for cut in cuts] + [division.score for division in drafted.divisions]
-    floor = max(scores, default=0.0) - drafted.judge.tolerance
+    floor = max(scores, default=0.0) - drafted.scoring.tolerance
     finalists = [division for division in drafted.divisions if division.score >= floor]
     if cuts := [cut for cut in cuts if cut.score >= floor]:
         cut = min(cuts, key=lambda cut: cut[:4])

@@ -22,8 +22,7 @@ def finish_subtrees(
     groups = _deal([node.rows for node in nodes], cluster.subtree_size // table.row_size, cluster.threads)
     frontier, dealt, listed = (shared(Frontier.of(top, nodes, table.header.schema)), shared(groups), shared(nodes))
     frames = at_homes(cluster.homes(table.blocks), _select, table.blocks, frontier, dealt)
-    header, nothing = table.header, np.empty(0, np.int32)
-    empty = _frame(Block(header.X, header.y, header.weight), nothing, nothing)
+    empty = cluster.fetch(task(_no_rows, table.blocks[0]))
     grown = cluster.keep([task(_finish, rows, listed, known) for rows in gather(frames, empty, groups.max() + 1)])
     subtrees: dict[Path, Shape] = {}
     n_nodes = len(top)
@@ -52,15 +51,20 @@ def _select(block: Block, frontier: Frontier, groups: np.ndarray) -> pd.DataFram
     )
 
 
+def _no_rows(block: Block) -> pd.DataFrame:
+    nothing = np.empty(0, np.int32)
+    return _frame(block.take(nothing), nothing, nothing)
+
+
 def _frame(block: Block, slots: np.ndarray, groups: np.ndarray) -> pd.DataFrame:
     frame = pd.DataFrame(block.X, columns=list(map(str, range(block.X.shape[1]))), copy=False)
-    weights = {} if block.weight is None else {"weight": block.weight}
-    return frame.assign(y=block.y, slot=slots, **weights, **{GROUP: groups})
+    per_row = {name: array for name, array in block._asdict().items() if name != "X" and array is not None}
+    return frame.assign(**per_row, slot=slots, **{GROUP: groups})
 
 
 def _finish(frame: pd.DataFrame, nodes: Sequence[Node], rules: Rules) -> dict[Path, Shape]:
     X = np.asfortranarray(frame.iloc[:, : len(rules.header.schema.columns)].to_numpy())
-    block = Block(X, frame["y"].to_numpy(), frame["weight"].to_numpy() if "weight" in frame else None)
+    block = Block(X, *(frame[name].to_numpy() if name in frame else None for name in Block._fields[1:]))
     return {
         nodes[slot].path: rules.finish(replace(rules.header, **block.take(rows)._asdict()), nodes[slot])
         for slot, rows in frame.groupby("slot").indices.items()

@@ -1,6 +1,6 @@
-"""A table as a model tree sees it: numbers only, and no gaps (Wang and Witten 1997).
+"""A table as a model tree sees it: numbers only, and none missing (Wang and Witten 1997).
 
-A gap becomes the column's mean, or its commonest level. A category's levels are ranked by their mean target,
+A missing value becomes the column's mean, or its commonest level. A category's levels are ranked by their mean target,
 so it can be cut like a number. An equation's *terms* are the numeric columns themselves, and for every rank
 but the lowest a *step*: 1 from that rank upwards, and 0 below it.
 """
@@ -11,7 +11,7 @@ import numpy as np
 
 from sapwood._jit import inlined
 from sapwood.data.examples import Examples
-from sapwood.learn.depth_first.weights import as_counts
+from sapwood.learn.weights import as_counts
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import runs, starts
 
@@ -26,7 +26,7 @@ class Design(NamedTuple):
     weight: np.ndarray  # as counts; empty if all are 1
     y_scale: float  # a power of two that makes the target's range about 1
     weight_scale: float
-    fill: np.ndarray  # per feature: the encoded value that stands in for a gap
+    fill: np.ndarray  # per feature: the encoded value that stands in for a missing one
     scale: np.ndarray  # per feature: a power of two that brings it to about 1, so that its squares fit a float
     level_start: np.ndarray  # per feature and one more; a numeric feature has no levels
     rank: np.ndarray  # per level
@@ -44,7 +44,7 @@ def term_value(design: Design, row: int, term: int) -> float:
 
 def design_of(examples: Examples) -> Design:
     X, columns = np.array(examples.X, order="C"), examples.schema.columns
-    weight, weight_scale = as_counts(examples.weight)
+    weight, weight_scale = as_counts(examples)
     counts = weight if len(weight) else np.ones(examples.n_rows)
     y_scale = float(_to_about_one(np.ptp(examples.y)))
     y, size = examples.y * y_scale, np.fmax(np.fmax.reduce(X), -np.fmin.reduce(X))
@@ -87,7 +87,7 @@ def _to_about_one(size: np.ndarray) -> np.ndarray:
 
 
 def _mean(values: np.ndarray, counts: np.ndarray) -> float:
-    """Rounding must not open a cut between the gaps and the values that equal their mean."""
+    """Rounding must not open a cut between the filled cells and the values that equal their mean."""
     mean = np.average(values, weights=counts)
     nearest = values[np.abs(values - mean).argmin()]
     return nearest if abs(nearest - mean) <= SAME_VALUE else mean

@@ -43,7 +43,7 @@ def reach_of(draft: Tree, design: Design) -> Reach:
 
 
 def users_splits(draft: Tree, design: Design, reach: Reach) -> tuple[Splits, np.ndarray]:
-    """The draft's splits as questions about the encoded table, and the branch that each node's gaps take."""
+    """The draft's splits as questions about the encoded table, and the branch that each node's missing values take."""
     inner = np.flatnonzero(draft.n_children)
     feature, cut = draft.feature[inner], draft.threshold[inner]
     ranked, unordered = np.diff(design.level_start)[feature] > 0, draft.schema.n_levels[feature] > 0

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sapwood.data.examples import Examples
-from sapwood.learn.depth_first.grow import Grown, grow, sides_of, survey
+from sapwood.learn.engine.driver import Growth, Survey
+from sapwood.learn.levels import without_chance_columns
 from sapwood.learn.model.design import Design, design_of
 from sapwood.learn.model.equations import dense, generations, reach_of, users_equations, users_splits
 from sapwood.learn.model.node_models import Models, fit_models
-from sapwood.learn.model.search import ERROR, EXACT, MEAN, ROWS, WEIGHT, Plan, model_learner
-from sapwood.learn.scan import UNWEIGHTED
+from sapwood.learn.model.search import EXACT, ModelRules, model_job
+from sapwood.learn.outliers import extremes, fences
 from sapwood.learn.sorting import sort_columns
-from sapwood.learn.tally import Shape, Tally, assemble
-from sapwood.learn.thresholds import midpoint
+from sapwood.learn.tally import Shape, Tally, assemble, tally
 from sapwood.tree.predict import apply
 from sapwood.tree.schema import Kind
-from sapwood.tree.tables import Split, Splits, starts
+from sapwood.tree.tables import Split
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import STOP, Tree
 
@@ -28,7 +28,7 @@ ROWS_PER_TERM = 4  # with so many rows for every term, a node's equation may use
 
 
 @dataclass(frozen=True)
-class Settings:
+class ModelTreeSettings:
     """The names mean what `ModelTreeRegressor`'s parameters do."""
 
     criterion: str = "m5"
@@ -36,88 +36,97 @@ class Settings:
     max_depth: int | None = None
     prune: bool = True
     smoothing: bool = True
+    extrapolation: float | None = None
+    level_penalty: bool = False
+
+    @property
+    def score_name(self) -> str:
+        return "spread reduction" if self.criterion == "m5" else "error reduction"
 
 
-def learn_model_tree(examples: Examples, settings: Settings, threads: int = 1) -> Tree:
-    design = design_of(examples)
-    plan, n_terms = _plan(design, settings, threads), len(design.term_feature)
-    grown = _grow(plan, threads)
-    draft, offered_from = _draft(examples, design, grown), None
-    if plan.linear:
+def learn_model_tree(examples: Examples, settings: ModelTreeSettings, threads: int = 1) -> Tree:
+    design = _design(examples, settings)
+    rules, n_terms = _rules(design, settings, threads), len(design.term_feature)
+    shape, reached, counted = _grow(rules, threads)
+    offered_from = None
+    if rules.linear:
         offered_from = np.full(n_terms, float(ROWS_PER_TERM * n_terms))
-        offered_from[plan.regressors] = 0
-    reached = apply(draft, design.X, threads)
-    tested = _tested_terms(design, grown)
-    models = fit_models(design, grown.n_children, grown.stats, tested, reached, offered_from, threads)
-    weight = grown.stats[:, WEIGHT]
-    inner = (grown.n_children > 0) & (draft.depth < (settings.max_depth or np.inf))
+        offered_from[rules.regressors] = 0
+    tested, weight = _tested_terms(design, shape), counted.weight
+    models = fit_models(design, shape.n_children, np.column_stack(counted), tested, reached, offered_from, threads)
+    # Until the end, every question is a cut of the design's table.
+    true = tally(shape.n_children, reached, examples.y, examples.weight, 0, "squared_error", examples.copies)
+    draft = assemble(examples, shape, true, "squared_error")
+    inner = (shape.n_children > 0) & (draft.depth < (settings.max_depth or np.inf))
     if settings.prune:
-        inner = _worth_keeping(draft, inner, models, weight, plan.variance)
+        inner = _worth_keeping(draft, inner, models, weight, rules.variance)
     kept = np.flatnonzero(np.append(True, inner[draft.parent[1:]]))
     draft = draft.collapsed(inner)
     terms, matrix = dense(models, kept)
     if settings.smoothing:
-        _smooth(draft, matrix, weight[kept], models.error[kept] if plan.linear else None)
+        _smooth(draft, matrix, weight[kept], models.error[kept] if rules.linear else None)
     reach = reach_of(draft, design)
     splits, missing = users_splits(draft, design, reach)
     equations = users_equations(terms, matrix, design, examples.schema, reach)
     seen = _missing_seen(draft, examples.X, design.X, threads)
-    return replace(draft, splits=splits, missing=missing, missing_seen=seen, equations=equations)
+    bounds = None if settings.extrapolation is None else _bounds(design.y / design.y_scale, settings.extrapolation)
+    return replace(draft, splits=splits, missing=missing, missing_seen=seen, equations=equations, bounds=bounds)
 
 
-def _plan(design: Design, settings: Settings, threads: int) -> Plan:
+def _design(examples: Examples, settings: ModelTreeSettings) -> Design:
+    if settings.level_penalty:
+        examples = without_chance_columns(examples)
+    if settings.extrapolation is not None and (
+        limits := fences(extremes(examples.y, examples.copies), examples.n_copies)
+    ):
+        examples = replace(examples, y=examples.y.clip(*limits))
+    return design_of(examples)
+
+
+def _bounds(y: np.ndarray, extrapolation: float) -> tuple[float, float]:
+    """The range of the targets, widened by a share of itself, but not past 0 if none is negative."""
+    low, high = float(y.min()), float(y.max())
+    margin = extrapolation * high - extrapolation * low
+    return max(low - margin, 0.0 if low >= 0 else -np.inf), high + margin
+
+
+def _rules(design: Design, settings: ModelTreeSettings, threads: int) -> ModelRules:
     weight, n_terms = design.weight if len(design.weight) else None, len(design.term_feature)
     variance = np.average((design.y - np.average(design.y, weights=weight)) ** 2, weights=weight)
     least = float(max(settings.min_samples_split, LEAST_SPLIT))
     # M5 grows in full under any limit on depth: the cuts below a node choose its equation's terms.
-    plan = Plan(design, design.weight, float(variance), len(design.y), least, False, np.empty(0, np.int64), False)
+    rules = ModelRules(design, float(variance), len(design.y), least, False, np.empty(0, np.int64), False)
     if settings.criterion == "m5":
-        return plan
+        return rules
     regressors = np.arange(n_terms)
     if n_terms > MOST_REGRESSORS:
-        regressors = _most_useful_terms(plan, threads)
-    depth = int(min(settings.max_depth or plan.max_depth, plan.max_depth))
-    return plan._replace(max_depth=depth, linear=True, regressors=regressors, beyond_chance=bool(settings.prune))
+        regressors = _most_useful_terms(rules, threads)
+    depth = int(min(settings.max_depth or rules.max_depth, rules.max_depth))
+    return rules._replace(max_depth=depth, linear=True, regressors=regressors, beyond_chance=bool(settings.prune))
 
 
-def _most_useful_terms(plan: Plan, threads: int) -> np.ndarray:
-    """The terms whose cuts remove the most error in an M5 tree, which also finds effects that are not
-    linear."""
-    grown = _grow(plan, threads)
-    inner, error = grown.n_children > 0, grown.stats[:, ERROR]
+def _most_useful_terms(rules: ModelRules, threads: int) -> np.ndarray:
+    """The terms whose cuts remove the most error in an M5 tree, which also finds effects that are not linear."""
+    shape, _, counted = _grow(rules, threads)
+    inner, error = shape.n_children > 0, counted.error
     gain = error[inner] - error[1::2] - error[2::2]
-    earned = np.bincount(_tested_terms(plan.design, grown)[inner], gain, len(plan.design.term_feature))
+    earned = np.bincount(_tested_terms(rules.design, shape)[inner], gain, len(rules.design.term_feature))
     return np.sort(np.argsort(-earned, kind="stable")[:MOST_REGRESSORS])
 
 
-def _grow(plan: Plan, threads: int) -> Grown:
-    return grow(model_learner(plan), sort_columns(plan.design.X, threads), None, threads)
+def _grow(rules: ModelRules, threads: int) -> tuple[Shape, np.ndarray, Tally]:
+    """The whole tree, each row's leaf, and each node's totals in the design's units."""
+    design = rules.design
+    shape, _, _, reached, _ = Growth(model_job(rules), sort_columns(design.X, threads), None, threads).run()
+    return shape, reached, tally(shape.n_children, reached, design.y, design.weight, 0, "squared_error")
 
 
-def _tested_terms(design: Design, grown: Grown) -> np.ndarray:
-    """Per node, the term that it cuts; -1 at a leaf. Of the steps that part its rows alike, that is the
-    lowest."""
-    feature, inner = grown.nodes["feature"], grown.n_children > 0
-    step = np.where(inner & (np.diff(design.level_start)[feature] > 0), grown.nodes["below"], 0)
-    return np.where(inner, design.term_start[feature] + step.astype(np.int64), -1)
-
-
-def _draft(examples: Examples, design: Design, grown: Grown) -> Tree:
-    """The grown tree, with every question a cut of the design's table."""
-    inner, stats = grown.n_children > 0, grown.stats
-    feature, no_levels = grown.nodes["feature"][inner], np.empty(0, np.int32)
-    ranked = np.diff(design.level_start)[feature] > 0
-    cut = np.where(ranked, grown.nodes["below"][inner] + 0.5, grown.midpoints()[inner])
-    flipped, level_start = np.zeros(len(cut), np.bool_), np.zeros(len(cut) + 1, np.int64)
-    splits = Splits(starts(inner), feature, cut, flipped, level_start, no_levels, no_levels)
-    shape = Shape(grown.n_children, splits, np.full(len(inner), STOP), np.zeros(len(inner), np.bool_))
-    counted = Tally(
-        stats[:, ROWS],
-        stats[:, WEIGHT] / design.weight_scale,
-        stats[:, [MEAN]] / design.y_scale,
-        stats[:, ERROR] / design.y_scale**2 / design.weight_scale,
-    )
-    return assemble(examples, shape, counted, "squared_error")
+def _tested_terms(design: Design, shape: Shape) -> np.ndarray:
+    """Per node, the term that it cuts; -1 at a leaf."""
+    feature, tested = shape.splits.feature, np.full(len(shape.n_children), -1)
+    step = np.where(np.diff(design.level_start)[feature] > 0, shape.splits.threshold, 0)
+    tested[shape.n_children > 0] = design.term_start[feature] + step.astype(np.int64)
+    return tested
 
 
 def _worth_keeping(draft: Tree, allowed: np.ndarray, models: Models, weight: np.ndarray, variance: float) -> np.ndarray:
@@ -171,26 +180,23 @@ def _missing_seen(draft: Tree, X: np.ndarray, filled: np.ndarray, threads: int) 
     return seen
 
 
-def weigh_cuts(examples: Examples, here: Examples, settings: Settings) -> list[tuple[Split | None, float]]:
-    """Each feature's best split and its score, at the node that the rows ``here`` of the examples reach."""
-    design = design_of(examples)
-    plan, X = _plan(design, settings, 1), np.where(np.isnan(here.X), design.fill, here.X).copy(order="C")
-    ranks = np.split(design.rank, design.level_start[1:-1])
-    for feature in np.flatnonzero(np.diff(design.level_start)).tolist():
-        X[:, feature] = ranks[feature][X[:, feature].astype(np.int64)]
-    weight = UNWEIGHTED if here.weight is None else here.weight * design.weight_scale
-    plan = plan._replace(design=design._replace(X=X, y=here.y * design.y_scale, weight=weight), weight=weight)
-    entries = sort_columns(X)
-    node = survey(model_learner(plan), entries)
-    found: list[tuple[Split | None, float]] = [(None, np.nan)] * len(entries)
-    for feature, (score, cut) in enumerate([] if node is None else node.candidates.tolist()):
+def best_cuts(
+    settings: ModelTreeSettings, examples: Examples, rows: np.ndarray | None, threads: int
+) -> list[tuple[Split | None, float, int, bool]]:
+    """Each feature's best split of some rows, its score, the branch of missing values, and whether there are any."""
+    design, rows = _design(examples, settings), np.arange(examples.n_rows) if rows is None else rows
+    rules = _rules(design, replace(settings, max_depth=None), threads)
+    survey = Survey(model_job(rules), sort_columns(design.X[rows], threads), rows, threads)
+    found: list[tuple[Split | None, float, int, bool]] = [(None, np.nan, STOP, False)] * len(design.fill)
+    for feature, (score, cut) in enumerate(survey.node.candidates.tolist() if survey.searched else []):
         if not cut:
             continue
-        below, above = sides_of(cut, entries[feature], X[:, feature])
-        upper, kind = ranks[feature] > below, examples.schema.columns[feature].kind
-        if kind is Kind.CATEGORY:
+        threshold, fill = survey.divide(feature)[1]["threshold"].item(), design.fill[feature]
+        upper = design.rank[design.level_start[feature] : design.level_start[feature + 1]] > threshold
+        if examples.schema.columns[feature].kind is Kind.CATEGORY:
             split = Split(feature, levels=list(range(len(upper))), branches=(upper * 1).tolist())
         else:
-            split = Split(feature, upper.argmax() - 0.5 if kind is Kind.ORDERED else midpoint(below, above))
-        found[feature] = split, score / design.y_scale ** (2 if plan.linear else 0.4)
+            split = Split(feature, upper.argmax() - 0.5 if len(upper) else threshold)
+        missing, seen = upper[int(fill)] if len(upper) else fill > threshold, np.isnan(examples.X[rows, feature]).any()
+        found[feature] = split, score / design.y_scale ** (2 if rules.linear else 0.4), int(missing), bool(seen)
     return found

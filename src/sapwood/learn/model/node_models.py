@@ -8,9 +8,10 @@ from sapwood._jit import inlined, kernel, subroutine, uint64
 from sapwood._threads import checkpoint, parallel_map
 from sapwood.learn.model.design import Design, term_value
 from sapwood.learn.model.least_squares import add_row, drop_column, measure_terms, solve, start_factor
-from sapwood.learn.model.search import ERROR, MEAN, ROWS, WEIGHT
 from sapwood.learn.scan import weight_at
 from sapwood.tree.tables import starts
+
+ROWS, WEIGHT, MEAN, ERROR = range(4)  # a node's stats
 
 RIDGE = 1e-8  # on columns of deviation 1
 TOO_STRONG = 1.5  # a standardised coefficient above this is taken as a sign of collinearity

@@ -8,26 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, int64, kernel, subroutine, uint64
-from sapwood.learn.depth_first.grow import Learner
-from sapwood.learn.depth_first.stack import (
-    Stack,
-    close_leaf,
-    close_split,
-    give_key,
-    halve,
-    has_small_step,
-    log_node,
-    partition,
-    top,
-)
+from sapwood._jit import boolean, inlined, int64, kernel, pasted, subroutine, uint64
+from sapwood.learn.engine.driver import CHOOSE, DIVIDE, LEAF, NEXT, OPEN, PARTITION, SEARCH, Job, advance, carries_on
+from sapwood.learn.engine.log import Log, close_split, log_split
+from sapwood.learn.engine.stack import BLOCK, Stack, give_key, partition
 from sapwood.learn.model.design import Design, term_value
 from sapwood.learn.model.least_squares import add_row, measure_terms, start_factor
 from sapwood.learn.scan import weight_at
 from sapwood.learn.sorting import position_of, rank_of
+from sapwood.learn.thresholds import midpoint
 from sapwood.tree.ties import TIE
-
-ROWS, WEIGHT, MEAN, ERROR = range(4)  # a node's stats
+from sapwood.tree.tree import STOP
 
 SETTLED = 0.05  # M5 does not split a node whose deviation is under this share of the root's
 EXACT = 1e-5  # an equation whose error is under this share of the root's deviation is exact
@@ -39,11 +30,10 @@ SEARCH_RIDGE = 1e-12  # too little to move a cut, and enough to keep a side with
 CHANCE_MARGIN = 2.0  # besides its columns, a search has the luck of about e^2 independent cuts
 
 
-class Plan(NamedTuple):
+class ModelRules(NamedTuple):
     """The table and the parameters, which never change."""
 
     design: Design
-    weight: np.ndarray  # the design's
     variance: float  # of the whole table's target
     max_depth: int
     min_split: float
@@ -55,6 +45,7 @@ class Plan(NamedTuple):
 SUMMARY = np.dtype(
     [
         ("n_columns", np.int64),  # of the linear fits, with the intercept
+        ("chosen", np.int64),  # a feature
         *((name, np.float64) for name in ("weight", "error", "least_side", "tolerance")),
     ]
 )
@@ -64,7 +55,6 @@ CANDIDATE = np.dtype([("score", np.float64), ("cut", np.int64)])  # the cut is 0
 class OpenNode(NamedTuple):
     """What the threads that search one node share."""
 
-    rows: np.ndarray  # per position
     y: np.ndarray  # per position
     weight: np.ndarray  # per position
     table: np.ndarray  # linear only, per position: 1, the standardised regressors, and the target less its mean
@@ -84,16 +74,15 @@ class Scratch(NamedTuple):
     fit: np.ndarray
 
 
-def model_learner(plan: Plan) -> Learner:
-    (n_rows, n_features), width = plan.design.X.shape, len(plan.regressors) + 2
+def model_job(rules: ModelRules) -> Job:
+    (n_rows, n_features), width = rules.design.X.shape, len(rules.regressors) + 2
 
     def allocate() -> tuple[OpenNode, Scratch]:
         node = OpenNode(
-            np.empty(n_rows, np.uint32),
             np.empty(n_rows),
             np.empty(n_rows),
-            np.empty((n_rows * plan.linear, width)),
-            np.empty_like(plan.regressors),
+            np.empty((n_rows * rules.linear, width)),
+            np.empty_like(rules.regressors),
             np.empty((2, width)),
             np.empty((width + 1, width)),
             np.empty(1, SUMMARY),
@@ -101,61 +90,80 @@ def model_learner(plan: Plan) -> Learner:
         )
         return node, Scratch(np.empty(n_rows), np.empty(n_rows), np.empty(n_rows), np.empty((width + 1, width)))
 
-    return Learner(plan, n_features, 4, allocate, open_node, search, settle, run, 4 * width if plan.linear else 1)
+    row_effort = n_features * (4 * width if rules.linear else 1)
+    return Job(_take_steps, rules, allocate, n_rows, row_effort, np.zeros(1, BLOCK))
 
 
 @kernel
-def run(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, spill: np.ndarray, large: int, effort: int) -> None:
-    while effort > 0 and has_small_step(stack, large):
-        effort -= top(stack).size
-        if top(stack).low < top(stack).high:
-            partition(stack, halve(stack, plan.weight), spill, int64(0), len(stack.entries))
-        elif open_node(plan, stack, node):
-            search(plan, stack, node, scratch, int64(0), len(stack.entries))
-            settle(plan, stack, node)
+def _take_steps(
+    rules: ModelRules,
+    stack: Stack,
+    log: Log,
+    node: OpenNode,
+    scratch: Scratch,
+    spill: np.ndarray,
+    step: int,
+    first: int,
+    stop: int,
+) -> int:
+    """See `Job.run`."""
+    stack.state[0].n_columns = len(stack.entries)
+    while True:
+        if step == OPEN:
+            step = SEARCH if _open(rules, stack, node) else LEAF
+        elif step == SEARCH:
+            _search(rules, stack, node, scratch, first, min(stop, len(stack.entries)))
+            step = CHOOSE
+        elif step == CHOOSE:
+            step = DIVIDE if _choose(rules, node) else LEAF
+        elif step == DIVIDE:
+            _divide(rules, stack, log, node)
+            step = NEXT
+        elif step == PARTITION:
+            partition(stack, spill, first, stop)
+            step = NEXT
+        else:
+            step = advance(stack, log, rules.design.weight, spill, step)
+        if not carries_on(stack, step):
+            return step
 
 
-@kernel
-def open_node(plan: Plan, stack: Stack, node: OpenNode) -> bool:
-    block, summary, stats = top(stack), node.summary[0], stack.stats[log_node(stack)]
-    rows = node.rows[: block.size]
+@pasted
+def _open(rules: ModelRules, stack: Stack, node: OpenNode) -> bool:
+    """Add up the current node. Is it worth searching?"""
+    block, summary = stack.current[0], node.summary[0]
+    rows = stack.rows[block.start : block.start + block.size]
+    anchor, weight, offset, error = rules.design.y[rows[0]], 0.0, 0.0, 0.0
     for i in range(len(rows)):
-        rows[i] = stack.instances[block.start + i].row
-    anchor, weight, offset, error = plan.design.y[rows[0]], 0.0, 0.0, 0.0
-    for i in range(len(rows)):
-        node.y[i], node.weight[i] = plan.design.y[rows[i]], weight_at(plan.weight, uint64(rows[i]))
+        node.y[i], node.weight[i] = rules.design.y[rows[i]], weight_at(rules.design.weight, uint64(rows[i]))
         weight, offset = weight + node.weight[i], offset + node.weight[i] * (node.y[i] - anchor)
     mean = anchor + offset / weight
     for i in range(len(rows)):
         error += node.weight[i] * np.square(node.y[i] - mean)
-    stats[ROWS], stats[WEIGHT], stats[MEAN], stats[ERROR] = len(rows), weight, mean, error
     summary.weight, summary.error = weight, error
-    searchable = error > 0 and weight > plan.min_split - SLIGHT and block.depth < plan.max_depth
-    if searchable and plan.linear:
-        _open_linear(plan, node, rows, mean)
-        searchable = summary.error > EXACT**2 * plan.variance * weight
+    searchable = error > 0 and weight > rules.min_split - SLIGHT and block.depth < rules.max_depth
+    if searchable and rules.linear:
+        _open_linear(rules, node, rows, mean)
+        searchable = summary.error > EXACT**2 * rules.variance * weight
     elif searchable:
         summary.least_side = max(np.floor(weight / OUTER_PART + SLIGHT), 1.0) + 1
-        summary.tolerance = RIVALRY * _fifth_root(plan.variance)
-        searchable = error >= SETTLED**2 * plan.variance * weight
-    if not searchable or weight < 2 * (summary.least_side - SLIGHT):
-        close_leaf(stack)
-        return False
-    return True
+        summary.tolerance = RIVALRY * _fifth_root(rules.variance)
+        searchable = error >= SETTLED**2 * rules.variance * weight
+    return searchable and weight >= 2 * (summary.least_side - SLIGHT)
 
 
 @subroutine
-def _open_linear(plan: Plan, node: OpenNode, rows: np.ndarray, target_mean: float) -> None:
+def _open_linear(rules: ModelRules, node: OpenNode, rows: np.ndarray, target_mean: float) -> None:
     """Make the node's table, and take the error of its own fit as the error to lower."""
     summary, terms, mean, deviation = node.summary[0], node.terms, node.moments[0], node.moments[1]
     for j in range(len(terms)):
-        terms[j] = plan.regressors[j]
-    n_columns = summary.n_columns = 1 + measure_terms(plan.design, rows, terms, mean, deviation)
+        terms[j] = rules.regressors[j]
+    n_columns = summary.n_columns = 1 + measure_terms(rules.design, rows, terms, mean, deviation)
     start_factor(node.fit, n_columns, np.float64(SEARCH_RIDGE))
     for i in range(len(rows)):
         node.table[i, 0], node.table[i, n_columns] = 1.0, node.y[i] - target_mean
         for j in range(n_columns - 1):
-            node.table[i, j + 1] = (term_value(plan.design, rows[i], terms[j]) - mean[j]) / deviation[j]
+            node.table[i, j + 1] = (term_value(rules.design, rows[i], terms[j]) - mean[j]) / deviation[j]
         summary.error = _add_to_fit(node.fit, n_columns, node.table[i], node.weight[i])
     summary.least_side, summary.tolerance = (ROWS_PER_COEFFICIENT * n_columns, TIE * summary.error / summary.weight)
 
@@ -170,9 +178,9 @@ def _add_to_fit(fit: np.ndarray, n_columns: int, values: np.ndarray, weight: flo
     return fit[n_columns, n_columns]
 
 
-@kernel
-def search(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, first: int, stop: int) -> None:
-    block, summary = top(stack), node.summary[0]
+@pasted
+def _search(rules: ModelRules, stack: Stack, node: OpenNode, scratch: Scratch, first: int, stop: int) -> None:
+    block, summary = stack.current[0], node.summary[0]
     for feature in range(first, stop):
         best, entries = (node.candidates[feature], stack.entries[feature, block.start : block.start + block.size])
         best.score, best.cut = -np.inf, 0
@@ -181,13 +189,13 @@ def search(plan: Plan, stack: Stack, node: OpenNode, scratch: Scratch, first: in
         lowest, beyond = _allowed_cuts(entries, node.weight, summary.least_side - SLIGHT)
         if lowest == beyond:
             continue
-        if plan.linear:
+        if rules.linear:
             _score_by_fits(node, scratch, entries, lowest, beyond)
         else:
             _score_by_spread(node, scratch, entries, lowest, beyond)
         # To M5, each step of a category is a column of its own.
-        ranked = plan.design.level_start[feature + 1] > plan.design.level_start[feature]
-        margin = summary.tolerance * (1.0 if plan.linear or ranked else TIE / RIVALRY)
+        ranked = rules.design.level_start[feature + 1] > rules.design.level_start[feature]
+        margin = summary.tolerance * (1.0 if rules.linear or ranked else TIE / RIVALRY)
         floor, scores = -np.inf, scratch.left
         for i in range(uint64(lowest), uint64(beyond)):
             if (scores[i] > floor) & (rank_of(entries[i]) != rank_of(entries[i + uint64(1)])):
@@ -277,19 +285,28 @@ def _chance_gain(summary: Any, score: float, n_features: int) -> float:
     return (terms + 2 * np.sqrt(terms * luck) + 2 * luck) * variance / summary.weight
 
 
-@kernel
-def settle(plan: Plan, stack: Stack, node: OpenNode) -> None:
-    block, summary, chosen, best = top(stack), node.summary[0], -1, -np.inf
+@inlined
+def _choose(rules: ModelRules, node: OpenNode) -> bool:
+    """Note the first feature of the best score. Is its cut worth making?"""
+    summary, best = node.summary[0], -np.inf
     for feature in range(len(node.candidates)):
         if node.candidates[feature].score > best + summary.tolerance:
-            chosen, best = feature, node.candidates[feature].score
-    if chosen < 0 or (plan.beyond_chance and best <= _chance_gain(summary, best, len(node.candidates))):
-        close_leaf(stack)
-        return
-    entries, rows = stack.entries[chosen, block.start : block.start + block.size], node.rows
-    cut, zero, one = node.candidates[chosen].cut, int64(0), int64(1)
-    give_key(stack, entries[:cut], zero)
-    give_key(stack, entries[cut:], one)
-    split = close_split(stack, chosen, zero, one, zero)
-    split.below = plan.design.X[rows[position_of(entries[cut - 1])], chosen]
-    split.above = plan.design.X[rows[position_of(entries[cut])], chosen]
+            summary.chosen, best = feature, node.candidates[feature].score
+    return best > (_chance_gain(summary, best, len(node.candidates)) if rules.beyond_chance else -np.inf)
+
+
+@inlined
+def _divide(rules: ModelRules, stack: Stack, log: Log, node: OpenNode) -> None:
+    """A category is cut just above a rank: of the steps that part the rows alike, that is the lowest."""
+    block, feature, design = stack.current[0], node.summary[0].chosen, rules.design
+    entries, cut = stack.entries[feature, block.start : block.start + block.size], node.candidates[feature].cut
+    rows, keys = stack.rows[block.start :], stack.keys[block.start :]
+    give_key(keys, entries[:cut], int64(0))
+    give_key(keys, entries[cut:], int64(1))
+    below, above = (
+        design.X[rows[position_of(entries[cut - 1])], feature],
+        design.X[rows[position_of(entries[cut])], feature],
+    )
+    ranked = design.level_start[feature + 1] > design.level_start[feature]
+    log_split(log, feature, below + 0.5 if ranked else midpoint(below, above), above, boolean(False))
+    close_split(stack, log, int64(2), int64(STOP), boolean(False), boolean(False))

@@ -5,13 +5,13 @@ from collections import deque
 import numpy as np
 
 from sapwood.data.examples import Examples
+from sapwood.learn.greedy.cart import CartSettings
 from sapwood.learn.optimal.objective import leaf_cost
 from sapwood.learn.optimal.plans import Plan, Question, Solution
 from sapwood.learn.optimal.table import Table
-from sapwood.learn.tally import Shape, assemble, tally
+from sapwood.learn.tally import Shape, tally_rows
 from sapwood.learn.thresholds import midpoint
 from sapwood.tree.tables import Split, Splits
-from sapwood.tree.ties import TIE
 from sapwood.tree.tree import STOP, Tree
 
 
@@ -71,24 +71,18 @@ def tree_of(table: Table, plan: Plan) -> Tree:
         if right[_anchor(x)]:
             right, children = ~right, children[::-1]
         gaps = np.isnan(x)
-        missing = right[gaps.argmax()] if gaps.any() else _second_is_heavier(examples, rows, right)
+        missing = right[gaps.argmax()] if gaps.any() else STOP
         nodes.append((2, [_split(examples, feature, x[~gaps], right[~gaps])], int(missing), bool(gaps.any())))
         waiting += zip(children, (rows[~right], rows[right]), strict=True)
     n_children, splits, missings, seen = zip(*nodes, strict=True)
     shape = Shape(np.array(n_children, np.int32), Splits.pack(splits), np.array(missings), np.array(seen))
     criterion = "gini" if examples.n_classes else "squared_error"
-    counted = tally(shape.n_children, reached, examples.y, examples.weight, examples.n_classes, criterion)
-    return assemble(examples, shape, counted, criterion)
+    return CartSettings(criterion).tree(examples, shape, tally_rows(shape, reached, examples, None, criterion))
 
 
 def _anchor(x: np.ndarray) -> int:
     """A row that belongs in the first branch: one with the lowest known value."""
     return int(np.argmax(x == np.fmin.reduce(x)))
-
-
-def _second_is_heavier(examples: Examples, rows: np.ndarray, right: np.ndarray) -> bool:
-    first, second = np.bincount(right, None if examples.weight is None else examples.weight[rows])
-    return bool(second > first * (1 + TIE))
 
 
 def _split(examples: Examples, feature: int, known: np.ndarray, right: np.ndarray) -> Split:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sapwood._jit import kernel
 from sapwood._threads import parallel_map
-from sapwood.learn.criteria import ENTROPY, SQUARED_ERROR, SUMS, Judge, clear
+from sapwood.learn.criteria import ENTROPY, SQUARED_ERROR, SUMS, Scoring, clear
 from sapwood.learn.optimal.clock import Clock
 from sapwood.learn.optimal.objective import leaf_cost
 from sapwood.learn.optimal.plans import Limits, Plan, Question, Solution, count_leaves, is_lossless
@@ -133,10 +133,10 @@ class Lookahead:
         """Each feature's purest cut, the purest first."""
         objective = self.table.objective
         n_sums, criterion = objective.n_classes or 1, ENTROPY if objective.n_classes else SQUARED_ERROR
-        judge = Judge(criterion, n_sums, objective.min_rows, TIE * objective.scale)
+        scoring = Scoring(criterion, n_sums, objective.min_rows, TIE * objective.scale)
         score, cut = np.empty(len(entries)), np.empty(len(entries), np.int64)
-        _purest_cuts(judge, entries, objective.instances, np.empty((2, SUMS + n_sums)), scan_buffer(), score, cut)
-        order = np.argsort(-np.rint(score / judge.tolerance), kind="stable")
+        _purest_cuts(scoring, entries, objective.instances, np.empty((2, SUMS + n_sums)), scan_buffer(), score, cut)
+        order = np.argsort(-np.rint(score / scoring.tolerance), kind="stable")
         order = order[np.sort(np.unique(self.table.feature[order], return_index=True)[1])]
         return [(column, int(cut[column])) for column in order.tolist() if cut[column] >= 0]
 
@@ -183,7 +183,7 @@ def _join(front: Front, cut: Cut, left: Front, right: Front) -> None:
 
 @kernel
 def _purest_cuts(
-    judge: Judge,
+    scoring: Scoring,
     entries: np.ndarray,
     instances: Instances,
     stats: np.ndarray,
@@ -193,10 +193,10 @@ def _purest_cuts(
 ) -> None:
     """Each column's best score and cut by entropy or squared error; the cut is -1 if it has none."""
     total, left = stats[0], stats[1]
-    clear(total, judge.n_sums)
-    add_entries(total, judge.n_sums, entries[0], instances)
-    first, stop = judge.min_rows - 1, entries.shape[1] - judge.min_rows
+    clear(total, scoring.n_sums)
+    add_entries(total, scoring.n_sums, entries[0], instances)
+    first, stop = scoring.min_rows - 1, entries.shape[1] - scoring.min_rows
     for column in range(len(entries)):
-        clear(left, judge.n_sums)
-        score[column], place = best_cut(judge, entries[column], first, stop, instances, left, total, buffer, -np.inf)
+        clear(left, scoring.n_sums)
+        score[column], place = best_cut(scoring, entries[column], first, stop, instances, left, total, buffer, -np.inf)
         cut[column] = np.int64(rank_of(entries[column, place])) if place >= 0 else -1

@@ -50,12 +50,12 @@ def objective_of(examples: Examples, min_rows: int) -> Objective:
     if examples.n_classes:
         at_stake, credit = _stakes(examples)
         weight, counted = _rescaled(weight / weight.max() * at_stake[examples.y])
-        instances, scale = Instances(examples.y.astype(np.uint16), np.empty(0), weight), weight.sum()
+        instances, scale = Instances(examples.y.astype(np.uint16), np.empty(0), weight, np.empty(0)), weight.sum()
     else:
         weight, counted = _rescaled(weight)[0], False
         y = examples.y - np.average(examples.y, weights=weight)
         y /= np.abs(y).max() or 1.0
-        instances, scale = Instances(np.empty(0, np.uint16), weight * y, weight), (weight * y * y).sum()
+        instances, scale = Instances(np.empty(0, np.uint16), weight * y, weight, np.empty(0)), (weight * y * y).sum()
     scale, counted = float(scale or 1.0), counted and not credit.size
     tolerance = scale * min(ROUNDING + (0 if counted else ROUNDING_PER_ROW * examples.n_rows), TIE)
     price = LEAF_PRICE * tolerance
@@ -95,7 +95,7 @@ def add_row(objective: Objective, stats: np.ndarray, group: int, row: np.uint64,
     stats[WEIGHT, group] += weight
     if objective.n_classes == 0:
         stats[SUMS, group] += sign * instances.amount[row]
-        stats[SQUARES, group] += instances.amount[row] ** 2 / weight
+        stats[SQUARES, group] += np.square(instances.amount[row]) / weight
     elif len(objective.credit) == 0:
         stats[SUMS + instances.label[row], group] += weight
     else:
@@ -108,7 +108,7 @@ def leaf_loss(objective: Objective, stats: np.ndarray, group: int) -> float:
     """The loss of one group of a (stats, groups) matrix, as a leaf."""
     weight = stats[WEIGHT, group]
     if objective.n_classes == 0:
-        return max(stats[SQUARES, group] - stats[SUMS, group] ** 2 / weight, 0.0) if weight > 0 else 0.0
+        return max(stats[SQUARES, group] - np.square(stats[SUMS, group]) / weight, 0.0) if weight > 0 else 0.0
     most = 0.0
     for predicted in range(objective.n_classes):
         most = max(most, stats[SUMS + predicted, group])

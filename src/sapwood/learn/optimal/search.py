@@ -8,8 +8,9 @@ import numpy as np
 
 from sapwood._threads import parallel_map, spans
 from sapwood.data.examples import Examples
-from sapwood.learn.cart.grow import grow_cart
-from sapwood.learn.cart.prepare import Settings
+from sapwood.learn.engine.table import Table as GreedyTable
+from sapwood.learn.greedy.cart import CartSettings
+from sapwood.learn.greedy.grow import grow
 from sapwood.learn.optimal.clock import Clock, TimeUp, now
 from sapwood.learn.optimal.convert import cost_of, goes_right, solution_of, tree_of
 from sapwood.learn.optimal.lookahead import Lookahead, width_for
@@ -40,7 +41,12 @@ def optimal_tree(
     """The best tree found in time, and whether no better one exists. ``entries`` is from `sort_columns`."""
     criterion = "gini" if examples.n_classes else "squared_error"
     most_leaves = limits.leaves if limits.leaves < 2**limits.depth else None
-    greedy = grow_cart(examples, Settings(criterion, limits.depth, most_leaves, 2, min_rows), threads, None, entries)
+    greedy = grow(
+        CartSettings(criterion, limits.depth, most_leaves, 2, min_rows),
+        GreedyTable(examples, threads),
+        threads,
+        last=True,
+    )
     subsets = [
         (feature, goes_right(greedy, node, examples.X[:, feature]))
         for node, feature in enumerate(greedy.feature.tolist())

@@ -13,7 +13,7 @@ import numpy as np
 from sapwood._jit import kernel
 from sapwood.data.examples import Examples
 from sapwood.learn.optimal.objective import Objective, objective_of
-from sapwood.learn.sorting import GAP, HALF, POSITION, position_of
+from sapwood.learn.sorting import HALF, MISSING, POSITION, position_of
 
 ALL_SUBSETS = 8  # levels; up to here the orders, 35 at most, yield every subset
 MOST_ORDERS = 6  # of a category with more levels: one for each of the heaviest classes
@@ -93,7 +93,7 @@ def table_of(
     ``subsets`` are splits of categories that must be among the cuts: a feature, and each row's branch.
     """
     objective, n_levels = objective_of(examples, min_rows), examples.schema.n_levels
-    if not n_levels.any() and (entries[:, -1] >> HALF < GAP).all():
+    if not n_levels.any() and (entries[:, -1] >> HALF < MISSING).all():
         return Table(examples, objective, entries, np.arange(len(entries)), True)
     columns: list[np.ndarray] = []
     counts, complete, room = [], True, MOST_ENTRIES
@@ -109,7 +109,7 @@ def table_of(
                 branches = [branch for of, branch in subsets if of == feature]
                 orders, complete = _promising_orders(objective, rows_of(column), level, branches), False
             own = [_reordered(column, level, order) for order in orders]
-        elif 0 < (n_known := place_after(column, int(GAP) - 1)) < len(column):
+        elif 0 < (n_known := place_after(column, int(MISSING) - 1)) < len(column):
             own.append(np.concatenate([column[n_known:] & POSITION, column[:n_known] + (np.uint64(1) << HALF)]))
         columns += own
         counts.append(len(own))

@@ -3,7 +3,7 @@
 Pruning walks the tree with the training rows, children first. To see what raising a subtree would do, it
 takes a node's rows on a *trial* walk through its heaviest child. A node's instances are always one run of a
 single array: blended ones are scaled in place on the way down and scaled back on the way up, so memory does
-not grow with gaps.
+not grow with missing values.
 """
 
 from statistics import NormalDist
@@ -15,28 +15,29 @@ from sapwood._jit import boolean, inlined, int64, kernel, subroutine, uint64
 from sapwood._threads import checkpoint
 from sapwood.data.examples import Examples
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, add, clear
-from sapwood.learn.depth_first.stack import INSTANCE, LEAST_SHARE
-from sapwood.learn.multiway.candidates import SMALL
-from sapwood.learn.multiway.shape import tally_of
-from sapwood.learn.scan import weight_at
+from sapwood.learn.engine.stack import LEAST_SHARE
+from sapwood.learn.scan import UNWEIGHTED, weight_at
 from sapwood.learn.tally import Shape, Tally
 from sapwood.tree.routing import Cells, cell, choose_branch
 from sapwood.tree.tables import Splits, starts
 from sapwood.tree.tree import BLEND, STOP
 
+SMALL = 1e-6  # to C4.5, gains and counts that differ by no more than this are equal
 NO_BETTER = 1e-3  # a subtree must mend more training errors than this, or it collapses
 WORTH_A_SPLIT = 0.1  # and must save more estimated errors than this, or the simpler tree is taken
 STEPS_PER_CALL = 10_000_000  # about a twentieth of a second, after which Python can hear Ctrl-C
 
 ARRIVING, DESCENDING, ON_TRIAL = range(3)
 
+INSTANCE = np.dtype([("part", np.float64), ("row", np.uint32), ("key", np.int32)])  # a row, or a part of one
+
 VISIT = np.dtype(
     [
         *((name, np.int64) for name in ("node", "start", "stop", "stage")),
         ("trial", np.int64),  # whether the walk only asks "what if", and changes nothing
         ("branch", np.int64),  # the branches from this one on have been visited
-        ("gaps_start", np.int64),  # the blended instances move down the run, branch by branch
-        ("n_gaps", np.int64),
+        ("missing_start", np.int64),  # the blended instances move down the run, branch by branch
+        ("n_missing", np.int64),
         ("errors", np.float64),  # estimated, of the leaves visited under it
         ("raised_errors", np.float64),  # what the trial found
     ]
@@ -63,13 +64,14 @@ class _Walk(NamedTuple):
     cells: Cells
     labels: np.ndarray
     weight: np.ndarray
+    copies: np.ndarray
     confidence: float
     z: float
     raising: bool
     complete: bool  # nothing is ever blended, so a trial need only add the other branches' rows
     instances: np.ndarray  # INSTANCE
     spill: np.ndarray
-    cursor: np.ndarray  # per branch, and one more for the gaps
+    cursor: np.ndarray  # per branch, and one more for missing values
     branch_weight: np.ndarray  # likewise
     trial_stats: np.ndarray
     visits: np.ndarray  # VISIT, from the root down
@@ -105,6 +107,11 @@ def simplify(
     return simpler, tally_of(draft.stats[kept])
 
 
+def tally_of(stats: np.ndarray) -> Tally:
+    """A (nodes, stats) matrix of classes as a `Tally`."""
+    return Tally(stats[:, ROWS].copy(), stats[:, WEIGHT].copy(), stats[:, SUMS:].copy(), np.empty(0))
+
+
 def _prune(draft: _Draft, examples: Examples, weight: np.ndarray, confidence: float, raising: bool) -> None:
     instances, splits = np.empty(examples.n_rows, INSTANCE), draft.splits
     instances["part"], instances["row"] = 1.0, np.arange(examples.n_rows)
@@ -113,6 +120,7 @@ def _prune(draft: _Draft, examples: Examples, weight: np.ndarray, confidence: fl
         Cells.of(examples.X),
         examples.y,
         weight,
+        UNWEIGHTED if examples.copies is None else examples.copies.astype(np.float64),
         float(confidence),
         -NormalDist().inv_cdf(confidence),
         bool(raising),
@@ -229,38 +237,38 @@ def _arrive(draft: _Draft, walk: _Walk, visit: Any) -> None:
         for i in range(len(instances)):
             part, row = instances[i].part, uint64(instances[i].row)
             stats[uint64(SUMS + walk.labels[row])] += part * weight_at(walk.weight, row)
-            n_rows += part
+            n_rows += part * weight_at(walk.copies, row)
         stats[ROWS], stats[WEIGHT] = n_rows, 0.0
         for k in range(n_classes):
             stats[WEIGHT] += stats[SUMS + k]
         if source < 0:
             visit.errors = _estimated_errors(stats, walk.confidence, walk.z)
             return
-    visit.branch, visit.n_gaps = draft.n_children[source], _group(draft, walk, source, instances)
-    visit.gaps_start = visit.stop - visit.n_gaps
+    visit.branch, visit.n_missing = draft.n_children[source], _group(draft, walk, source, instances)
+    visit.missing_start = visit.stop - visit.n_missing
     if not visit.trial:
-        draft.missing_seen[node] = visit.n_gaps > 0
+        draft.missing_seen[node] = visit.n_missing > 0
 
 
 @subroutine
 def _route(draft: _Draft, walk: _Walk, source: int, run: np.ndarray) -> None:
-    """Set each instance's key to its branch, or for a gap to the number of branches."""
-    split, gap = draft.splits.start[source], int64(draft.n_children[source])
+    """Set each instance's key to its branch, or for a missing value to the number of branches."""
+    split, missing_key = draft.splits.start[source], int64(draft.n_children[source])
     feature, threshold = draft.splits.feature[split], draft.splits.threshold[split]
     if np.isnan(threshold):
         for i in range(len(run)):
             branch = choose_branch(draft.splits, draft.missing, source, walk.cells, int64(run[i].row))[0]
-            run[i].key = gap if branch == BLEND else branch
+            run[i].key = missing_key if branch == BLEND else branch
     else:  # with no branch to mispredict, the processor waits for many rows' cells at once
         for i in range(len(run)):
             x = cell(walk.cells, int64(run[i].row), feature)
-            run[i].key = (x > threshold) + gap * np.isnan(x)
+            run[i].key = (x > threshold) + missing_key * np.isnan(x)
 
 
 @inlined
 def _group(draft: _Draft, walk: _Walk, source: int, run: np.ndarray) -> int:
-    """Order the instances by branch, gaps last. Set each child's ``n_known`` and ``share``; count the
-    gaps."""
+    """Order the instances by branch, those that lack the value last. Set each child's ``n_known`` and ``share``,
+    and count the instances that lack the value."""
     first, n_branches = draft.first_child[source], draft.n_children[source]
     cursor, weight, spill = walk.cursor, walk.branch_weight, walk.spill
     _route(draft, walk, source, run)
@@ -286,31 +294,31 @@ def _group(draft: _Draft, walk: _Walk, source: int, run: np.ndarray) -> int:
 
 @inlined
 def _descend(draft: _Draft, walk: _Walk, visit: Any, below: Any) -> None:
-    """Visit the last branch left. Its instances lie just before the gaps."""
+    """Visit the last branch left. Its instances lie just before the blended ones."""
     visit.branch -= 1
     child = draft.first_child[draft.source[visit.node]] + visit.branch
     below.node, below.trial, below.stage = child, visit.trial, ARRIVING
-    below.start, below.stop = visit.gaps_start - draft.n_known[child], visit.gaps_start
+    below.start, below.stop = visit.missing_start - draft.n_known[child], visit.missing_start
     if draft.share[child] > LEAST_SHARE:
-        below.stop += visit.n_gaps
-        for i in range(visit.gaps_start, below.stop):
+        below.stop += visit.n_missing
+        for i in range(visit.missing_start, below.stop):
             walk.instances[i].part *= draft.share[child]
 
 
 @inlined
 def _come_back(draft: _Draft, walk: _Walk, visit: Any, below: Any) -> None:
-    """Take in a finished visit, and move the gaps in front of its instances, next to the branch before."""
+    """Take in a finished visit, and move the blended instances in front of its own, next to the branch before."""
     if visit.stage == ON_TRIAL:
         visit.raised_errors = below.errors
         return
     visit.errors += below.errors
-    if visit.n_gaps:
-        source, run = draft.source[visit.node], walk.instances[below.start : visit.gaps_start + visit.n_gaps]
+    if visit.n_missing:
+        source, run = draft.source[visit.node], walk.instances[below.start : visit.missing_start + visit.n_missing]
         _to_front(draft, walk, source, run, int64(draft.n_children[source]), boolean(True))
         if draft.share[below.node] > LEAST_SHARE:
-            for i in range(visit.n_gaps):
+            for i in range(visit.n_missing):
                 run[i].part /= draft.share[below.node]
-    visit.gaps_start = below.start
+    visit.missing_start = below.start
 
 
 @subroutine

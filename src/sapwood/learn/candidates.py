@@ -1,0 +1,106 @@
+"""Each feature's best split of some rows, by a learner's own search: what the worksheet shows at a node.
+
+Each is logged by the step that logs a growing tree's splits, so it is the split that the tree would make.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood.learn.criteria import WEIGHT
+from sapwood.learn.engine.driver import Survey
+from sapwood.learn.engine.table import Table
+from sapwood.learn.greedy import node as verdicts
+from sapwood.learn.greedy.grow import Inputs, job_for
+from sapwood.learn.greedy.node import C45, CART, Rules, Settings
+from sapwood.learn.model.model_tree import ModelTreeSettings, best_cuts
+from sapwood.learn.tally import is_heavier
+from sapwood.learn.weights import relative_weights
+from sapwood.tree.tables import Split
+from sapwood.tree.tree import STOP
+
+# Why a candidate cannot win.
+SET_ASIDE = "it was set aside as an identifier"
+PURE = "all rows have the same target"
+ALL_MISSING = "it is missing in all rows"
+CONSTANT = "all rows have the same value"
+NOT_ALLOWED = "no split of it meets the limits on leaves"
+TOO_FEW_ROWS = "too few rows would take its branches"
+NO_GAIN = "it gains nothing"
+BELOW_AVERAGE = "its gain is below the average"
+MANY_LEVELS = "it has too many levels"
+NOT_WORTH_A_THRESHOLD = "its gain does not pay for choosing a threshold"
+LIKE_CHANCE = "so many levels would gain as much by chance"
+
+_OBJECTIONS = {
+    verdicts.ELIGIBLE: "",
+    verdicts.SMALL_BRANCHES: TOO_FEW_ROWS,
+    verdicts.COSTLY_CUT: NOT_WORTH_A_THRESHOLD,
+    verdicts.BELOW_AVERAGE: BELOW_AVERAGE,
+    verdicts.NO_GAIN: NO_GAIN,
+    verdicts.NOT_AVERAGED: MANY_LEVELS,
+    verdicts.LIKE_CHANCE: LIKE_CHANCE,
+}
+
+Learner = Settings | ModelTreeSettings
+
+
+class Candidate(NamedTuple):
+    """A feature's best split, and the figure that the learner ranks it by (see its ``score_name``)."""
+
+    split: Split | None
+    score: float = np.nan
+    objection: str = ""
+    missing: int = STOP  # as in `Tree`
+    missing_seen: bool = False
+
+
+def candidates(
+    learner: Learner, table: Table, rows: np.ndarray | None = None, parts: np.ndarray | None = None, threads: int = 1
+) -> list[Candidate]:
+    """A candidate for each feature, on some distinct ``rows`` of the table, or after blends on ``parts`` of them.
+
+    Limits on the tree's size, forced splits and random draws of features are not applied.
+    """
+    if isinstance(learner, ModelTreeSettings):
+        found = best_cuts(learner, table.examples, rows, threads)
+        return [Candidate(split, score, "", missing, seen) for split, score, missing, seen in found]
+    job = job_for(learner, table, table.examples, rows)
+    columns, sample, rules = job.inputs
+    if parts is not None and (parts != 1).any():
+        weight = sample.weight.copy() if len(sample.weight) else np.ones(table.examples.n_rows)
+        weight[slice(None) if rows is None else rows] *= parts
+        sample = sample._replace(weight=weight)
+    rules = Rules(*rules[:4], min_rows=rules.min_rows, min_weight=rules.min_weight, every_column=True)
+    job = job._replace(inputs=Inputs(columns, sample, rules), max_leaves=None)
+    survey = Survey(job, table.entries(rows, threads, last=False), rows, threads)
+    objection = NOT_ALLOWED if survey.searched else TOO_FEW_ROWS if rules.learner == C45 else ""
+    found = [Candidate(None, objection=objection)] * len(rules.features)
+    weight = relative_weights(table.examples, with_costs=False)
+    for place, own in enumerate(survey.node.candidates[: survey.n_columns].copy()):
+        if own["verdict"] != verdicts.NO_SPLIT:
+            found[own["feature"]] = _describe(learner, table, survey, place, own, weight)
+    return found
+
+
+def _describe(learner: Settings, table: Table, survey: Survey, place: int, own: Any, weight: np.ndarray) -> Candidate:
+    feature, objection, kind = int(own["feature"]), _OBJECTIONS[own["verdict"]], survey.job.inputs.rules.learner
+    n_levels, divisor = table.examples.schema.n_levels[feature], survey.node.total[WEIGHT]
+    if kind == C45:
+        divisor = own["split_information"] or np.nan
+    gain = own["gain"] if objection else max(own["gain"], 0.0)
+    if not n_levels and not own["cut"]:
+        return Candidate(None, objection=objection)
+    node, logged, levels = survey.divide(place)
+    missing, seen = int(node["missing"]), bool(node["missing_seen"])
+    if n_levels and kind != CART:  # the finished tree has a branch for every level
+        split = Split(feature, levels=list(range(n_levels)), branches=list(range(n_levels)))
+        missing = int(n_levels) if missing >= 0 else missing
+    else:
+        threshold = learner.thresholds(table, logged["feature"], logged["threshold"], logged["above"]).item()
+        split = Split(feature, threshold, levels[:, 0].tolist(), levels[:, 1].tolist())
+    if kind == CART and not seen:
+        second, weight = survey.keys, weight[survey.rows] if len(weight) else None
+        sides = (len(second) - (n := np.count_nonzero(second)), n) if weight is None else np.bincount(second, weight)
+        missing = int(is_heavier(sides[1], sides[0]))
+    return Candidate(split, float(gain / divisor), objection, missing, seen)

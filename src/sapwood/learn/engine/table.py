@@ -1,0 +1,117 @@
+"""A table prepared once for growing any number of trees.
+
+A column is either *sorted* (see `sorting`), which suits many distinct numbers, or *counted* (see `coding`), which
+suits categories, few distinct numbers and columns that mostly hold one value.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood._jit import inlined, int64, uint64
+from sapwood.data.examples import Examples
+from sapwood.learn.engine.coding import Codes, choose_counted, code_columns
+from sapwood.learn.sorting import HALF, MISSING, select_rows, sort_columns
+from sapwood.learn.thresholds import count_steps, midpoint, multiple
+from sapwood.tree.routing import Cells
+
+COLUMN = np.dtype(
+    [
+        ("n_levels", np.int64),  # 0 if it is ordered
+        ("sorted", np.int64),  # its row of the entries; -1 if it is counted
+        ("first_bucket", np.int64),
+        ("stop_bucket", np.int64),
+        ("commonest", np.int64),  # the bucket that no row lists; -1 if there is none
+        ("rounded", np.int64),  # whether it holds numbers of steps, in place of values
+    ]
+)
+
+
+class Columns(NamedTuple):
+    """What kernels read of a `Table`."""
+
+    cells: Cells
+    layout: np.ndarray  # COLUMN, per feature
+    sorted_features: np.ndarray
+    codes: Codes
+    cells_per_row: int  # in the lists of the codes, on average and rounded up
+
+
+class Table:
+    """Examples with their columns sorted or coded. Threads may grow trees on it at the same time.
+
+    ``round_to`` gives some features a step, whose multiples are their only cuts. Such a column is replaced by the
+    number of steps to the next multiple at or above each value, so the search needs no rule for it.
+    """
+
+    def __init__(self, examples: Examples, threads: int = 1, round_to: Mapping[int, float] | None = None) -> None:
+        self.examples, self.threads, self.round_to = examples, threads, dict(round_to or {})
+        self.X = examples.X.copy(order="K") if self.round_to else examples.X
+        for feature, step in self.round_to.items():
+            self.X[:, feature] = count_steps(self.X[:, feature], step)
+
+    @cached_property
+    def columns(self) -> Columns:
+        n_levels = self.examples.schema.n_levels
+        counted, commonest = choose_counted(self.X, n_levels, self.examples.schema.target.n_outputs)
+        codes, sorted_features = code_columns(self.X, counted, commonest, self.threads), np.flatnonzero(~counted)
+        layout = np.zeros(len(n_levels), COLUMN)
+        bounds = codes.feature.searchsorted(np.arange(len(n_levels) + 1))
+        layout["n_levels"], layout["first_bucket"], layout["stop_bucket"] = n_levels, bounds[:-1], bounds[1:]
+        layout["sorted"] = layout["commonest"] = -1
+        layout["sorted"][sorted_features] = np.arange(len(sorted_features))
+        left_out = np.flatnonzero(codes.value == commonest[codes.feature])
+        layout["commonest"][codes.feature[left_out]] = left_out
+        layout["rounded"][list(self.round_to)] = True
+        span = codes.row_span[:: self.examples.n_rows // 100 + 1]
+        cells_per_row = int((span[:, 1] - span[:, 0]).sum()) // max(len(span), 1) + 1
+        return Columns(Cells.of(self.X), layout, sorted_features, codes, cells_per_row)
+
+    @cached_property
+    def _entries(self) -> np.ndarray:
+        return sort_columns(self.X, self.threads, self.columns.sorted_features)
+
+    def entries(self, rows: np.ndarray | None, threads: int, last: bool) -> np.ndarray:
+        """The sorted columns of some rows, to be overwritten. For the ``last`` tree the table gives up its own."""
+        entries = self._entries
+        if rows is not None:
+            return select_rows(entries, rows, threads)
+        return vars(self).pop("_entries") if last else entries.copy()
+
+    @cached_property
+    def has_missing(self) -> bool:
+        codes, layout = self.columns.codes, self.columns.layout
+        last_values = codes.value[layout["stop_bucket"][layout["sorted"] < 0] - 1]
+        return bool(np.isnan(last_values).any() or (self._entries[:, -1] >> HALF == MISSING).any())
+
+    def values(self, feature: int) -> np.ndarray:
+        """A column's values in ascending order, not always without repeats."""
+        column = self.columns.layout[feature]
+        counted = self.columns.codes.value[column["first_bucket"] : column["stop_bucket"]]
+        return counted if column["sorted"] < 0 else np.sort(self.X[:, feature])
+
+    def in_own_units(self, feature: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+        """Thresholds on these features as cuts of the examples' values."""
+        for rounded, step in self.round_to.items():
+            threshold = np.where(feature == rounded, multiple(threshold, step), threshold)
+        return threshold
+
+
+@inlined
+def bucket_at(columns: Columns, row: int, feature: int) -> int:
+    """The bucket of a cell of a counted column."""
+    column, cells, span = columns.layout[feature], columns.codes.cells, columns.codes.row_span[row]
+    first, stop, bucket = column.first_bucket, column.stop_bucket, column.commonest
+    for i in range(uint64(span[0]), uint64(span[1])):
+        listed = int64(cells[i])
+        bucket = listed if (listed >= first) & (listed < stop) else bucket
+    return bucket
+
+
+@inlined
+def threshold_between(columns: Columns, feature: int, below: float, above: float) -> float:
+    """A threshold that parts two neighbouring values: midway, or in a rounded column the middle one of the steps."""
+    middle = midpoint(below, above)
+    return max(np.ceil(middle) - 1, below) if columns.layout[feature].rounded else middle

@@ -1,0 +1,198 @@
+"""Counting a node's rows into the buckets of the counted columns, and listing the columns in which they differ.
+
+One pass over the rows' lists fills the buckets of all counted columns. A small node marks each bucket that it
+fills, and so costs no more for the table's other buckets and columns.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood._jit import inlined, int64, subroutine, uint64
+from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, copy, subtract
+from sapwood.learn.engine.stack import Stack
+from sapwood.learn.engine.table import Columns
+from sapwood.learn.greedy.node import NO_SPLIT, Histogram, Node
+from sapwood.learn.scan import Instances, weight_at
+from sapwood.learn.sorting import end_of_known, position_of, rank_of
+from sapwood.tree.routing import cell
+
+WORD_BITS = 5  # a word of marks has 2^5 buckets
+GROUP_BITS = 10  # and a group of words 2^10
+CELLS_PER_BUCKET = 4  # in a node with more, looking at every bucket is quicker than marking
+
+
+def new_histogram(n_buckets: int, width: int) -> Histogram:
+    n_groups = (n_buckets >> GROUP_BITS) + 1
+    return Histogram(
+        stats=np.empty((n_buckets + 1, width)),
+        bucket=np.empty(2 * n_buckets + 1, np.int64),
+        side=np.empty(n_buckets, np.uint8),
+        branch=np.empty(n_buckets, np.int32),
+        sums=np.zeros(n_buckets * width),
+        marks=np.zeros(n_groups << GROUP_BITS - WORD_BITS, np.uint32),
+        marked_groups=np.zeros(n_groups, np.bool_),
+    )
+
+
+@subroutine
+def list_columns(columns: Columns, stack: Stack, node: Node, instances: Instances, n_sums: int) -> int:
+    """Fill the current node's histogram, and start a candidate for each column in which its rows differ.
+
+    Returns their number. They are in the order of the features.
+    """
+    block, histogram = stack.current[0], node.histogram
+    if len(columns.codes.row_span):
+        _count(columns, stack.rows[block.start : block.start + block.size], instances, n_sums, histogram)
+    for j in range(len(stack.entries)):
+        if rank_of(stack.entries[j, block.start]) != rank_of(stack.entries[j, block.start + block.size - 1]):
+            _mark(histogram, uint64(columns.layout[columns.sorted_features[j]].first_bucket))
+    marked = histogram.bucket[len(histogram.branch) :]
+    marked = marked[: _take_marks(histogram, marked)]
+    i = n_columns = n_buckets = 0
+    while i < len(marked):
+        feature, start, first_bucket = columns.codes.feature[marked[i]], i, n_buckets
+        column = columns.layout[feature]
+        while i < len(marked) and marked[i] < column.stop_bucket:
+            i += 1
+        if column.sorted < 0:
+            of_classes = len(instances.amount) == 0
+            n_buckets = _collect(
+                histogram, marked[start:i], column.commonest, node.total, n_sums, of_classes, n_buckets
+            )
+        candidate = node.candidates[n_columns]
+        candidate.feature, candidate.first_bucket, candidate.stop_bucket = feature, first_bucket, n_buckets
+        candidate.verdict = NO_SPLIT
+        n_columns += n_buckets - first_bucket != 1
+    return n_columns
+
+
+@inlined
+def _mark(histogram: Histogram, bucket: np.uint64) -> None:
+    histogram.marks[bucket >> uint64(WORD_BITS)] |= np.uint32(uint64(1) << (bucket & uint64(2**WORD_BITS - 1)))
+    histogram.marked_groups[bucket >> uint64(GROUP_BITS)] = True
+
+
+@inlined
+def _count(columns: Columns, rows: np.ndarray, instances: Instances, n_sums: int, histogram: Histogram) -> None:
+    """Add the rows to the buckets that they list, and mark those."""
+    cells, row_span, sums, width = columns.codes.cells, columns.codes.row_span, histogram.sums, uint64(SUMS + n_sums)
+    marking = len(rows) * columns.cells_per_row < CELLS_PER_BUCKET * len(histogram.branch)
+    counts_alone = not marking and len(instances.amount) + len(instances.weight) + len(instances.copies) == 0
+    for i in range(uint64(len(rows))):
+        listed = range(uint64(row_span[rows[i], 0]), uint64(row_span[rows[i], 1]))
+        own = uint64(SUMS) + (uint64(0) if len(instances.amount) else uint64(instances.label[i]))
+        if counts_alone:
+            for j in listed:
+                sums[uint64(cells[j]) * width + own] += 1.0
+            continue
+        copies, weight = weight_at(instances.copies, i), weight_at(instances.weight, i)
+        amount = instances.amount[i] if len(instances.amount) else weight
+        for j in listed:
+            place = uint64(cells[j]) * width
+            sums[place + uint64(ROWS)] += copies
+            sums[place + uint64(WEIGHT)] += weight
+            sums[place + own] += amount
+            if marking:
+                _mark(histogram, uint64(cells[j]))
+    for bucket in range(0 if marking else len(histogram.branch)):
+        stats = sums[bucket * (SUMS + n_sums) :]
+        for k in range(SUMS, SUMS + n_sums if counts_alone else 0):
+            stats[ROWS] = stats[WEIGHT] = stats[ROWS] + stats[k]
+        if stats[ROWS]:
+            _mark(histogram, uint64(bucket))
+
+
+@inlined
+def _take_marks(histogram: Histogram, marked: np.ndarray) -> int:
+    """List the marked buckets in order, clear their marks, and count them."""
+    n_marked, n_words, per_group = uint64(0), (len(histogram.branch) >> WORD_BITS) + 1, 1 << GROUP_BITS - WORD_BITS
+    for group in range(len(histogram.marked_groups)):
+        if not histogram.marked_groups[group]:
+            continue
+        histogram.marked_groups[group] = False
+        for word in range(group * per_group, min((group + 1) * per_group, n_words)):
+            bits, histogram.marks[uint64(word)] = int64(histogram.marks[uint64(word)]), 0
+            while bits:
+                lowest = (np.float64(bits & -bits).view(np.int64) >> 52) - 1023  # the exponent of its lowest bit
+                marked[n_marked], n_marked, bits = (word << WORD_BITS) + lowest, n_marked + uint64(1), bits & bits - 1
+    return int64(n_marked)
+
+
+@inlined
+def _collect(
+    histogram: Histogram,
+    marked: np.ndarray,
+    commonest: int,
+    total: np.ndarray,
+    n_sums: int,
+    of_classes: bool,
+    first: int,
+) -> int:
+    """Move one column's marked buckets to the histogram's stats, from the place ``first``, and return the next place.
+
+    The rows that they lack have the commonest value, whose bucket is put in its place among them.
+    """
+    width, rest, n_rest = SUMS + n_sums, histogram.stats[len(histogram.branch)], total[ROWS] * (commonest >= 0)
+    place_of_rest = first
+    if n_rest:
+        for bucket in marked:
+            n_rest, place_of_rest = n_rest - histogram.sums[bucket * width + ROWS], place_of_rest + (bucket < commonest)
+    if n_rest:
+        rest, histogram.bucket[place_of_rest] = histogram.stats[place_of_rest], commonest
+        copy(rest, total, n_sums)
+    for i in range(len(marked)):
+        place = uint64(first + i + ((n_rest > 0) & (marked[i] > commonest)))
+        stats, sums = histogram.stats[place], histogram.sums[marked[i] * width :]
+        histogram.bucket[place] = marked[i]
+        for k in range(width):
+            stats[k], sums[k] = sums[k], 0.0
+        if n_rest:
+            subtract(rest, rest, stats, n_sums, of_classes)
+    return first + len(marked) + (n_rest > 0)
+
+
+class NodeColumn(NamedTuple):
+    """One column of the current node. Its *items* are its entries or its buckets, in order; it has only one kind."""
+
+    feature: int
+    entries: np.ndarray
+    buckets: np.ndarray  # (buckets, stats)
+    numbers: np.ndarray  # of the buckets, in the table
+    n_items: int
+    n_known: int  # the items before those of missing values
+
+
+@inlined
+def read_column(columns: Columns, stack: Stack, node: Node, candidate: Any) -> NodeColumn:
+    block, first, stop = stack.current[0], candidate.first_bucket, candidate.stop_bucket
+    buckets, numbers = node.histogram.stats[first:stop], node.histogram.bucket[first:stop]
+    if first < stop:
+        n_known = stop - first - np.isnan(columns.codes.value[numbers[stop - first - 1]])
+        return NodeColumn(candidate.feature, node.no_entries, buckets, numbers, stop - first, n_known)
+    entries = stack.entries[columns.layout[candidate.feature].sorted, block.start : block.start + block.size]
+    n_known = end_of_known(entries, int64(0), len(entries))
+    return NodeColumn(candidate.feature, entries, buckets, numbers, len(entries), n_known)
+
+
+@inlined
+def value_at(columns: Columns, stack: Stack, column: NodeColumn, item: int) -> float:
+    if len(column.buckets):
+        return columns.codes.value[column.numbers[item]]
+    row = stack.rows[stack.current[0].start + int64(position_of(column.entries[item]))]
+    return cell(columns.cells, int64(row), column.feature)
+
+
+@inlined
+def size_at(column: NodeColumn, instances: Instances, item: int) -> tuple[float, float]:
+    """An item's rows and weight."""
+    if len(column.buckets):
+        return column.buckets[item, ROWS], column.buckets[item, WEIGHT]
+    position = position_of(column.entries[item])
+    return weight_at(instances.copies, position), weight_at(instances.weight, position)
+
+
+@inlined
+def differ(column: NodeColumn, item: int, other: int) -> bool:
+    """Do two items have different values?"""
+    return len(column.buckets) > 0 or rank_of(column.entries[item]) != rank_of(column.entries[other])
