@@ -26,7 +26,9 @@ CELLS = {
     "few labels": lambda random, n: random.choice(["red", "green", "blue", "light grey"], n),
     "distinct text": lambda random, n: np.char.add("item ", random.integers(0, 1e9, n).astype(str)),
     "decimals": lambda random, n: random.normal(size=n).round(4),
-    "whole numbers, some missing": lambda random, n: np.where(random.random(n) < 0.1, "?", random.poisson(50, n).astype(str)),
+    "whole numbers, some missing": lambda random, n: np.where(
+        random.random(n) < 0.1, "?", random.poisson(50, n).astype(str)
+    ),
     "amounts, $1,234.56": lambda random, n: [f"${amount:,.2f}" for amount in random.lognormal(7, 1, n)],
     "ISO times": lambda random, n: moments(random, n).astype(str),
     "dates, 31/01/2024": lambda random, n: moments(random, n).strftime("%d/%m/%Y"),

@@ -147,3 +147,10 @@ def test_declared_text_is_predicted_as_the_library_predicts_it(run):
     assert predictions(run("predict m.json t.parquet")) == table["y"].tolist()
     expected = sapwood.load("m.json").predict(pd.read_parquet("new.parquet")).tolist()
     assert predictions(run("predict m.json new.parquet")) == expected
+
+
+def test_the_spellings_of_an_unused_column_of_names_are_not_saved(run):
+    rows = "".join(f"Person {i % 60} ,{i % 7},{'ab'[i % 7 > 3]}\n" for i in range(420))
+    Path("t.csv").write_text("who,x,y\n" + rows)
+    run("fit t.csv -t y --folds 0 -o m.json")
+    assert "Person" not in Path("m.json").read_text("utf-8")

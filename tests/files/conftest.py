@@ -16,7 +16,7 @@ def read(tmp_path):
 
 @pytest.fixture
 def column(read):
-    """Read cells as the middle column of a table, and give its values with None for a gap."""
+    """Read cells as the middle column of a table, and give its values with None for missing."""
 
     def column(*cells, separator=",", **options):
         rows = [("name", "x", "class"), *((f"r{i}", f'"{cell}"', "ab"[i % 2]) for i, cell in enumerate(cells))]

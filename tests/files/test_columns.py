@@ -8,14 +8,14 @@ import pytest
 
 from sapwood.files.identifiers import why_not_a_feature
 
-GAPS = ["", " ", "n/a", "NA", "?", "#DIV/0!", "#N/A", "-", "None", "null", "NaN", "未知", r"\N"]
+MISSING = ["", " ", "n/a", "NA", "?", "#DIV/0!", "#N/A", "-", "None", "null", "NaN", "未知", r"\N"]
 
 
-@pytest.mark.parametrize("gap", GAPS)
-def test_a_gap_does_not_spoil_numbers_or_dates(column, gap):
-    assert column("1.5", gap, "-2") == [1.5, None, -2]
-    assert column(gap, "1,200.5", "2") == [None, 1200.5, 2]
-    assert column("2024-01-31", gap) == [datetime(2024, 1, 31), None]
+@pytest.mark.parametrize("cell", MISSING)
+def test_a_missing_value_does_not_spoil_numbers_or_dates(column, cell):
+    assert column("1.5", cell, "-2") == [1.5, None, -2]
+    assert column(cell, "1,200.5", "2") == [None, 1200.5, 2]
+    assert column("2024-01-31", cell) == [datetime(2024, 1, 31), None]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_one_number_in_another_spelling(column, cell, number):
     assert column(*["2.25"] * 20, cell)[-2:] == [2.25, number]
 
 
-def test_a_late_gap_or_spelling_is_met_like_an_early_one(column):
+def test_a_late_missing_value_or_spelling_is_met_like_an_early_one(column):
     values = column(*map(str, range(30_000)), "n/a", "1,234.5")
     assert values[-3:] == [29_999, None, 1234.5]
 
@@ -100,7 +100,7 @@ def test_a_mark_that_could_mean_either_follows_the_file_or_stops(column, read):
     assert column("5", "1,234", separator=";", decimal=",") == [5, 1.234]
 
 
-def test_a_number_can_be_named_as_a_gap(column):
+def test_a_number_can_be_named_as_missing(column):
     assert column("1", "-999", "2.5", missing=["-999"]) == [1, None, 2.5]
     assert column("1", "-999.0", "2.5", missing=["-999"]) == [1, None, 2.5]
 

@@ -14,7 +14,7 @@ import pandas as pd
 from sapwood.data.describe import IDENTIFIER_ROWS, describe
 from sapwood.data.sources import Coded, Raw, as_coded, raw_column
 from sapwood.data.target import check_weights, encode_labels, encode_numbers, open_target
-from sapwood.data.values import MICROSECONDS_PER_DAY, microseconds
+from sapwood.data.values import MICROSECONDS_PER_DAY, level_type, microseconds
 from sapwood.tree.schema import Column, Kind
 
 MAX_LEVELS = 2**16 - 1  # a bucket's code has 16 bits, and missing values take one code
@@ -110,6 +110,8 @@ class Digest:
         n_values = len(self.values)
         n_rows = int(np.clip(self.n_known * self.share, n_values, 2 * n_values + IDENTIFIER_ROWS))
         column = describe(name, Coded(np.arange(n_rows) % n_values, self.values, self.declared), categorical)
+        if column.levels and isinstance(column.levels[0], str):
+            column = replace(column, level_type=level_type(self.values))
         if not self.complete and column.kind in (Kind.CATEGORY, Kind.IGNORED):
             raise ValueError(f"column {name!r} has different types in different partitions: give it one")
         if self.share < 1 and column.kind is Kind.CATEGORY:

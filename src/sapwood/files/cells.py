@@ -120,7 +120,7 @@ class Cells:
         notes: list[Note],
     ) -> None:
         self.name, self.place, self.notes = name, place, notes
-        encoded = column.combine_chunks().dictionary_encode()
+        encoded = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()).dictionary_encode()
         self.written: pa.StringArray = encoded.dictionary
         self.codes: np.ndarray = encoded.indices.to_numpy()
         quoted = b' "' in joined(self.written)

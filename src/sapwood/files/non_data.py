@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -44,7 +45,7 @@ def _rows_equal_to(block: pa.Table, cells: list[str]) -> list[int]:
 
 def _is_footnote(block: pa.Table, row: int, levels: Collection[str]) -> bool:
     """A footnote stands alone in its row, and is unlike the other cells of its column."""
-    filled = [(j, cell) for j, cell in enumerate(row_cells(block, row)) if cell]
+    filled = list(islice(((j, cell) for j, cell in enumerate(row_cells(block, row)) if cell), 2))
     if len(filled) != 1 or filled[0][1] in levels:
         return False
     j, cell = filled[0]

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +36,8 @@ def is_total_word(cell: str) -> bool:
     return re.fullmatch(rf"(?i:{_TOTAL})[:：]?", cell) is not None
 
 
-def row_cells(block: pa.Table, row: int) -> list[str]:
-    return [tidy(column[row].as_py()) for column in block.columns]
+def row_cells(block: pa.Table, row: int) -> Iterator[str]:
+    return (tidy(column[row].as_py()) for column in block.itercolumns())
 
 
 class _Suspect(NamedTuple):
@@ -77,7 +77,7 @@ def find_totals(
 def _suspects(block: pa.Table) -> dict[int, _Suspect]:
     found = {}
     if len(block) > 2 and block.num_columns > 1:
-        last = row_cells(block, len(block) - 1)
+        last = list(row_cells(block, len(block) - 1))
         if (j := next((j for j, cell in enumerate(last) if is_total_word(cell)), 0)) or not last[0]:
             found[len(block) - 1] = _Suspect(last[j], j)
         for j in range(min(LABEL_COLUMNS, block.num_columns - 1))[::-1]:
