@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import kl_div
 from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
@@ -9,13 +10,15 @@ from sapwood import CARTClassifier, CARTRegressor
 from tests.cart import oracle
 from tests.tables import assert_same_tree, random_table, target
 
+# Without shrinkage or automatic leaves, a fit at a given alpha is the same tree. tests/defaults has those.
+CLASSIC = {"min_samples_leaf": 1, "shrinkage": 0, "prune_rule": "min"}
 MODELS = [
-    (CARTClassifier(), 3),
-    (CARTClassifier("entropy", class_weight={0: 3}), 2),
-    (CARTClassifier(prune_risk="error"), 3),
-    (CARTClassifier(prune_risk="error", costs={(0, 1): 5}), 2),
-    (CARTRegressor(), "squared_error"),
-    (CARTRegressor("poisson"), "poisson"),
+    (CARTClassifier("gini", **CLASSIC), 3),
+    (CARTClassifier("entropy", class_weight={0: 3}, **CLASSIC), 2),
+    (CARTClassifier("gini", prune_risk="error", **CLASSIC), 3),
+    (CARTClassifier("gini", prune_risk="error", costs={(0, 1): 5}, **CLASSIC), 2),
+    (CARTRegressor(**CLASSIC), "squared_error"),
+    (CARTRegressor("poisson", **CLASSIC), "poisson"),
 ]
 models = pytest.mark.parametrize(("model", "kind"), MODELS)
 
@@ -37,6 +40,8 @@ def test_each_subtree_is_the_cheapest_at_its_price(model, kind, seed):
 
 
 def row_losses(model, X, y):
+    if model.criterion == "poisson":
+        return 2 * kl_div(y, model.predict(X))
     if isinstance(model, CARTRegressor):
         return (model.predict(X) - y) ** 2
     if model.prune_risk == "impurity":
@@ -58,7 +63,7 @@ def test_cross_validation_equals_refitting_without_each_fold(model, kind):
         refit = clone(model).set_params(ccp_alpha=alpha)
         losses = np.concatenate([row_losses(refit.fit(X.iloc[a], y[a], w[a]), X.iloc[b], y[b]) for a, b in folds])
         mean = np.average(losses, weights=counted)
-        expected.append((mean, np.sqrt(np.average((losses - mean) ** 2, weights=counted) / 90)))
+        expected.append((mean, np.sqrt(np.average((losses - mean) ** 2, weights=counted) * (w @ w) / w.sum() ** 2)))
     np.testing.assert_allclose(table[["loss", "loss_se"]], expected)
     assert table.index[table.chosen][0] == np.flatnonzero(table.loss <= table.loss.min() + 1e-12)[-1]
 
@@ -85,12 +90,13 @@ def test_the_one_standard_error_rule():
 def test_pruned_gives_smaller_and_larger_trees_and_leaves_the_model_alone():
     X, y = random_table(2, 300)
     model = CARTRegressor().fit(X, y)
+    settled = {"shrinkage": model.tree_.shrinkage, "min_samples_leaf": model.min_samples_leaf_}
     before, sizes = model.predict(X), model.pruning_table_.leaves
     for most in (1, 3, 50, 10**6):
         other = model.pruned(max_leaf_nodes=most)
         row = other.pruning_table_.query("chosen").iloc[0]
         assert other.get_n_leaves() == row.leaves == sizes[sizes <= most].max()
-        assert_same_tree(other.tree_, CARTRegressor(ccp_alpha=row.alpha).fit(X, y).tree_)
+        assert_same_tree(other.tree_, CARTRegressor(ccp_alpha=row.alpha, **settled).fit(X, y).tree_)
     assert (model.predict(X) == before).all()
 
 

@@ -183,7 +183,17 @@ def test_the_summary_in_chinese_has_no_english_left(run):
     Path("表.csv").write_text("成绩表\n学号,出勤率,日期,性别,及格\n" + rows + "合计,,,,\n", "gbk")
     text = run("fit 表.csv -t 及格 --lang zh --ignore 性别，日期 -o 树.json").out + run("rules 树.json --lang zh").out
     text += run("fit 表.csv -t 出勤率 --lang zh").out + run("worksheet 树.json 表.csv --lang zh").out
-    assert set(re.findall("[A-Za-z]+", text)) <= {"csv", "json", "GB", "CART", "numeric", "ignore", "True", "False"}
+    assert set(re.findall("[A-Za-z]+", text)) <= {
+        "csv",
+        "json",
+        "GB",
+        "CART",
+        "AUC",
+        "numeric",
+        "ignore",
+        "True",
+        "False",
+    }
 
 
 @pytest.mark.parametrize(("name", "cure"), [("t.png", "--picture"), ("t.html", "--report"), ("t.sql", "export")])

@@ -13,8 +13,9 @@ from sklearn.utils import check_random_state
 
 import sapwood
 from sapwood import CARTClassifier, CARTRegressor, ID3Classifier
+from sapwood.data.examples import training_examples
 from sapwood.learn.distributed import top
-from sapwood.learn.distributed.blocks import HoldOut
+from sapwood.learn.distributed.hold_out import HoldOut
 from tests.distributed.tables import assert_fits_alike, assert_same_tree, cut_up, mixed_table
 
 X, TARGETS = mixed_table(1003)
@@ -43,8 +44,9 @@ def test_pruning_on_a_validation_set(cluster, model, target):
 
 @pytest.mark.parametrize(("model", "target"), PRUNED)
 def test_pruning_on_a_held_out_share_whatever_the_partitions(cluster, model, target):
-    y, held = TARGETS[target], HoldOut(5, check_random_state(0).randint(2**31 - 1)).marks(0, len(X))
-    assert held.sum() in (200, 201)
+    y, hold_out = TARGETS[target], HoldOut(5, check_random_state(0).randint(2**31 - 1))
+    held = hold_out.held(training_examples(X, y, classify=target != "number"), 0, None)
+    assert held.mean() == pytest.approx(0.2, abs=0.04)
     local = clone(model).fit(X[~held], y[~held], X_val=X[held], y_val=y[held])
     for cuts in 2, [1, 7, 500]:
         assert_pruned_alike(clone(model).set_params(cv=5).fit(cut_up(X, cuts), cut_up(y, cuts)), local)

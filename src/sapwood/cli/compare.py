@@ -47,7 +47,7 @@ def compare(
         result = sapwood.compare(
             table.X,
             table.y,
-            _estimators(chosen, parameters.given(), table, seed),
+            _estimators(chosen, parameters.given(table), table, seed),
             scoring=scoring or ("poisson_deviance" if table.exposure else None),
             cv=folds,
             repeats=repeats,

@@ -41,7 +41,7 @@ def fit(
     as_json: AsJson = False,
 ) -> None:
     """Learn a tree from a table, and score it on rows that it has not seen."""
-    algorithm, given = algorithm_key(algorithm), parameters.given()
+    algorithm = algorithm_key(algorithm)
     if problem.exposure and algorithm != "cart":
         raise ValueError("--exposure needs --algorithm cart, whose Poisson criterion suits rates")
     if "-" in (output, picture, report):
@@ -58,7 +58,7 @@ def fit(
         raise ValueError("--cluster takes no --report, --validation or --test")
 
     def new_model(table: "Training") -> Any:
-        return new_estimator(algorithm, table.task, held_out.seed, table_parameters(table) | given)
+        return new_estimator(algorithm, table.task, held_out.seed, table_parameters(table) | parameters.given(table))
 
     with working(f"Reading {data}") as doing:
         from sapwood.cli import summary
@@ -79,8 +79,9 @@ def fit(
         if picture is not None:
             fitted.model.draw(picture, lang=lang)
         if report is not None:
-            tested = held_out.test is not None
-            fitted.model.report(report, *fitted.reported, held_out=tested, lang=lang)
+            tested, table = held_out.test is not None, fitted.table
+            training = (table.X, table.y, table.weight) if tested else None
+            fitted.model.report(report, *fitted.reported, held_out=tested, training=training, lang=lang)
     written = {"model": output, "picture": picture, "report": report}
     facts = summary.facts(fitted, algorithm, lang, {what: path for what, path in written.items() if path})
     if as_json:

@@ -3,6 +3,7 @@
 import functools
 import json
 import unicodedata
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -22,7 +23,15 @@ ALGORITHMS = {
     "model": ("Model tree", {"regression": "ModelTreeRegressor"}),
     "optimal": ("Optimal tree", {"classification": "OptimalTreeClassifier", "regression": "OptimalTreeRegressor"}),
 }
-RENAMED = {"max_leaf_nodes": "--max-leaves", "min_samples_leaf": "--min-leaf", "n_jobs": "--jobs", "costs": "--cost"}
+RENAMED = {
+    "max_leaf_nodes": "--max-leaves",
+    "min_samples_leaf": "--min-leaf",
+    "n_jobs": "--jobs",
+    "costs": "--cost",
+    "first_splits": "--first",
+    "round_to": "--round",
+    "monotonic_cst": "--monotone",
+}
 
 _tree = functools.partial(Option, rich_help_panel="The tree", show_default=False)
 
@@ -45,6 +54,15 @@ class Parameters:
     weights_are: Annotated[
         Literal["counts", "relative"] | None, _tree(metavar="KIND", help="counts or relative, for --weights.")
     ] = None
+    first_splits: Annotated[
+        list[str] | None, _tree("--first", metavar="COLUMN[=CUT]", help="Split on it first, then on the next.")
+    ] = None
+    round_to: Annotated[
+        list[str] | None, _tree("--round", metavar="COLUMN=STEP", help="Cut it only at multiples of STEP.")
+    ] = None
+    monotonic_cst: Annotated[
+        list[str] | None, _tree("--monotone", metavar="COLUMN=up|down", help="The event, or number, moves one way.")
+    ] = None
     criterion: Annotated[str | None, _tree(metavar="NAME", help="gini, entropy, poisson, ...")] = None
     time_limit: Annotated[float | None, _tree(metavar="SECONDS", help="For each optimal tree.")] = None
     n_jobs: Annotated[int | None, _tree("--jobs", metavar="N", help="Threads; by default all cores.")] = None
@@ -52,7 +70,8 @@ class Parameters:
         list[str] | None, _tree(metavar="NAME=VALUE", help="Any other parameter, such as prune_rule=1se.")
     ] = None
 
-    def given(self) -> dict[str, Any]:
+    def given(self, table: "Training") -> dict[str, Any]:
+        """The parameters that were typed, with names and values read as the table has them."""
         values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "set"}
         if pruning := values.pop("pruning"):
             if self.prune is False:
@@ -60,6 +79,12 @@ class Parameters:
             values["prune"] = pruning.replace("-", "_")
         if self.min_samples_leaf is not None:
             values["min_samples_leaf"] = _leaf_size(self.min_samples_leaf)
+        values |= {
+            "first_splits": [_first_split(text, table) for text in self.first_splits or ()] or None,
+            "round_to": {name: _number(step) for name, step in _pairs(self.round_to, "--round", table)} or None,
+            "monotonic_cst": {name: way.lower() for name, way in _pairs(self.monotonic_cst, "--monotone", table)}
+            or None,
+        }
         for setting in self.set or ():
             name, equals, text = setting.partition("=")
             if not equals:
@@ -69,6 +94,36 @@ class Parameters:
             except ValueError:
                 values[name.replace("-", "_")] = text
         return {name: value for name, value in values.items() if value is not None}
+
+
+def _named_value(typed: str, table: "Training") -> tuple[str, str | None]:
+    """A column and what follows the last equals sign, unless that is part of its name."""
+    name, equals, value = typed.replace("\N{FULLWIDTH EQUALS SIGN}", "=").rpartition("=")
+    if not equals or table.file.has(typed):
+        return table.file.find(typed), None
+    return table.file.find(name), value.strip()
+
+
+def _pairs(entries: list[str] | None, option: str, table: "Training") -> Iterator[tuple[str, str]]:
+    for typed in entries or ():
+        name, value = _named_value(typed, table)
+        if not value:
+            raise ValueError(f"{option} is COLUMN=VALUE, but {typed!r} has no value")
+        yield name, value
+
+
+def _number(typed: str) -> float | str:
+    """Anything else is left for the estimator to refuse."""
+    with suppress(ValueError):
+        return float(typed)
+    return typed
+
+
+def _first_split(typed: str, table: "Training") -> Any:
+    name, cut = _named_value(typed, table)
+    if cut is None or name not in table.X:
+        return name
+    return name, _number(cut) if table.X[name].dtype.kind in "fiu" else cut
 
 
 def _leaf_size(typed: str) -> float | str:

@@ -68,6 +68,11 @@ class Repeats(NamedTuple):
         pattern = pd.factorize(hashes[first_row])[0]
         return cls(record, first_row, pattern, outcome[first_row], np.bincount(record, counts).astype(np.float64))
 
+    @property
+    def agree(self) -> bool:
+        """Whether identical rows always have the same target."""
+        return len(self.size) == self.pattern.max() + 1
+
     def are_draws(self, X: np.ndarray, n_levels: np.ndarray, rows: bool = True) -> bool:
         """Whether the table's repeats are independent draws.
 

@@ -23,6 +23,8 @@ class Sampling:
     groups: np.ndarray | None = None  # per row, from 0: the rows of a group stay in one fold
     draw: np.ndarray | None = None  # per row, from 0: rows with the same number are copies of one draw
     merged: np.ndarray | None = None  # after `without_copies`: how many of the user's rows each row stands for
+    design_effect: float = 1.0  # how many rows of the user's groups tell as much as one independent row
+    truth_table: bool = False  # rows must repeat, and identical ones always have the same target
 
     @cached_property
     def n_draws(self) -> int:
@@ -33,18 +35,18 @@ class Sampling:
 
     @property
     def relative_weight(self) -> np.ndarray | None:
-        """The user's weight of each row, if weights are relative, scaled so that it can be squared."""
-        if self.weights_are != "relative" or (weight := self.examples.weight) is None:
-            return None
-        weight = weight if self.merged is None else weight / self.merged
-        return weight / weight.max()
+        """Each row's weight, if it is relative or stands for copies, scaled so that it can be squared."""
+        weight = self.examples.weight
+        relative = self.weights_are == "relative" or self.merged is not None
+        return None if weight is None or not relative else weight / weight.max()
 
     @cached_property
     def effective_size(self) -> float:
         """The number of equally weighted, independent rows that would tell as much (Kish 1965)."""
+        size = self.n_draws / self.design_effect
         if (weight := self.relative_weight) is None:
-            return self.n_draws
-        return float(self.n_draws * weight.mean() ** 2 / np.square(weight).mean())
+            return size
+        return float(size * weight.mean() ** 2 / np.square(weight).mean())
 
     def without_copies(self) -> "Sampling":
         """With one row for each draw, which weighs as much as all its copies."""
@@ -59,15 +61,17 @@ class Sampling:
 def sampling_of(examples: Examples, weights_are: str = "auto", groups: np.ndarray | None = None) -> Sampling:
     """Settle what the weights are, and find the copies. Given ``groups``, only those say which rows belong together."""
     weight, n_levels = examples.weight, examples.schema.n_levels
-    if weight is not None and weights_are == "counts":
-        return Sampling(with_counts(examples), "counts", groups)
     plain = Sampling(examples, None if weight is None else "relative", groups)
+    if groups is not None:
+        plain = replace(plain, design_effect=_design_effect(examples, groups))
+    if weight is not None and weights_are == "counts":
+        return replace(plain, examples=with_counts(examples), weights_are="counts")
     may_be_counts = weights_are == "auto" and weight is not None and are_whole(weight) and weight.max() > 1
     if groups is not None and not may_be_counts:
         return plain
     hashes = row_hashes(examples.X)
-    if may_be_counts and is_table_of_counts(Repeats.of(hashes, examples.y, weight), examples.X, n_levels):
-        return Sampling(with_counts(examples), "counts", groups)
+    if may_be_counts and is_table_of_counts(counts := Repeats.of(hashes, examples.y, weight), examples.X, n_levels):
+        return replace(plain, examples=with_counts(examples), weights_are="counts", truth_table=counts.agree)
     if groups is not None or np.diff(np.sort(hashes)).all():
         return plain
     repeats = Repeats.of(hashes, examples.y)
@@ -76,7 +80,20 @@ def sampling_of(examples: Examples, weights_are: str = "auto", groups: np.ndarra
         return plain
     if not repeats.are_draws(examples.X, n_levels):
         return _with_copies_together(plain, repeats)
-    return _with_stacks_together(plain, repeats, label)
+    return replace(plain, truth_table=True) if repeats.agree else _with_stacks_together(plain, repeats, label)
+
+
+def _design_effect(examples: Examples, groups: np.ndarray) -> float:
+    """From 1 if the target has nothing to do with the groups, to a group's size if it is the same throughout each.
+
+    The correlation within groups is squared, because a mild one says little about splits on what varies within them.
+    """
+    y = (examples.y == examples.class_totals().argmax()) * 1.0 if examples.n_classes else examples.y
+    size, variance = np.bincount(groups), y.var(ddof=1) if len(y) > 1 else 0.0
+    if len(size) == len(y) or not variance:
+        return 1.0
+    within = np.square(y - (np.bincount(groups, y) / size)[groups]).sum() / (len(y) - len(size))
+    return float(1 + (size.mean() - 1) * max(1 - within / variance, 0) ** 2)
 
 
 def are_whole(weight: np.ndarray) -> bool:
@@ -111,8 +128,6 @@ def _with_copies_together(sampling: Sampling, repeats: Repeats) -> Sampling:
 
 def _with_stacks_together(sampling: Sampling, repeats: Repeats, label: np.ndarray) -> Sampling:
     """The repeats are draws. But if every record of a class has a multiple of k rows, the class was stacked k times."""
-    if len(repeats.size) == repeats.pattern.max() + 1:  # no pattern disagrees: a truth table is repeated by design
-        return sampling
     times = np.zeros(label.max() + 1, np.int64)
     np.gcd.at(times, label, repeats.size.astype(np.int64))
     times[np.bincount(label) < LEAST_RECORDS] = 1

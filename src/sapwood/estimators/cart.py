@@ -1,39 +1,34 @@
 """The CART estimators."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
+from sklearn.utils import check_random_state
 
-from sapwood.data.encode import select_columns
 from sapwood.data.examples import Examples
-from sapwood.data.sampling import Sampling
 from sapwood.data.target import check_counts
+from sapwood.estimators import constraints
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
-from sapwood.estimators.parameters import AUTO, PRUNED, Allowed, count_rows, number, one_of
-from sapwood.estimators.pruning import PrunedEstimator
-from sapwood.estimators.sizing import AUTOMATIC_LEAF, SizingRows, is_small, with_targets_capped
-from sapwood.explain.candidates import Candidate, cart_candidates
-from sapwood.learn.cart.grow import CartGrower
-from sapwood.learn.cart.monotonic import clip_to_constraints
-from sapwood.learn.cart.prepare import Settings
-from sapwood.learn.criteria import CLASS_CRITERIA
-from sapwood.learn.sample_size import with_effective_rows, with_true_figures
-from sapwood.learn.selection import Grower, Pruned, Selection
+from sapwood.estimators.parameters import AUTO, LIST, NONE, PRUNED, SHARE, Allowed, count_rows, number, one_of, whole
+from sapwood.estimators.pruning import PrunedEstimator, Select
+from sapwood.learn.criteria import CLASS_CRITERIA, CRITERIA
+from sapwood.learn.engine.table import Table
+from sapwood.learn.greedy.cart import CartSettings
+from sapwood.learn.greedy.monotonic import clip_to_constraints
+from sapwood.learn.leaf_size import AUTOMATIC_LEAF, is_noiseless, may_be_noiseless
+from sapwood.learn.selection import Pruned, Selection
 from sapwood.learn.shrinkage import pulls_to_try, shrunk
 from sapwood.tree.schema import Schema
 from sapwood.tree.tree import Tree
 
-# Leaves of one row are tried where a table may be free of noise, and kept where held-out rows show that it is.
-FEW_ROWS = 300  # in a table with no more, a true segment may well have under five
-MOSTLY_PURE, MOSTLY_EXPLAINED = 0.9, 0.5  # the share of rows in pure leaves, and of the root's held-out loss
-CLEAR_GAIN, NEXT_TO_NO_LOSS = 0.5, 0.05  # of the loss with larger leaves, and of the root's
-
 _ALLOWED = {
     **PRUNED,
     "min_samples_leaf": AUTO | PRUNED["min_samples_leaf"],
+    "min_weight_fraction_leaf": number(lambda share: 0 <= share <= 0.5, "from 0 to 0.5"),
+    "max_features": NONE | whole(1) | SHARE._replace(words="a share of the columns") | one_of("sqrt", "log2"),
+    "first_splits": NONE | LIST,
     "shrinkage": AUTO | number(lambda pull: 0 <= pull < np.inf, "of rows from 0"),
 }
 
@@ -46,143 +41,89 @@ class CART(PrunedEstimator):
     max_leaf_nodes: int | None
     min_samples_split: float
     min_samples_leaf: float | str
+    min_weight_fraction_leaf: float
     min_impurity_decrease: float
+    max_features: Any
+    first_splits: Any
+    round_to: Mapping[Any, float] | None
     monotonic_cst: Any
     missing: str
     shrinkage: float | str
 
     min_samples_leaf_: int
 
-    @property
-    def _needs_sampling(self) -> bool:
-        return self._tests_sizes or self._pull > 0
-
-    def _selection(self, totals: np.ndarray, small: bool) -> Selection:
-        shrinkage = 0 if small and self.shrinkage == "auto" else self.shrinkage
-        return Selection(self.prune_risk, self.prune_rule, pulls_to_try(shrinkage, classify=len(totals) > 0))
-
-    def _untested(self, sampling: Sampling) -> Tree:
-        settings = self._settings(sampling.examples.schema, sampling.examples.n_copies)
-        tree = self._cart_grower(sampling.examples, settings)(None, self._threads)
-        return self._as_given(with_effective_rows(tree, sampling) if self._pull else tree, settings)
-
-    @property
-    def _pull(self) -> float:
-        """The shrinkage where no held-out rows choose it."""
-        return 0.0 if isinstance(self.shrinkage, str) else float(self.shrinkage)
-
-    def _as_given(self, tree: Tree, settings: Settings) -> Tree:
-        self.min_samples_leaf_ = settings.min_samples_leaf
-        return self._constrained(shrunk(tree, self._pull), settings)
-
-    def _tested(self, sampling: Sampling, held_out: SizingRows) -> Pruned:
-        small = is_small(sampling)
-        if self.min_samples_leaf == "auto" and self.min_samples_split == 2 and not small:
-            sampling = sampling.without_copies()  # no parameter counts rows, so copies need not
-        examples = sampling.examples
-
-        def select(settings: Settings, robust: bool) -> Pruned:
-            own = with_targets_capped(sampling) if robust else sampling
-            grown, table = self._select(self._cart_grower(own.examples, settings), own, held_out)
-            return Pruned(with_true_figures(grown, own, examples.y), table)
-
-        return self._tuned(select, examples.schema, examples.n_copies, small)
-
-    def _tuned(self, select: Callable[[Any, bool], Pruned], schema: Schema, n_rows: int, small: bool) -> Pruned:
-        """Settle the leaf size. ``select`` grows and prunes by some settings, with wild targets capped or not."""
-        settings = self._settings(schema, n_rows, held_out=True, tuned=not small)
-        found = select(settings, settings.criterion == "squared_error" and self.shrinkage != 0 and not small)
-        if self.min_samples_leaf == "auto" and not small and _may_be_noiseless(found):
-            free = replace(settings, min_samples_leaf=1)
-            if _is_noiseless(exact := select(free, False), found):
-                found, settings = exact, free
-        self.min_samples_leaf_ = settings.min_samples_leaf
-        return found._replace(grown=self._constrained(found.grown, settings))
-
-    def _cart_grower(self, examples: Examples, settings: Settings) -> Grower:
-        if self.criterion == "poisson":
-            check_counts(examples.schema.target.name, examples.y.min(), examples.y.max())
-        if examples.copies is not None:
-            return lambda part, threads: CartGrower(
-                (lambda e: replace(e.take(np.repeat(np.arange(e.n_rows), e.copies)), weight=None, copies=None))(
-                    examples if part is None else examples.take(*part)
-                ),
-                settings,
-                threads,
-            )(None, threads)
-        grower = CartGrower(examples, settings, self._threads)
-        return lambda part, threads: grower(part and part.rows, threads)
-
-    def _constrained(self, tree: Tree, settings: Settings) -> Tree:
-        """Shrinkage can undo a monotonic constraint, so the values are clipped again."""
-        if settings.monotonic is None or not tree.shrinkage:
-            return tree
-        return clip_to_constraints(tree, settings.monotonic)
-
-    def _candidates(self, examples: Examples, here: Examples) -> list[Candidate]:
-        return cart_candidates(here, self._learner(examples))
-
-    def _learner(self, examples: Examples) -> Settings:
-        """The settings by which the fitted tree grew."""
-        settings = self._settings(examples.schema, examples.n_copies, not np.isnan(self._pruning.loss).all())
-        if self.min_samples_leaf == "auto":
-            settings = replace(settings, min_samples_leaf=vars(self).get("min_samples_leaf_", 1))
-        return replace(settings, criterion=self._tree.criterion)
-
-    def _settings(self, schema: Schema, n_rows: int, held_out: bool = False, tuned: bool = False) -> Settings:
-        """``held_out``: such rows will choose the size. ``tuned``: "auto" means more than the textbook's value."""
+    def _settings(self, schema: Schema, n_rows: int, held_out: bool = False, tuned: bool = False) -> CartSettings:
+        """``tuned``: "auto" stands for the tuned values, and not for the textbook's."""
         criterion = {"auto": "entropy" if tuned else "gini", "log_loss": "entropy"}.get(self.criterion, self.criterion)
-        leaf = self.min_samples_leaf
-        return Settings(
+        leaf = (AUTOMATIC_LEAF if tuned else 1) if isinstance(self.min_samples_leaf, str) else self.min_samples_leaf
+        return CartSettings(
             criterion,
             self.max_depth,
             self.max_leaf_nodes,
             count_rows(self.min_samples_split, n_rows),
-            (AUTOMATIC_LEAF if tuned else 1) if isinstance(leaf, str) else count_rows(leaf, n_rows),
+            count_rows(leaf, n_rows),
             self.min_impurity_decrease,
-            self.missing == "surrogate",
-            _directions(self.monotonic_cst, schema),
-            held_out,
+            surrogates=self.missing == "surrogate",
+            monotonic=constraints.directions(self.monotonic_cst, schema),
+            level_penalty=self.level_penalty,
+            held_out=held_out,
+            min_weight_fraction_leaf=self.min_weight_fraction_leaf,
+            max_features=constraints.count_features(self.max_features, len(schema.columns)),
+            seed=check_random_state(self.random_state).randint(2**31 - 1) if self.max_features else 0,
+            first_splits=constraints.forced_splits(self.first_splits, schema),
         )
 
+    def _learner(self, examples: Examples) -> CartSettings:
+        """The settings by which the fitted tree grew. Every feature is a candidate, and none is forced."""
+        settings = self._settings(examples.schema, examples.n_copies, not np.isnan(self._pruning.loss).all())
+        if self.min_samples_leaf == "auto":
+            settings = replace(settings, min_samples_leaf=vars(self).get("min_samples_leaf_", 1))
+        criterion = self._tree.criterion if self._tree.criterion in CRITERIA else "squared_error"
+        return replace(settings, criterion=criterion, max_features=None, first_splits=())
 
-def _may_be_noiseless(found: Pruned) -> bool:
-    """Whether smaller leaves are worth a second cross-validation."""
-    tree, loss = found.grown, found.table.loss
-    pure_share = tree.rows[(tree.n_children == 0) & (tree.impurity == 0)].sum() / tree.rows[0]
-    if tree.rows[0] <= FEW_ROWS:
-        return bool(pure_share < 1)
-    return bool(MOSTLY_PURE <= pure_share < 1 and found.loss <= MOSTLY_EXPLAINED * loss[-1])
+    def _table(self, examples: Examples) -> Table:
+        if self.criterion == "poisson":
+            check_counts(examples.schema.target.name, examples.y.min(), examples.y.max())
+        return Table(examples, self._threads, constraints.round_steps(self.round_to, examples.schema))
 
+    @property
+    def _counts_rows(self) -> bool:
+        return self.min_samples_leaf not in ("auto", 1) or self.min_samples_split != 2
 
-def _is_noiseless(exact: Pruned, found: Pruned) -> bool:
-    """Whether held-out rows bear out leaves of any size. Losses count as shares of the root's."""
-    small, large = (pruned.loss / (pruned.table.loss[-1] or 1) for pruned in (exact, found))
-    return small < large and small <= max(CLEAR_GAIN * large, NEXT_TO_NO_LOSS)
+    @property
+    def _given_pull(self) -> float:
+        return 0.0 if isinstance(self.shrinkage, str) else float(self.shrinkage)
 
+    @property
+    def _needs_sampling(self) -> bool:
+        return self._tests_sizes or self._given_pull > 0
 
-def _directions(constraints: Any, schema: Schema) -> np.ndarray | None:
-    """``monotonic_cst`` as a number per feature, or None if it constrains nothing."""
-    if constraints is None:
-        return None
-    if isinstance(constraints, pd.Series):
-        constraints = constraints.to_dict()
-    if not isinstance(constraints, Mapping):
-        constraints = dict(enumerate(constraints))
-        if len(constraints) != len(schema.columns):
-            raise ValueError(f"monotonic_cst has {len(constraints)} entries, but X has {len(schema.columns)} columns")
-    directions = np.zeros(len(schema.columns), np.int64)
-    for key, direction in constraints.items():
-        (feature,) = select_columns([key], schema.names, "monotonic_cst")
-        name = schema.names[feature]
-        if direction not in (-1, 0, 1):
-            raise ValueError(f"monotonic_cst must be -1, 0 or 1, but is {direction!r} for column {name!r}")
-        if direction and schema.n_levels[feature]:
-            raise ValueError(f"column {name!r} has no order, so it cannot be monotonic: make it an ordered categorical")
-        directions[feature] = direction
-    if directions.any() and schema.classes is not None and len(schema.classes) > 2:
-        raise ValueError(f"monotonic_cst needs two classes or a numeric target, but there are {len(schema.classes)}")
-    return directions if directions.any() else None
+    def _selection(self, totals: np.ndarray, small: bool) -> Selection:
+        shrinkage = self._given_pull if small else self.shrinkage
+        return Selection(self.prune_risk, self.prune_rule, pulls_to_try(shrinkage, classify=len(totals) > 0))
+
+    def _tuned(self, select: Select, schema: Schema, n_rows: int, small: bool, tiny_segments: bool = False) -> Pruned:
+        settings = self._settings(schema, n_rows, held_out=True, tuned=not small)
+        found = select(settings, settings.criterion == "squared_error" and self.shrinkage != 0 and not small)
+        if self.min_samples_leaf == "auto" and not small and may_be_noiseless(found, tiny_segments):
+            any_leaf = replace(settings, min_samples_leaf=1)
+            if is_noiseless(free := select(any_leaf, False), found):
+                found, settings = free, any_leaf
+        return found._replace(grown=self._finished(found.grown, settings, tested=True))
+
+    def _finished(self, tree: Tree, settings: CartSettings, tested: bool) -> Tree:
+        self.min_samples_leaf_, schema = settings.min_samples_leaf, tree.schema
+        if settings.first_splits and (tree.by_learner[0] or tree.feature[0] != settings.first_splits[0][0]):
+            raise ValueError(
+                f"first_splits begins with {schema.names[settings.first_splits[0][0]]!r}, but no such split leaves "
+                "rows on both sides within the limits on leaves and depth"
+            )
+        tree = tree if tested else shrunk(tree, self._given_pull)
+        if settings.monotonic is not None and tree.shrinkage:  # which can undo a constraint
+            tree = clip_to_constraints(tree, settings.monotonic)
+        monotone = constraints.directions_in_words(settings.monotonic, schema)
+        steps = {schema.names[j]: step for j, step in constraints.round_steps(self.round_to, schema).items()}
+        return replace(tree, monotone=monotone, round_to=steps) if monotone or steps else tree
 
 
 class CARTClassifier(TreeClassifier, CART):
@@ -199,10 +140,20 @@ class CARTClassifier(TreeClassifier, CART):
         leaf 5 where held-out rows choose the size, unless they show the table to be free of noise, and otherwise 1.
     min_impurity_decrease : float
         The least that a split must lower the whole tree's impurity.
+    min_weight_fraction_leaf : float
+        The least share of all the weight in a leaf.
+    max_features : int, float, "sqrt" or "log2", optional
+        Search only so many columns at each node, drawn at random.
+    first_splits : list, optional
+        The splits to make first, level by level from the root: a column, or a column and its cut, as in
+        ``["term", ("rate", 15)]``. Pruning never removes them.
+    round_to : dict, optional
+        Per column, try only the multiples of this step as cuts.
     monotonic_cst : list or dict, optional
-        Per column, 1 or -1 if the second class's probability may only rise or only fall with it.
+        Per column, "up" or "down" if the event's probability may only rise or only fall with it. 1 and -1 say so of
+        the second class, as in scikit-learn.
     missing : {"learn", "surrogate"}
-        Send gaps down the branch that scores best, or by the splits on other columns that agree most.
+        Send missing values down the branch that scores best, or by the splits on other columns that agree most.
     class_weight : dict or "balanced", optional
         Multiplies the rows' weights, and so changes the probabilities too.
     costs : dict, optional
@@ -229,8 +180,10 @@ class CARTClassifier(TreeClassifier, CART):
     weights_are : {"auto", "counts", "relative"}
         Whether a row's weight is how often it occurred, or only how much it matters. ``weights_are_`` is what was
         assumed.
+    level_penalty : bool
+        Whether a category pays for the luck that its many levels give it.
     random_state : int, RandomState or None
-        Shuffles the folds. Growing is not random.
+        Shuffles the folds. Growing is not random, but for ``max_features``.
     categorical_features : list of names or positions, optional
         Columns to read as categories, besides the text, boolean and categorical ones.
     n_jobs : int
@@ -254,7 +207,11 @@ class CARTClassifier(TreeClassifier, CART):
         max_leaf_nodes: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
+        max_features: Any = None,
+        first_splits: Any = None,
+        round_to: Mapping[Any, float] | None = None,
         monotonic_cst: Any = None,
         missing: str = "learn",
         class_weight: Any = None,
@@ -268,6 +225,7 @@ class CARTClassifier(TreeClassifier, CART):
         ccp_alpha: float | None = None,
         random_state: Any = 0,
         weights_are: str = "auto",
+        level_penalty: bool = True,
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:
@@ -282,7 +240,7 @@ class CARTRegressor(TreeRegressor, CART):
     criterion : {"squared_error", "poisson"}
         Poisson deviance suits counts and rates; no leaf then predicts 0.
     monotonic_cst : list or dict, optional
-        Per column, 1 or -1 if the prediction may only rise or only fall with it.
+        Per column, "up" (or 1) or "down" (or -1) if the prediction may only rise or only fall with it.
 
     The other parameters are those of `CARTClassifier`. Risk and held-out loss are those of the criterion, under either
     ``prune_risk``.
@@ -293,7 +251,10 @@ class CARTRegressor(TreeRegressor, CART):
     array([ 1., 11.])
     """
 
-    _allowed: ClassVar[dict[str, Allowed]] = {**_ALLOWED, "criterion": one_of("squared_error", "poisson")}
+    _allowed: ClassVar[dict[str, Allowed]] = {
+        **_ALLOWED,
+        "criterion": one_of(*(name for name in CRITERIA if name not in CLASS_CRITERIA)),
+    }
 
     def __init__(
         self,
@@ -303,7 +264,11 @@ class CARTRegressor(TreeRegressor, CART):
         max_leaf_nodes: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
         min_impurity_decrease: float = 0.0,
+        max_features: Any = None,
+        first_splits: Any = None,
+        round_to: Mapping[Any, float] | None = None,
         monotonic_cst: Any = None,
         missing: str = "learn",
         shrinkage: float | str = "auto",
@@ -314,6 +279,7 @@ class CARTRegressor(TreeRegressor, CART):
         ccp_alpha: float | None = None,
         random_state: Any = 0,
         weights_are: str = "auto",
+        level_penalty: bool = True,
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:

@@ -103,7 +103,7 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any, groups: Any, X
         grower, schema = _Grower(cluster, estimator, found, table), table.header.schema
         if not estimator._tests_sizes or (holds_out and small):
             settings = estimator._settings(schema, table.n_rows)
-            grown = estimator._as_given(grower.grow(table, settings), settings)
+            grown = estimator._finished(grower.grow(table, settings), settings, tested=False)
             return estimator._keep_untested(grown, validation if isinstance(validation, Examples) else None)
         select = partial(grower.select, estimator._selection(found.totals, small), validation or held)
         return estimator._keep(*estimator._tuned(select, schema, table.n_rows, small))
@@ -233,7 +233,7 @@ def _hold_out(estimator: Any, first_rows: Examples, every: int, random_state: An
 
 def _rules(estimator: Any, settings: Any, table: Table, found: Survey) -> Rules:
     if hasattr(estimator, "min_gain"):
-        return ID3Rules(table.header, settings, table.n_rows, found.weights, estimator.min_gain)
+        return ID3Rules(table.header, settings, table.n_rows, found.weights)
     if estimator.criterion == "poisson":
         check_counts(found.target, *found.values)
     return CartRules(table.header, settings, table.n_rows, found.weights)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,16 +11,10 @@ from sapwood.estimators.base import TreeClassifier
 from sapwood.estimators.parameters import NOT_NEGATIVE, PRUNED, Allowed
 from sapwood.estimators.pruning import PrunedEstimator
 from sapwood.estimators.sizing import is_rare
-from sapwood.learn.cart.prepare import Settings
-from sapwood.learn.folds import Part
-from sapwood.learn.multiway.id3 import id3_grower, weigh_tests
-from sapwood.learn.selection import Grower, Selection
+from sapwood.learn.greedy.id3 import ID3Settings
+from sapwood.learn.selection import Selection
 from sapwood.learn.shrinkage import PULLS
 from sapwood.tree.schema import Schema
-from sapwood.tree.tree import Tree
-
-if TYPE_CHECKING:
-    from sapwood.explain.candidates import Candidate
 
 
 class ID3Classifier(TreeClassifier, PrunedEstimator):
@@ -49,7 +43,6 @@ class ID3Classifier(TreeClassifier, PrunedEstimator):
     """
 
     _allowed: ClassVar[dict[str, Allowed]] = {**PRUNED, "min_gain": NOT_NEGATIVE}
-    _score_name = "gain"
 
     min_gain: float
     max_depth: int | None
@@ -69,27 +62,19 @@ class ID3Classifier(TreeClassifier, PrunedEstimator):
         ccp_alpha: float | None = None,
         random_state: Any = 0,
         weights_are: str = "auto",
+        level_penalty: bool = True,
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:
         self._store(locals())
 
-    def _grower(self, examples: Examples) -> Grower:
-        def grow(part: Part | None, threads: int) -> Tree:
-            own = examples if part is None else examples.take(*part)
-            return id3_grower(own, self.max_depth, self.min_gain, threads)(None, threads)
+    def _settings(self, schema: Schema, n_rows: int, held_out: bool = False) -> ID3Settings:
+        return ID3Settings(self.max_depth, self.min_gain, self.level_penalty)
 
-        return grow
-
-    def _settings(self, schema: Schema, n_rows: int, held_out: bool = False) -> Settings:
-        return Settings("entropy", self.max_depth)
+    def _learner(self, examples: Examples) -> ID3Settings:
+        return self._settings(examples.schema, examples.n_copies)
 
     def _selection(self, totals: np.ndarray, small: bool) -> Selection:
         """The Brier score cannot see a rare class. Log loss can, but needs shrunk probabilities."""
         selection = super()._selection(totals, small)
         return replace(selection, pulls=PULLS) if is_rare(totals) else selection
-
-    def _candidates(self, examples: Examples, here: Examples) -> "list[Candidate]":
-        from sapwood.explain.candidates import Candidate
-
-        return [Candidate(test.split, test.score) for test in weigh_tests(here)]

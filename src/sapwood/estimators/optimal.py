@@ -11,7 +11,9 @@ from sapwood.data.sampling import Sampling
 from sapwood.data.target import class_weights
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.estimators.parameters import AUTO, COMMON, NONE, Allowed, count_rows, number
-from sapwood.estimators.sizing import AUTOMATIC_LEAF, SizedEstimator, SizingRows, is_rare, is_small, with_targets_capped
+from sapwood.estimators.sizing import SizedEstimator, SizingRows, is_rare, is_small, with_targets_capped, without_copies
+from sapwood.learn.leaf_size import AUTOMATIC_LEAF
+from sapwood.learn.levels import without_chance_columns
 from sapwood.learn.optimal.clock import Clock, now
 from sapwood.learn.optimal.plans import MAX_DEPTH, Limits
 from sapwood.learn.optimal.search import optimal_tree
@@ -51,10 +53,10 @@ class OptimalTree(SizedEstimator):
     def _fit_examples(self, examples: Examples, groups: np.ndarray | None = None, held_out: Any = None) -> Self:
         """Search for the best tree until it is proved best or the time is up."""
         began, held_out = now(), held_out or SizingRows()
-        sampling = self._sampling(examples, groups, held_out)
+        sampling = self._sampling(examples, groups)
         tuned = self._tests_sizes and not is_small(sampling)
         if tuned and self.min_samples_leaf == "auto":
-            sampling = sampling.without_copies()
+            sampling, held_out = without_copies(sampling, held_out)
         searched = _for_search(sampling) if tuned else sampling
         tree = self._search(searched, held_out, tuned, began)
         if searched.examples.class_weight is not sampling.examples.class_weight:
@@ -66,7 +68,8 @@ class OptimalTree(SizedEstimator):
 
     def _search(self, sampling: Sampling, held_out: SizingRows, tuned: bool, began: float) -> Tree:
         """Choose the size, and find the best tree of that size."""
-        examples, threads = sampling.examples, self._threads
+        examples = without_chance_columns(sampling.examples) if self.level_penalty else sampling.examples
+        threads = self._threads
         limits, seconds = self._limits(), float(self.time_limit or np.inf)
         leaf = self.min_samples_leaf
         if isinstance(leaf, str):
@@ -195,6 +198,7 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
         cv: Any = 10,
         random_state: Any = 0,
         weights_are: str = "auto",
+        level_penalty: bool = True,
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:
@@ -224,6 +228,7 @@ class OptimalTreeRegressor(TreeRegressor, OptimalTree):
         cv: Any = 10,
         random_state: Any = 0,
         weights_are: str = "auto",
+        level_penalty: bool = True,
         categorical_features: Any = None,
         n_jobs: int | None = -1,
     ) -> None:

@@ -49,6 +49,7 @@ COMMON = {
     "min_samples_leaf": whole(1) | SHARE,
     "min_impurity_decrease": NOT_NEGATIVE,
     "monotonic_cst": NONE | LIST | MAPPING,
+    "round_to": NONE | MAPPING,
     "missing": one_of("learn", "surrogate"),
     "class_weight": NONE | one_of("balanced") | MAPPING,
     "costs": NONE | MAPPING,

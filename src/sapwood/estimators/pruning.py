@@ -13,9 +13,13 @@ from sklearn.utils import Bunch
 
 from sapwood.data.examples import Examples
 from sapwood.data.sampling import Sampling
-from sapwood.estimators.sizing import SizedEstimator, SizingRows, is_small
+from sapwood.estimators.sizing import SizedEstimator, SizingRows, is_small, with_targets_capped, without_copies
 from sapwood.learn import stepwise
+from sapwood.learn.engine.table import Table
+from sapwood.learn.greedy.grow import grow
+from sapwood.learn.leaf_size import has_tiny_segments
 from sapwood.learn.pruning import with_alphas
+from sapwood.learn.sample_size import with_effective_rows, with_true_figures
 from sapwood.learn.selection import Grower, Pruned, Selection, untested
 from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.schema import Schema
@@ -24,9 +28,12 @@ from sapwood.tree.tree import Tree
 if TYPE_CHECKING:
     import pandas as pd
 
+# Grows a tree by some settings, with wild targets capped or not, and chooses its size.
+Select = Callable[[Any, bool], Pruned]
+
 
 class PrunedEstimator(SizedEstimator):
-    """A subclass says in ``_grower`` how a tree is grown; its size is chosen here."""
+    """A subclass says in ``_settings`` how a tree is grown; its size is chosen here."""
 
     prune_risk: str = "impurity"
     prune_rule: str = "min"
@@ -42,10 +49,13 @@ class PrunedEstimator(SizedEstimator):
     def _fit_examples(self, examples: Examples, groups: np.ndarray | None = None, held_out: Any = None) -> Self:
         held_out = held_out or SizingRows()
         self._check_stepwise(held_out.validation is not None)
-        sampling = self._sampling(examples, groups, held_out)
+        sampling = self._sampling(examples, groups)
         if self._tests_sizes and (any(held_out) or not is_small(sampling)):
             return self._keep(*self._tested(sampling, held_out))
-        return self._keep_untested(with_alphas(self._untested(sampling), self.prune_risk), held_out.validation)
+        settings = self._settings(examples.schema, sampling.examples.n_copies)
+        tree = self._grower(sampling.examples, settings)(None, self._threads)
+        tree = self._finished(with_effective_rows(tree, sampling), settings, tested=False)
+        return self._keep_untested(with_alphas(tree, self.prune_risk), held_out.validation)
 
     def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any, groups: Any, X_val: Any, y_val: Any) -> Self:
         from sapwood.estimators import distributed
@@ -58,38 +68,54 @@ class PrunedEstimator(SizedEstimator):
         if isinstance(self.prune, str) and self.ccp_alpha is not None:
             raise ValueError(f"prune={self.prune!r} and ccp_alpha are two ways to prune: choose one")
 
-    def _grower(self, examples: Examples) -> Grower:
-        """What grows the trees of one fit, the one on all rows last."""
+    def _settings(self, schema: Schema, n_rows: int, held_out: bool = False) -> Any:
+        """How the tree grows, on a table of so many rows. ``held_out``: such rows will choose the size."""
         raise NotImplementedError
+
+    def _table(self, examples: Examples) -> Table:
+        return Table(examples, self._threads)
 
     def _selection(self, totals: np.ndarray, small: bool) -> Selection:
         """``totals`` is each class's weight, or empty."""
         return Selection(self.prune_risk, self.prune_rule)
 
-    def _untested(self, sampling: Sampling) -> Tree:
-        """Grow the tree of a fit in which no held-out loss chooses the size."""
-        return self._grower(sampling.examples)(None, self._threads)
+    def _tuned(self, select: Select, schema: Schema, n_rows: int, small: bool, tiny_segments: bool = False) -> Pruned:
+        """Call ``select`` with the settings to try, and give the result to keep."""
+        return select(self._settings(schema, n_rows, held_out=True), False)
+
+    def _finished(self, tree: Tree, settings: Any, tested: bool) -> Tree:
+        """The last word on a grown tree, whether held-out rows have ``tested`` it or not."""
+        return tree
+
+    @property
+    def _counts_rows(self) -> bool:
+        """Whether a parameter counts rows, so that copies of a row must be kept."""
+        return False
+
+    def _grower(self, examples: Examples, settings: Any) -> Grower:
+        """What grows the trees of one fit, the one on all rows last."""
+        table = self._table(examples)
+        return lambda part, threads: grow(settings, table, threads, *part or (), last=part is None)
 
     def _tested(self, sampling: Sampling, held_out: SizingRows) -> Pruned:
         """Grow a tree and choose its size on held-out rows."""
-        return self._select(self._grower(sampling.examples), sampling, held_out)
+        small = is_small(sampling)
+        if not (small or self._counts_rows):
+            sampling, held_out = without_copies(sampling, held_out)
+        examples, threads = sampling.examples, self._threads
+        selection = self._selection(examples.class_totals(), small)
+        folds = held_out.folds or (self._shuffled_folds(sampling) if held_out.validation is None else ())
 
-    def _settings(self, schema: Schema, n_rows: int, held_out: bool = False) -> Any:
-        """How the tree grows, on a table of so many rows. ``held_out``: such rows will choose the size."""
-        raise NotImplementedError
+        def select(settings: Any, robust: bool) -> Pruned:
+            own = with_targets_capped(sampling) if robust else sampling
+            grower = self._grower(own.examples, settings)
+            if held_out.validation is None:
+                grown, table = selection.cross_validate(grower, own, folds, threads)
+            else:
+                grown, table = selection.validate(grower, own, held_out.validation, threads)
+            return Pruned(with_true_figures(grown, own, examples.y), table)
 
-    def _tuned(self, select: Callable[[Any, bool], Pruned], schema: Schema, n_rows: int, small: bool) -> Pruned:
-        return select(self._settings(schema, n_rows, held_out=True), False)
-
-    def _as_given(self, tree: Tree, settings: Any) -> Tree:
-        """Finish a tree that no held-out loss will prune."""
-        return tree
-
-    def _select(self, grow: Grower, sampling: Sampling, held_out: SizingRows) -> Pruned:
-        selection = self._selection(sampling.examples.class_totals(), is_small(sampling))
-        if held_out.validation is not None:
-            return selection.validate(grow, sampling, held_out.validation, self._threads)
-        return selection.cross_validate(grow, sampling, held_out.folds or self._shuffled_folds(sampling), self._threads)
+        return self._tuned(select, examples.schema, examples.n_copies, small, has_tiny_segments(sampling))
 
     def _keep_untested(self, grown: Tree, validation: Examples | None) -> Self:
         """Keep a tree whose size no held-out loss chooses."""

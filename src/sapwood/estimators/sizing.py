@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from sapwood.data.examples import Examples, examples_for
+from sapwood.data.repeats import first_places
 from sapwood.data.sampling import Sampling, sampling_of, with_counts
 from sapwood.data.sources import open_source
 from sapwood.data.target import encode_groups
@@ -17,7 +18,6 @@ from sapwood.learn import outliers
 from sapwood.learn.folds import Fold, ShuffledFolds, given_folds, n_units
 from sapwood.learn.selection import LEAST_ROWS
 
-AUTOMATIC_LEAF = 5  # rows
 RARE = 0.03  # of the weight
 FOLDS, FOLDS_OF_LARGE_TABLE, LARGE_TABLE = 10, 5, 10_000
 
@@ -36,6 +36,7 @@ class SizedEstimator(TreeEstimator):
     cv: Any
     random_state: Any
     weights_are: str
+    level_penalty: bool
 
     weights_are_: str | None
 
@@ -84,7 +85,7 @@ class SizedEstimator(TreeEstimator):
         """Whether the tree depends on how the rows came about. If not, that is not worked out."""
         return self._tests_sizes
 
-    def _sampling(self, examples: Examples, groups: np.ndarray | None, held_out: SizingRows) -> Sampling:
+    def _sampling(self, examples: Examples, groups: np.ndarray | None) -> Sampling:
         if self._needs_sampling:
             sampling = sampling_of(examples, self.weights_are, groups)
         elif self.weights_are == "counts" and examples.weight is not None:
@@ -92,7 +93,7 @@ class SizedEstimator(TreeEstimator):
         else:
             sampling = Sampling(examples)
         self.weights_are_ = sampling.weights_are
-        return sampling if held_out.folds is None else replace(sampling, groups=None, draw=None)
+        return sampling
 
     def _shuffled_folds(self, sampling: Sampling, enough: bool = False) -> ShuffledFolds:
         """With ``enough``, or with ``cv="auto"``, a large table is tested on only some of its folds."""
@@ -115,6 +116,15 @@ def is_small(sampling: Sampling) -> bool:
 def is_rare(totals: np.ndarray) -> bool:
     """Whether, given each class's weight, all but the commonest class together are rare."""
     return len(totals) > 1 and bool(0 < totals.sum() - totals.max() < RARE * totals.sum())
+
+
+def without_copies(sampling: Sampling, held_out: SizingRows) -> tuple[Sampling, SizingRows]:
+    """With one row for each draw. In the user's own folds, it stands where the first of its copies did."""
+    if sampling.draw is None or held_out.folds is None:
+        return sampling.without_copies(), held_out
+    splits = ((train.rows, test.rows) for train, test in held_out.folds)
+    folds = given_folds(splits, sampling.examples.n_rows, first_places(sampling.draw, sampling.n_draws))
+    return sampling.without_copies(), SizingRows(folds=folds)
 
 
 def with_targets_capped(sampling: Sampling) -> Sampling:

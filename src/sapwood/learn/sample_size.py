@@ -13,9 +13,9 @@ from sapwood.tree.tree import Tree
 
 def with_effective_rows(tree: Tree, sampling: Sampling, part: Part | None = None) -> Tree:
     """The tree, grown on this part of the examples, with Kish's effective size at each node: (Σw)² / Σw²."""
-    if sampling.examples.weight is None or sampling.weights_are == "counts":
+    if (weight := sampling.relative_weight) is None:
         return tree
-    if (weight := sampling.relative_weight) is None or weight.min() == 1:
+    if weight.min() == 1:
         return replace(tree, effective_rows=tree.rows)
     rows = slice(None) if part is None else part.rows
     total, squares = node_totals(tree, sampling.examples.X[rows], weight[rows], np.square(weight[rows]))

@@ -15,11 +15,6 @@ from sapwood.tree.tables import Split
 @dataclass(frozen=True, eq=False)
 class ID3Rules(Rules):
     settings: ID3Settings
-    min_gain: float | None = None  # TRANSITION
-
-    def __post_init__(self) -> None:  # TRANSITION
-        if self.min_gain is not None:
-            self.__dict__["settings"] = ID3Settings(self.settings.max_depth, self.min_gain)
 
     def is_pure(self, total: np.ndarray) -> bool:
         return not is_mixed(total, self.header.n_classes)

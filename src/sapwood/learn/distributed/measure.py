@@ -25,7 +25,7 @@ def tally_blocks(cluster: Cluster, table: Table, shape: Shape, criterion: str) -
 
 
 def _tally_block(block: Block, tree: Tree, n_classes: int, criterion: str) -> Tally:
-    return tally(tree.n_children, apply(tree, block.X), block.y, block.weight, n_classes, criterion)
+    return tally(tree.n_children, apply(tree, block.X), block.y, block.weight, n_classes, criterion, block.copies)
 
 
 def _merge_tallies(parts: list[Tally], criterion: str) -> Tally:

@@ -1,1 +1,0 @@
-Candidate = cart_candidates = None
