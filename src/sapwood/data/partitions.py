@@ -207,6 +207,8 @@ def describe_surveyed(
     found: Survey, empty: pd.DataFrame, names: list[str], categorical: set[Hashable]
 ) -> tuple[Column, ...]:
     """The columns of the whole table."""
+    if not found.n_rows:
+        raise ValueError("every sample_weight is zero, so there is nothing to learn from")
     return tuple(
         found.digests[label].column(name, label in categorical, _column(empty, label))
         if label in found.digests
