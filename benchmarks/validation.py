@@ -31,6 +31,8 @@ def cases():
     yield "event, array", sapwood.CARTClassifier(), X, event, None
     yield "event, depth 3", sapwood.CARTClassifier(max_depth=3), X, event, None
     yield "event as text, depth 3", sapwood.CARTClassifier(max_depth=3), X, np.array(["good", "bad"])[event], None
+    objects = np.array(["good", "bad"], object)[event]
+    yield "event as Python strings, depth 3", sapwood.CARTClassifier(max_depth=3), X, objects, None
     yield "event, weights", sapwood.CARTClassifier(), X, event, weight
     yield "event as text, frame", sapwood.CARTClassifier(), frame, pd.Series(np.array(["good", "bad"])[event]), None
     yield "event, unpruned", sapwood.CARTClassifier(prune=False), X, event, None

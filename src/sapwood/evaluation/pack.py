@@ -14,11 +14,12 @@ from xlsxwriter.worksheet import Worksheet
 from sapwood.draw import figure
 from sapwood.draw.colours import INK, MUTED, RULE, TRACK
 from sapwood.draw.diagonal_chart import DiagonalChart, Series
-from sapwood.draw.picture import Options
+from sapwood.draw.picture import Options, compose
 from sapwood.evaluation.presentation import SCORES, Presentation
 from sapwood.files.xlsx import LONGEST_TEXT, MOST_ROWS, new_workbook, text_width, write_cell
 
 MOST_LEAVES = 40  # in the picture; more would be too small on a page
+LARGEST_PICTURE = 2600  # pixels, on its longer side
 CHART_PIXELS = 430
 RULE_WIDTHS = (40, 85)  # characters: the least and the most
 LINE_HEIGHT, TALLEST_ROW = 13, 409  # points
@@ -111,8 +112,8 @@ class _Pack:
     def _method(self) -> str:
         return self.say(
             "Segments are in the model's own order, not in that of these rows. A change is named if it is at least a "
-            "tenth of the training figure and significant at 5%, allowing for the number of segments; a change of rank, "
-            "if two segments' intervals are in the wrong order and do not overlap."
+            "tenth of the training figure and significant at 5%, allowing for the number of segments; a change of "
+            "rank, if two segments' intervals are in the wrong order and do not overlap."
         )
 
     def segments(self) -> None:
@@ -149,7 +150,10 @@ class _Pack:
 
     def picture(self) -> None:
         sheet, png = self.sheet(self.say("Tree"), self.say("The tree, with its training figures")), io.BytesIO()
-        figure.save(self.shown.tree, Options(max_leaves=MOST_LEAVES, lang=self.shown.lang), png, "png")
+        options = Options(max_leaves=MOST_LEAVES, lang=self.shown.lang)
+        if max(compose(self.shown.tree, options)[:2]) > LARGEST_PICTURE:
+            options = Options(shape=(3, 2), lang=self.shown.lang)  # which is folded until it can be read
+        figure.save(self.shown.tree, options, png, "png")
         image, title = Image(png), self.say("Decision tree for {}", self.shown.wording.target)
         if image.height > image.width:
             sheet.set_portrait()
