@@ -166,7 +166,6 @@ class ValidationMixin(ExplainMixin):
             The training rows, if those above are others. The worksheets then show why each question won.
         lang : {"en", "zh"}
         """
-        from sapwood.explain.worksheet import Learner
         from sapwood.report.page import report
 
         tree = self._tree
@@ -175,13 +174,14 @@ class ValidationMixin(ExplainMixin):
         if training is not None and (not isinstance(training, tuple | list) or len(training) not in (2, 3)):
             raise TypeError("training must be (X, y) or (X, y, sample_weight)")
         examples = self._labelled_rows(X, y, sample_weight)
+        trained = None if training is None else self._labelled_rows(*training)
         with atomic_write(path) as stream:
             page = report(
                 tree,
                 examples,
                 lambda subtree: self._validate(subtree, examples.X, examples.y, examples.weight, lang),
-                Learner(self._candidates, self._score_name),
+                self._learner(trained or examples),
                 held_out,
-                None if training is None else self._labelled_rows(*training),
+                trained,
             )
             stream.write(page.encode())

@@ -10,7 +10,8 @@ from markupsafe import Markup
 from sapwood.data.examples import Examples
 from sapwood.evaluation.validation import Validation
 from sapwood.explain.wording import Wording
-from sapwood.explain.worksheet import Learner, Worksheets
+from sapwood.explain.worksheet import Worksheets
+from sapwood.learn.candidates import Learner
 from sapwood.learn.pruning import pruning_path, with_alphas
 from sapwood.report.panel import Panels
 from sapwood.report.templates import TEMPLATES
