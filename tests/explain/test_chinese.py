@@ -9,6 +9,7 @@ import sapwood
 from sapwood.explain import chinese
 from sapwood.explain.chinese import CHINESE
 from sapwood.explain.language import speaker
+from sapwood.files.dates import ORDERS
 from tests.explain import trees
 
 
@@ -49,7 +50,7 @@ def test_no_fixed_word_has_two_translations():
 
 
 def test_every_fixed_word_is_translated_and_every_translation_used():
-    said, constants = set(), {"True", "False"}
+    said, constants = set(), {"True", "False", *(order.replace("-", " ") for order in ORDERS)}
     for path in Path(sapwood.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse("" if path.parent.name == "chinese" else path.read_text("utf-8"))):
             if isinstance(node, ast.Constant):

@@ -124,10 +124,6 @@ class ExplainMixin:
         wording = Wording(self._tree, lang, X=examples.X)
         return Worksheets(wording, examples, self._learner(examples)).of(node)
 
-    def _candidates(self) -> None: ...  # TRANSITION
-
-    _score_name = ""  # TRANSITION
-
     def _learner(self, examples: Examples) -> "Learner":
         """The settings by which a worksheet searches each feature. A learner with its own search overrides this."""
         from sapwood.learn.greedy.cart import CartSettings

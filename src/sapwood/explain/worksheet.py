@@ -9,7 +9,7 @@ import pandas as pd
 from sapwood.data.examples import Examples
 from sapwood.explain.phrases import LONG_LIST
 from sapwood.explain.wording import Wording
-from sapwood.learn.candidates import ALL_MISSING, CONSTANT, NOT_ALLOWED, PURE, SET_ASIDE, Candidate, candidates
+from sapwood.learn.candidates import ALL_MISSING, CONSTANT, NOT_ALLOWED, PURE, SET_ASIDE, Candidate, Learner, candidates
 from sapwood.learn.engine.table import Table
 from sapwood.learn.greedy.cart import CartSettings
 from sapwood.learn.tally import class_impurity
@@ -28,16 +28,12 @@ TWO_WAY_FIGURES = ("gini", "error_reduction")
 PER_LEVEL_FIGURES = ("gain", "gain_ratio", "gini", "error_reduction")
 
 
-def Learner(method, _):  # TRANSITION: until the report passes `_learner(examples)`
-    return method.__self__._learner
-
-
 class Worksheets:
     """The worksheets of one tree on one table."""
 
     def __init__(self, wording: Wording, examples: Examples, learner: Learner) -> None:
         self.tree = tree = wording.tree
-        self.wording, self.learner = wording, learner(examples) if callable(learner) else learner
+        self.wording, self.learner = wording, learner
         if examples.n_classes and examples.y.min() < 0:  # a class that the model does not know has no sum
             examples = examples.take(np.flatnonzero(examples.y >= 0))
         self.examples = replace(examples, class_weight=tree.class_weight, costs=tree.costs)
