@@ -25,7 +25,7 @@ def test_the_textbooks_roots(feature):
     sheet = ID3Classifier().fit(X, y).worksheet(X, y)
     assert sheet.loc[feature, FIGURES].tolist() == pytest.approx(TEXTBOOK[feature], abs=6e-5)
     sheet = CARTClassifier().fit(X, y).worksheet(X, y)
-    figures = ["gain_per_level", "gain_ratio_per_level", "gini_per_level", "gini"]
+    figures = ["gain", "gain_ratio", "gini", "gini_grouped"]
     assert sheet.loc[feature, figures].tolist() == pytest.approx(TEXTBOOK[feature], abs=6e-5)
 
 
@@ -41,8 +41,9 @@ def test_a_lines_figures_are_those_of_its_split(model):
             branch = X[name].map({level: answer for answer in answers for level in answer.split(", ")})
         counts = pd.crosstab(branch, y)
         left = np.average(entropy(counts, base=2, axis=1), weights=counts.sum(axis=1))
-        assert line.gain == pytest.approx(entropy(counts.sum(), base=2) - left)
-        assert line.split_information == pytest.approx(entropy(counts.sum(axis=1), base=2))
+        assert line.get("gain_grouped", line.gain) == pytest.approx(entropy(counts.sum(), base=2) - left)
+        information = line.get("split_information_grouped", line.split_information)
+        assert information == pytest.approx(entropy(counts.sum(axis=1), base=2))
 
 
 def test_on_other_rows_the_chosen_line_is_the_trees_own_split():
@@ -71,9 +72,7 @@ def test_missing_values_scale_the_gain_and_count_as_a_branch():
 def test_regression_against_group_means():
     X, y = reference.table("penguins-mass")
     sheet = CARTRegressor().fit(X, y).worksheet(X, y)
-    assert sheet.error_reduction_per_level["species"] == pytest.approx(
-        y.groupby(X.species).transform("mean").var(ddof=0)
-    )
+    assert sheet.error_reduction["species"] == pytest.approx(y.groupby(X.species).transform("mean").var(ddof=0))
     gentoo = y.groupby(X.species == "Gentoo").transform("mean").var(ddof=0)
     assert sheet.error_reduction_two_way["species"] == pytest.approx(gentoo)
 

@@ -112,8 +112,9 @@ class ExplainMixin:
         pandas.DataFrame
             A row for each feature. ``split`` is the learner's best split of it, or the tree's own where it is
             chosen. ``gain`` (bits), ``split_information``, ``gain_ratio`` and ``gini``, or ``error_reduction``, are
-            that split's, and ``score`` is the figure that the learner ranks it by. Columns that end in ``_two_way``
-            and ``_per_level`` are for a category split in those ways. ``known`` is the share of rows with a value,
+            that split's or, for a category, the textbook's for one branch per level. Where the learner groups levels,
+            columns that end in ``_grouped`` are those of ``split``; ``_two_way`` is for the best two-way split.
+            ``score`` is the figure that the learner ranks by, ``known`` is the share of rows with a value,
             and ``chosen``, ``tied`` and ``note`` say what became of the feature. ``attrs`` has the node's rows and
             impurity, and the name of the score.
         """

@@ -21,11 +21,10 @@ from sapwood.tree.tree import FORCED, split_weights
 
 TIED = 1e-9  # scores within this share of the best are equal
 
-# The figures of a split. Some are also given for two other ways to split a category.
+# The figures of a threshold or, as in the textbooks, of a category's branch for each level.
 CLASS_FIGURES = ("gain", "split_information", "gain_ratio", "gini")
 NUMBER_FIGURES = ("error_reduction",)
 TWO_WAY_FIGURES = ("gini", "error_reduction")
-PER_LEVEL_FIGURES = ("gain", "gain_ratio", "gini", "error_reduction")
 
 
 class Worksheets:
@@ -66,7 +65,7 @@ class Worksheets:
         names = CLASS_FIGURES if here.n_classes else NUMBER_FIGURES
         columns = ["split", "known", *names, f"{names[-1]}_two_way"]
         if any(line.get("grouped") for line in lines):
-            columns += [f"{name}_per_level" for name in names if name in PER_LEVEL_FIGURES]
+            columns += [f"{name}_grouped" for name in names]
         if test := self._test(node):
             columns += list(test)
             lines[self.tree.feature[node]] |= test
@@ -98,13 +97,16 @@ class Worksheets:
             return line
         branch = _branches(split, x)
         figures = _figures(here, branch)
-        line |= {"known": np.average(~np.isnan(x), weights=here.weight), **figures}
+        line |= {
+            "known": np.average(~np.isnan(x), weights=here.weight),
+            **_suffixed(figures, tuple(figures), "_grouped"),
+        }
         line |= _suffixed(_figures(here, _branches(two_way, x)), TWO_WAY_FIGURES, "_two_way")
         if here.schema.n_levels[feature]:
             per_level = np.nan_to_num(x, nan=-1).astype(np.int64)
             line["grouped"] = not _same_groups(branch, per_level)
             figures = _figures(here, per_level)
-        return line | _suffixed(figures, PER_LEVEL_FIGURES, "_per_level")
+        return line | figures
 
     def _test(self, node: int) -> dict[str, float]:
         """The figures of the test that chose a node's split in training, if one did."""

@@ -8,16 +8,15 @@ import numpy as np
 
 MOST_WILD = 4  # at each end: one fewer than the rows of an automatic leaf
 ROWS_PER_WILD = 100  # beyond the first
+MARGIN = 0.5  # of the other targets' range: how far beyond them a fence stands
 
 
 def fences(ends: np.ndarray, n_rows: int) -> tuple[float, float] | None:
-    """The limits for a target with these `extremes`, or None if it has no wild value.
-
-    A fence stands as far beyond the ordinary targets as those are spread.
-    """
+    """The limits for a target with these `extremes`, or None if it has no wild value."""
     n_wild = min(1 + n_rows // ROWS_PER_WILD, MOST_WILD, (len(ends) - 1) // 2)
     low, high = float(ends[n_wild]), float(ends[-1 - n_wild])
-    lower, upper = max(low - (high - low), float(ends[0])), min(high + (high - low), float(ends[-1]))
+    margin = MARGIN * (high - low)
+    lower, upper = max(low - margin, float(ends[0])), min(high + margin, float(ends[-1]))
     return None if low == high or (lower, upper) == (ends[0], ends[-1]) else (lower, upper)
 
 
