@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import is_classifier
 
-from sapwood.estimators import c45, cart, id3, model_tree, optimal
+from sapwood.estimators import c45, cart, chaid, id3, model_tree, optimal
 from sapwood.estimators.base import TreeEstimator
 from sapwood.estimators.exporting import SAVED_ATTRIBUTES
 from sapwood.estimators.parameters import check_parameters
@@ -23,6 +23,8 @@ _ESTIMATORS: dict[str, Any] = {
         cart.CARTRegressor,
         id3.ID3Classifier,
         c45.C45Classifier,
+        chaid.CHAIDClassifier,
+        chaid.CHAIDRegressor,
         model_tree.ModelTreeRegressor,
         optimal.OptimalTreeClassifier,
         optimal.OptimalTreeRegressor,

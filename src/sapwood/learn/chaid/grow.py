@@ -1,0 +1,207 @@
+"""Growing a CHAID tree.
+
+1. Numbers are banded once, so that every column is a set of categories.
+2. At a node, each column's categories are merged until the groups that are left differ significantly in the target.
+3. The p of those groups is multiplied by the number of ways in which they could have been made.
+4. The node is split on the column of least adjusted p, if that is significant. Nothing is pruned.
+"""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import log
+from typing import ClassVar, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from sapwood._threads import checkpoint
+from sapwood.data.examples import Examples
+from sapwood.data.sampling import Sampling, sampling_of
+from sapwood.learn.chaid.categories import Categories, with_round_counts_trusted
+from sapwood.learn.chaid.merging import Merging, is_less, merged
+from sapwood.learn.chaid.significance import WEIGHT, Test, compare_groups, log_bonferroni
+from sapwood.learn.engine.table import Table
+from sapwood.learn.levels import MANY_LEVELS
+from sapwood.learn.tally import Shape, assemble, tally, tally_rows
+from sapwood.tree.tables import Split, Splits
+from sapwood.tree.ties import TIE
+from sapwood.tree.tree import STOP, Tree
+
+NO_TEST = Test(np.nan, np.nan, np.nan, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class ChaidSettings:
+    """The names mean what the estimators' parameters do. Sizes are in rows, and features are positions."""
+
+    alpha_split: float = 0.05
+    alpha_merge: float = 0.05
+    n_intervals: int = 10
+    max_depth: int | None = 3
+    min_samples_split: int = 100
+    min_samples_leaf: int = 50
+    round_to: Mapping[int, float] = field(default_factory=dict)
+    weights_are: str = "auto"
+    level_penalty: bool = True
+    design_effect: float = 1.0  # as in `Sampling`
+
+    score_name: ClassVar[str] = "logworth"  # minus the common logarithm of the adjusted p
+
+    def categories(self, table: Table) -> Categories:
+        """The table's categories, which are made once."""
+        if table not in self._categories:
+            sampling = replace(chaid_sampling(table.examples, self.weights_are), design_effect=self.design_effect)
+            self._categories[table] = Categories(sampling, self.n_intervals, self.round_to, table.threads)
+        return self._categories[table]
+
+    @cached_property
+    def _categories(self) -> "WeakKeyDictionary[Table, Categories]":
+        return WeakKeyDictionary()
+
+
+def chaid_sampling(examples: Examples, weights_are: str, groups: np.ndarray | None = None) -> Sampling:
+    """With ``weights_are="counts"``, every row is a draw of its own even if there are no weights."""
+    if examples.copies is not None or (weights_are == "counts" and examples.weight is None and groups is None):
+        return Sampling(examples, None if examples.weight is None else "counts")
+    return with_round_counts_trusted(sampling_of(examples, weights_are, groups))
+
+
+class Grouping(NamedTuple):
+    """A column's merged categories at a node."""
+
+    feature: int
+    present: np.ndarray  # the categories that the node's rows have, ascending
+    group: np.ndarray  # for each of those, the place among them of its group's first
+    weight: np.ndarray  # at the place of each group's first category: the group's weight
+    test: Test  # with the adjusted p, which may exceed 1
+    like_chance: bool  # ruled out by the level penalty
+
+
+def groupings(
+    settings: ChaidSettings,
+    categories: Categories,
+    rows: np.ndarray,
+    parts: np.ndarray | None = None,
+    features: Sequence[int] | None = None,
+) -> list[Grouping]:
+    """Steps 2 and 3, for each of the ``features`` (None for all) that is left with two groups or more."""
+    rules = Merging(categories.examples.n_classes, log(settings.alpha_merge), settings.min_samples_leaf * (1 - TIE))
+    found, all_stats = [], categories.stats(rows, parts)
+    for feature in range(len(all_stats)) if features is None else sorted(features):
+        present = all_stats[feature][:, WEIGHT].nonzero()[0]
+        if len(present) < 2:
+            continue
+        stats, ordered = all_stats[feature][present], not categories.n_levels[feature]
+        floating = ordered and bool(present[-1] == len(all_stats[feature]) - 1)
+        charged = settings.level_penalty and not ordered and len(present) > MANY_LEVELS
+        like_chance = charged and _is_like_chance(compare_groups(stats, rules.n_classes))
+        group, test = merged(stats.copy(), ordered, floating, rules)
+        weight = np.bincount(group, stats[:, WEIGHT])
+        if (n_groups := np.count_nonzero(weight)) > 1:
+            log_p = test.log_p + log_bonferroni(len(present), int(n_groups), ordered, floating)
+            found.append(Grouping(feature, present, group, weight, test._replace(log_p=log_p), like_chance))
+    return found
+
+
+def _is_like_chance(unmerged: Test) -> bool:
+    """Whether the levels differ by less than twice what chance would give: the charge of `learn.levels`."""
+    return unmerged.statistic <= 2 * (unmerged.freedom if np.isnan(unmerged.freedom_within) else 1)
+
+
+def is_significant(settings: ChaidSettings, test: Test) -> bool:
+    return min(test.log_p, 0) <= log(settings.alpha_split)
+
+
+def _choose(settings: ChaidSettings, found: list[Grouping]) -> Grouping | None:
+    """Step 4. Of equals, the first wins."""
+    best = None
+    for grouping in found:
+        if not grouping.like_chance and (best is None or is_less(grouping.test.log_p, best.test.log_p)):
+            best = grouping
+    return best if best is not None and is_significant(settings, best.test) else None
+
+
+class Question(NamedTuple):
+    """A grouping as a tree holds it; the names are those of `Tree`."""
+
+    splits: tuple[Split, ...] = ()
+    n_children: int = 0
+    missing: int = STOP
+    missing_seen: bool = False
+    test: Test = NO_TEST
+
+
+def question_of(categories: Categories, grouping: Grouping) -> tuple[Question, np.ndarray]:
+    """The question, and the branch of each category. If no row lacked the value, one that does takes the heaviest."""
+    feature, present = grouping.feature, grouping.present
+    firsts, branch = np.unique(grouping.group, return_inverse=True)
+    branch_of = np.zeros(categories.start[feature + 1] - categories.start[feature], np.intp)
+    branch_of[present] = branch
+    seen, weight = bool(present[-1] == len(branch_of) - 1), grouping.weight[firsts]
+    missing = branch[-1] if seen else np.argmax(weight >= weight.max() * (1 - TIE))
+    known, branch = present[: len(present) - seen], branch[: len(present) - seen]
+    if categories.n_levels[feature]:
+        split = Split(feature, levels=known.tolist(), branches=branch.tolist())
+    else:
+        split = Split.at(feature, categories.cuts[feature][known[:-1][np.diff(branch) > 0]].tolist() or [np.inf])
+    test = grouping.test._replace(log_p=min(grouping.test.log_p, 0.0))
+    return Question((split,), len(firsts), int(missing), seen, test), branch_of
+
+
+def grow_chaid(
+    settings: ChaidSettings,
+    categories: Categories,
+    rows: np.ndarray | None = None,
+    *,
+    depth: int = 0,
+    features: Sequence[int] | None = None,
+) -> Tree:
+    """Grow a tree, breadth first, on all rows or on some distinct ``rows``.
+
+    For a subtree, ``depth`` is that of its root. Only ``features`` are asked about, if they are given.
+    """
+    examples = categories.examples
+    rows = np.arange(examples.n_rows) if rows is None else np.asarray(rows, np.int64)
+    waiting, questions, reached = deque([(rows, depth)]), [], np.zeros(examples.n_rows, np.int64)
+    while waiting:
+        checkpoint()
+        here, depth = waiting.popleft()
+        best = None
+        if _may_split(settings, categories, here, depth):
+            best = _choose(settings, groupings(settings, categories, here, features=features))
+        if best is None:
+            reached[here] = len(questions)
+            questions.append(Question())
+            continue
+        question, branch_of = question_of(categories, best)
+        questions.append(question)
+        branch = branch_of[categories.codes[best.feature, here]]
+        waiting += [(here[branch == own], depth + 1) for own in range(question.n_children)]
+    return _finish(categories, questions, rows, reached[rows])
+
+
+def _may_split(settings: ChaidSettings, categories: Categories, rows: np.ndarray, depth: int) -> bool:
+    if settings.max_depth is not None and depth >= settings.max_depth:
+        return False
+    y = categories.examples.y[rows]
+    return categories.rows[rows].sum() >= settings.min_samples_split and y.min() < y.max()
+
+
+def _finish(categories: Categories, questions: list[Question], rows: np.ndarray, reached: np.ndarray) -> Tree:
+    examples = categories.examples
+    splits, n_children, missing, seen, tests = zip(*questions, strict=True)
+    shape = Shape(np.array(n_children), Splits.pack(splits), np.array(missing), np.array(seen))
+    criterion = "gini" if examples.n_classes else "squared_error"
+    tree = assemble(examples, shape, tally_rows(shape, reached, examples, rows, criterion), criterion)
+    statistic, *freedom, log_p = np.transpose(tests)
+    freedom = np.transpose(freedom[: 1 if examples.n_classes else 2])
+    effective_rows = None
+    if not np.array_equal(categories.weight, categories.squared_weight) or examples.weight is not None:
+        weight, squares = (
+            tally(shape.n_children, reached, np.zeros(len(rows), np.int32), amount[rows], 1, "gini").weight
+            for amount in (categories.weight, categories.squared_weight)
+        )
+        effective_rows = None if examples.copies is not None else weight * (weight / squares)
+    return replace(tree, statistic=statistic, degrees_of_freedom=freedom, log_p=log_p, effective_rows=effective_rows)

@@ -1,0 +1,91 @@
+"""Whether some groups of rows differ in the target, and what it costs to have chosen the groups.
+
+A group is a row of *stats*: its rows, its weight, the weight of each class or else the weighted sums of the number and
+of its square, and last the sum of its squared weights. In a test it counts by Kish's effective size, (Σw)² / Σw², which
+without weights is its number of rows.
+"""
+
+from functools import lru_cache
+from math import comb, factorial, log
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood._jit import kernel, subroutine
+from sapwood.learn.chaid.tails import log_chi_squared_tail, log_f_tail
+
+ROWS, WEIGHT, SUMS, SQUARED_WEIGHT = 0, 1, 2, -1
+ROUNDING = 1e-13  # a sum of squared deviations under this share of the plain sum of squares is 0
+
+
+class Test(NamedTuple):
+    """A chi-squared test, or an F test."""
+
+    statistic: float
+    freedom: float  # of an F test: between the groups
+    freedom_within: float  # NaN in a chi-squared test
+    log_p: float
+
+
+@kernel
+def compare_groups(stats: np.ndarray, n_classes: int) -> Test:
+    """The test that suits the target, which is a number if there are no classes. Empty groups are left out."""
+    return _chi_squared_test(stats, n_classes) if n_classes else _f_test(stats)
+
+
+@subroutine
+def _chi_squared_test(stats: np.ndarray, n_classes: int) -> Test:
+    """Pearson's, with no continuity correction."""
+    n_groups, total = 0, 0.0
+    for group in stats:
+        n_groups, total = n_groups + (group[WEIGHT] > 0), total + group[WEIGHT] * _rows_per_weight(group)
+    n_present, statistic = 0, 0.0
+    for k in range(SUMS, SUMS + n_classes):
+        in_class = 0.0
+        for group in stats:
+            in_class += group[k] * _rows_per_weight(group)
+        n_present += in_class > 0
+        for group in stats:
+            if (expected := group[WEIGHT] * (in_class / total)) > 0:
+                statistic += np.square(group[k] - expected) / expected * _rows_per_weight(group)
+    freedom = np.float64((n_groups - 1) * (n_present - 1))
+    return Test(statistic, freedom, np.nan, log_chi_squared_tail(statistic, freedom) if freedom else 0.0)
+
+
+@subroutine
+def _f_test(stats: np.ndarray) -> Test:
+    """The one-way analysis of variance. Groups of one row each cannot be told apart, whatever their values."""
+    n_groups, size, total, squares = 0, 0.0, 0.0, 0.0
+    for group in stats:
+        scale = _rows_per_weight(group)
+        n_groups, size = n_groups + (group[WEIGHT] > 0), size + group[WEIGHT] * scale
+        total, squares = total + group[SUMS] * scale, squares + group[SUMS + 1] * scale
+    between = within = 0.0
+    for group in stats:
+        if group[WEIGHT] > 0:
+            mean, scale = group[SUMS] / group[WEIGHT], _rows_per_weight(group)
+            between += np.square(mean - total / size) * group[WEIGHT] * scale
+            within += (group[SUMS + 1] - mean * group[SUMS]) * scale
+    freedom, freedom_within = np.float64(n_groups - 1), size - n_groups
+    if freedom_within < 0.5 or between <= ROUNDING * ROUNDING * squares:
+        return Test(0.0, freedom, max(freedom_within, 0.0), 0.0)
+    if within <= ROUNDING * squares:
+        statistic = np.inf if between > ROUNDING * squares else 0.0
+    else:
+        statistic = (between / freedom) / (within / freedom_within)
+    return Test(statistic, freedom, freedom_within, log_f_tail(statistic, freedom, freedom_within))
+
+
+@subroutine
+def _rows_per_weight(group: np.ndarray) -> float:
+    return group[WEIGHT] / group[SQUARED_WEIGHT] if group[WEIGHT] > 0 else 0.0
+
+
+@lru_cache(1024)
+def log_bonferroni(c: int, r: int, ordered: bool, floating: bool) -> float:
+    """The logarithm of the number of ways to make ``r`` groups of ``c`` categories, a floating one included."""
+    if floating:
+        return log(comb(c - 2, r - 2) + r * comb(c - 2, r - 1))
+    if ordered:
+        return log(comb(c - 1, r - 1))
+    return log(sum((-1) ** i * comb(r, i) * (r - i) ** c for i in range(r)) // factorial(r))  # Stirling's number
