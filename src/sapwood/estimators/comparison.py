@@ -26,8 +26,7 @@ from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegress
 from sapwood.estimators.parameters import COMMON, LIST, NONE, SPLITTER, number, one_of, whole
 from sapwood.estimators.sizing import folds_of
 from sapwood.evaluation.comparison import BASELINE, Comparison
-from sapwood.evaluation.contest import Contest, scorer_for
-from sapwood.evaluation.scores import suitable_metrics
+from sapwood.evaluation.contest import Contest, observed_value, scorer_for
 from sapwood.learn.folds import Fold, ShuffledFolds, n_units
 
 REPEATS = 5
@@ -142,8 +141,8 @@ def _examples(X: Any, y: Any, sample_weight: Any, n_rows: int, classify: bool) -
 
 def _usual_scoring(sampling: Sampling, costs: Any, models: dict[str, Any], folds: list[Fold]) -> str:
     examples = sampling.examples
-    rows = replace(examples, weight=examples.copies).class_totals()
-    metrics = suitable_metrics(examples.class_totals(), rows, costs is not None)
+    target = examples.schema.target
+    metrics = target.metrics(target.usual_criterion, costs is not None, observed_value(examples), examples.n_copies)
     ranks = all(hasattr(model, "predict_proba") or hasattr(model, "decision_function") for model in models.values())
     if metrics[0] == "auc" and ranks and all(np.ptp(examples.y[part.rows]) for fold in folds for part in fold):
         return "roc_auc"

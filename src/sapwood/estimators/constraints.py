@@ -23,7 +23,7 @@ def _feature(key: Any, schema: Schema, parameter: str) -> int:
 
 def _event_sign(schema: Schema) -> int:
     """1 if "up" means what 1 does: that the number, or the second class's probability, rises."""
-    return -1 if schema.classes is not None and schema.target.ranked_output == 0 else 1
+    return -1 if schema.target.event == 0 else 1
 
 
 def directions(constraints: Any, schema: Schema) -> np.ndarray | None:

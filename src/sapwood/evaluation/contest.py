@@ -19,7 +19,6 @@ from sapwood.data.examples import Examples
 from sapwood.data.sampling import Sampling
 from sapwood.evaluation.comparison import BASELINE
 from sapwood.evaluation.metrics import HIGHER_IS_BETTER, Predictions
-from sapwood.evaluation.scores import baseline_class
 from sapwood.learn.folds import Fold, Part
 
 OF_CLASSES, OF_NUMBERS = ("accuracy", "cost"), ("rmse", "mae", "poisson_deviance")
@@ -62,6 +61,12 @@ def scorer_for(scoring: Any, examples: Examples) -> Scorer:
     return Scorer(scoring, scoring in HIGHER_IS_BETTER, score)
 
 
+def observed_value(examples: Examples) -> np.ndarray:
+    """The class rates of all the rows, or their mean."""
+    (sums,) = examples.schema.target.sums(np.zeros(examples.n_rows, np.intp), 1, examples.y, examples.weight)
+    return sums / (examples.n_rows if examples.weight is None else examples.weight.sum())
+
+
 class _Rows(NamedTuple):
     """A part of the table, as estimators and scorers take it."""
 
@@ -97,25 +102,24 @@ class Contest(NamedTuple):
 
     def _rows(self, part: Part) -> _Rows:
         examples = self.sampling.examples
-        own, classes = examples.take(*part), examples.schema.classes
+        own = examples.take(*part)
         return _Rows(
             rows_of(self.X, part.rows if examples.kept is None else examples.kept[part.rows]),
-            own.y if classes is None else classes[own.y],
+            examples.schema.target.decoded(own.y),
             {} if own.weight is None else {"sample_weight": own.weight},
             None if self.groups is None else self.groups[part.rows],
         )
 
     def _baseline(self, part: Part) -> Any:
         """The mean of these rows, or their commonest class, or if costs are scored their cheapest."""
-        classes = self.sampling.examples.schema.classes
-        if classes is None:
+        if self.sampling.examples.schema.classes is None:
             return DummyRegressor(strategy="median" if self.scorer.name == "mae" else "mean")
         if self.scorer.name != "cost":
             return DummyClassifier()
         train = self.sampling.examples.take(*part)
-        return DummyClassifier(
-            strategy="constant", constant=classes[[baseline_class(train.class_totals(), train.costs)]]
-        )
+        target = train.schema.target
+        cheapest = target.predictions(target.baseline(observed_value(train), train.costs))
+        return DummyClassifier(strategy="constant", constant=cheapest)
 
     def _run(self, model: Any, train: _Rows, test: _Rows) -> dict[str, float]:
         """Fit a copy of the model, and measure it."""
@@ -144,14 +148,10 @@ class Contest(NamedTuple):
         if "costs" in parameters and (costs := model.costs or self.costs):
             present = set(pd.unique(y))
             model.set_params(costs={pair: cost for pair, cost in costs.items() if present.issuperset(pair)})
-        classes = self.sampling.examples.schema.classes
-        if (
-            (event := parameters.get("event")) is not None
-            and classes is not None
-            and event in classes
-            and event not in y
-        ):
-            model.set_params(event=None)
+        examples = self.sampling.examples
+        if (event := parameters.get("event")) is not None and event not in y:
+            known = event in examples.schema.target.decoded(examples.y)
+            model.set_params(event=None if known else event)
 
 
 def _size(model: Any) -> dict[str, float]:

@@ -11,7 +11,6 @@ from sklearn.base import clone
 from sapwood.data.examples import Examples, examples_for
 from sapwood.data.sampling import sampling_of
 from sapwood.evaluation.metrics import HIGHER_IS_BETTER, Predictions
-from sapwood.evaluation.scores import baseline_class, suitable_metrics
 from sapwood.learn.folds import ShuffledFolds, n_units
 from sapwood.learn.held_out import Losses
 from sapwood.tree import predict
@@ -108,16 +107,12 @@ def cross_validate(
 
 
 def _metrics(tree: Tree) -> list[str]:
-    totals = np.empty(0) if tree.counts is None else tree.counts[0]
-    rows = totals * (tree.rows[0] / tree.weight[0])
-    return suitable_metrics(totals, rows, tree.costs is not None, tree.criterion)
+    return tree.schema.target.metrics(tree.criterion, tree.costs is not None, tree.observed[0], tree.rows[0])
 
 
 def _baseline(tree: Tree) -> np.ndarray:
-    """The value that asks no question: the root's number, or certainty of the commonest or cheapest class."""
-    if tree.counts is None:
-        return tree.value[:1]
-    return (np.arange(tree.counts.shape[1]) == baseline_class(tree.counts[0], tree.costs))[None, :].astype(np.float64)
+    root = tree.value if tree.criterion == "absolute_error" else tree.observed  # the median, or else the rates or mean
+    return tree.schema.target.baseline(root[0], tree.costs)
 
 
 def _sum_rows(tree: Tree, X: Any, y: Any, weight: Any = None) -> Any:

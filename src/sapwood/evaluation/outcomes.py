@@ -42,8 +42,7 @@ def predictions_of(
     if tree.blends and len(blended := np.flatnonzero(tree.missing[reached] == BLEND)):
         values, group = np.concatenate([values, predict.values(tree, X, threads)[blended]]), reached.copy()
         group[blended] = tree.n_nodes + np.arange(len(blended))
-    event = None if tree.schema.classes is None else tree.schema.target.ranked_output
-    return reached, Predictions(y, values, weight, group, tree.costs, event)
+    return reached, Predictions(y, values, weight, group, tree.costs, tree.schema.target.event)
 
 
 def last_whole_nodes(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:

@@ -77,7 +77,7 @@ def bootstrap(
     The copies of a row are in one group, so that no fold is tested on what it was fitted on. A row whose weight is
     a count stands for that many draws, so it is the counts that are drawn afresh.
     """
-    strata = np.zeros(examples.n_rows, int) if examples.schema.classes is None else examples.y
+    strata = examples.schema.target.strata(examples.y)
     members = pd.Series(strata).groupby(strata).indices.values()
     if examples.weight is None or not weights_are_counts:
         drawn = np.sort(np.concatenate([random.choice(rows, len(rows)) for rows in members]))

@@ -58,7 +58,7 @@ class Worksheets:
         here = replace(here, weight=arrived.part if here.weight is None else arrived.part * here.weight)
         best = candidates(self.learner, self.table, arrived.rows, arrived.part)
         plain = replace(here, class_weight=None, costs=None)
-        settings = CartSettings("gini" if here.n_classes else "squared_error", surrogates=True)
+        settings = CartSettings(here.schema.target.usual_criterion, surrogates=True)
         two_way = [candidate.split for candidate in candidates(settings, self.plain_table, arrived.rows, arrived.part)]
         verdicts = self._verdicts(node, here, best)
         lines = [self._line(node, plain, j, best[j], two_way[j], *verdicts[j]) for j in range(len(best))]
@@ -208,7 +208,7 @@ def _figures(here: Examples, branch: np.ndarray) -> dict[str, float]:
     other rows count as one more branch in the split information.
     """
     assert here.weight is not None
-    y = here.y if here.n_classes else here.y - np.average(here.y, weights=here.weight)
+    y = here.schema.target.centred(here.y, here.weight)
     all_weights = np.bincount(branch + 1, here.weight)
     taken = np.flatnonzero(all_weights[1:]) + 1
     if not len(taken):

@@ -33,7 +33,7 @@ class ShuffledFolds(Sequence[Fold]):
 
     def __init__(self, sampling: Sampling, n_folds: int, random: np.random.RandomState, enough: bool = False) -> None:
         examples, groups = sampling.examples, sampling.groups
-        label = examples.y.astype(np.uint16) if examples.n_classes else np.zeros(examples.n_rows, np.uint16)
+        label = examples.schema.target.strata(examples.y)
         self.n_folds = min(n_folds, n_units(sampling))
         self.copies: np.ndarray | None = None  # (rows, folds)
         if groups is not None:

@@ -40,12 +40,7 @@ class Losses(NamedTuple):
 
 
 def loss_name(tree: Tree, prune_risk: str, shrinks: bool = False) -> str:
-    """The loss by which held-out rows judge a tree. Log loss sees a rare class, but needs shrunk probabilities."""
-    if tree.counts is None:
-        return {"poisson": "Poisson deviance", "absolute_error": "absolute error"}.get(tree.criterion, "squared error")
-    if prune_risk == "impurity":
-        return "log loss" if shrinks else "Brier score"
-    return "error rate" if tree.costs is None else "cost"
+    return tree.schema.target.pruning_loss(tree.criterion, prune_risk, tree.costs is not None, shrinks)
 
 
 def loss_unit(tree: Tree, loss: str, y: np.ndarray | None = None) -> float:

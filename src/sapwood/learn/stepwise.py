@@ -40,11 +40,10 @@ class _Scores:
     """The validation loss of the root alone, and what each split adds to it while its children are leaves."""
 
     def __init__(self, tree: Tree, held_out: Examples) -> None:
-        self.classify = tree.counts is not None
-        name = "squared error" if not self.classify else "error rate" if tree.costs is None else "cost"
+        name = tree.schema.target.pruning_loss("squared_error", "error", tree.costs is not None, shrinks=False)
         unit = loss_unit(tree, name, held_out.y)
         curve = loss_curve(tree, held_out, name, unit)
-        unseen = np.count_nonzero(held_out.y < 0) if self.classify else 0  # classes that are always missed
+        unseen = np.count_nonzero(held_out.y < 0) if held_out.n_classes else 0  # classes that are always missed
         weight = (curve.weight + unseen) or 1.0
         self.at_root = (curve.at_root[0, 0] + unseen) * unit / weight
         self.change = np.zeros(tree.n_nodes)

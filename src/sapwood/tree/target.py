@@ -12,6 +12,9 @@ import numpy as np
 
 from sapwood.tree.ties import TIE
 
+UNEVEN_SHARE = 1 / 3  # of the rarer class: below it, always answering the other is about as accurate as a useful tree
+LEAST_EVENTS = 10  # with fewer, some folds would have none to rank
+
 _AFFIRMATIVE = frozenset({"true", "1", "1.0", "yes", "y", "是"})
 
 
@@ -20,7 +23,9 @@ class Target(ABC):
 
     name: str
     task: ClassVar[str]  # "classification" or "regression"
+    usual_criterion: ClassVar[str]  # the textbook's impurity
     classes: np.ndarray | None  # sorted labels, in their own type; None for a number
+    event: int | None  # the position of the class that outputs speak of, if there is one
 
     @staticmethod
     def of(name: str, classes: np.ndarray | None) -> "Target":
@@ -52,14 +57,39 @@ class Target(ABC):
     def predictions(self, values: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
         """For each row of values, the label to answer or the number."""
 
+    @abstractmethod
+    def decoded(self, y: np.ndarray) -> np.ndarray:
+        """The targets as the user gave them."""
+
+    @abstractmethod
+    def centred(self, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+        """The targets as they are best summed: a number less its mean, so that no digits are lost."""
+
+    @abstractmethod
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """For each row, a small number from 0: folds and resamples keep the shares of these."""
+
+    @abstractmethod
+    def baseline(self, value: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
+        """The (1, outputs) value of the best answer that asks no question, given all the rows' observed value."""
+
+    @abstractmethod
+    def pruning_loss(self, criterion: str, prune_risk: str, has_costs: bool, shrinks: bool) -> str:
+        """The name of the loss by which held-out rows choose a tree's size."""
+
+    @abstractmethod
+    def metrics(self, criterion: str, has_costs: bool, value: np.ndarray, n_rows: float) -> list[str]:
+        """The scores to report, of which the first leads, for a table of this size and observed value."""
+
 
 @dataclass(frozen=True, eq=False)
 class ClassTarget(Target):
     name: str
     classes: np.ndarray
-    event: int | None = None  # the position of the class that outputs speak of
+    event: int | None = None
 
     task: ClassVar[str] = "classification"
+    usual_criterion: ClassVar[str] = "gini"
 
     @property
     def n_outputs(self) -> int:
@@ -80,6 +110,33 @@ class ClassTarget(Target):
     def predictions(self, values: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
         return self.classes.take(decide(values, costs))
 
+    def decoded(self, y: np.ndarray) -> np.ndarray:
+        return self.classes[y]
+
+    def centred(self, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+        return y
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y.astype(np.uint16)
+
+    def baseline(self, value: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
+        """Certainty of the commonest class, or of the cheapest among those that have rows."""
+        present = np.flatnonzero(value)
+        (best,) = decide(value[None, present], None if costs is None else costs[np.ix_(present, present)])
+        return np.eye(1, self.n_outputs, present[best])
+
+    def pruning_loss(self, criterion: str, prune_risk: str, has_costs: bool, shrinks: bool) -> str:
+        """Log loss sees a rare class, which the Brier score does not, but it needs shrunk probabilities."""
+        if prune_risk == "impurity":
+            return "log loss" if shrinks else "Brier score"
+        return "cost" if has_costs else "error rate"
+
+    def metrics(self, criterion: str, has_costs: bool, value: np.ndarray, n_rows: float) -> list[str]:
+        first = "cost" if has_costs else "accuracy"
+        if self.n_outputs != 2 or round(value.min() * n_rows) < LEAST_EVENTS:
+            return [first]
+        return ["auc", first] if not has_costs and value.min() < UNEVEN_SHARE else [first, "auc"]
+
 
 @dataclass(frozen=True, eq=False)
 class NumberTarget(Target):
@@ -87,7 +144,8 @@ class NumberTarget(Target):
     exposure: str | None = None  # if the number is a rate: the column by which the counts were divided
 
     task: ClassVar[str] = "regression"
-    classes = None
+    usual_criterion: ClassVar[str] = "squared_error"
+    classes = event = None
 
     @property
     def n_outputs(self) -> int:
@@ -106,6 +164,24 @@ class NumberTarget(Target):
 
     def predictions(self, values: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
         return values[:, 0]
+
+    def decoded(self, y: np.ndarray) -> np.ndarray:
+        return y
+
+    def centred(self, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+        return y - np.average(y, weights=weight)
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return np.zeros(len(y), np.uint16)
+
+    def baseline(self, value: np.ndarray, costs: np.ndarray | None) -> np.ndarray:
+        return value[None, :]
+
+    def pruning_loss(self, criterion: str, prune_risk: str, has_costs: bool, shrinks: bool) -> str:
+        return {"poisson": "Poisson deviance", "absolute_error": "absolute error"}.get(criterion, "squared error")
+
+    def metrics(self, criterion: str, has_costs: bool, value: np.ndarray, n_rows: float) -> list[str]:
+        return [{"poisson": "poisson_deviance", "absolute_error": "mae"}.get(criterion, "rmse")]
 
 
 def default_event(classes: np.ndarray, counts: np.ndarray) -> int | None:

@@ -76,7 +76,7 @@ def tree_of(table: Table, plan: Plan) -> Tree:
         waiting += zip(children, (rows[~right], rows[right]), strict=True)
     n_children, splits, missings, seen = zip(*nodes, strict=True)
     shape = Shape(np.array(n_children, np.int32), Splits.pack(splits), np.array(missings), np.array(seen))
-    criterion = "gini" if examples.n_classes else "squared_error"
+    criterion = examples.schema.target.usual_criterion
     return CartSettings(criterion).tree(examples, shape, tally_rows(shape, reached, examples, None, criterion))
 
 

@@ -39,7 +39,7 @@ def optimal_tree(
     examples: Examples, entries: np.ndarray, limits: Limits, min_rows: int, clock: Clock, threads: int
 ) -> tuple[Tree, bool]:
     """The best tree found in time, and whether no better one exists. ``entries`` is from `sort_columns`."""
-    criterion = "gini" if examples.n_classes else "squared_error"
+    criterion = examples.schema.target.usual_criterion
     most_leaves = limits.leaves if limits.leaves < 2**limits.depth else None
     greedy = grow(
         CartSettings(criterion, limits.depth, most_leaves, 2, min_rows),
