@@ -36,18 +36,19 @@ def compare_groups(stats: np.ndarray, n_classes: int) -> Test:
 @subroutine
 def _chi_squared_test(stats: np.ndarray, n_classes: int) -> Test:
     """Pearson's, with no continuity correction."""
-    n_groups, total = 0, 0.0
-    for group in stats:
-        n_groups, total = n_groups + (group[WEIGHT] > 0), total + group[WEIGHT] * _rows_per_weight(group)
+    n_groups, size = 0, 0.0
+    for g in range(len(stats)):
+        n_groups, size = n_groups + (stats[g, WEIGHT] > 0), size + stats[g, WEIGHT] * _rows_per_weight(stats, g)
     n_present, statistic = 0, 0.0
     for k in range(SUMS, SUMS + n_classes):
         in_class = 0.0
-        for group in stats:
-            in_class += group[k] * _rows_per_weight(group)
+        for g in range(len(stats)):
+            in_class += stats[g, k] * _rows_per_weight(stats, g)
         n_present += in_class > 0
-        for group in stats:
-            if (expected := group[WEIGHT] * (in_class / total)) > 0:
-                statistic += np.square(group[k] - expected) / expected * _rows_per_weight(group)
+        for g in range(len(stats)):
+            expected = stats[g, WEIGHT] * (in_class / size)
+            if expected > 0:
+                statistic += np.square(stats[g, k] - expected) / expected * _rows_per_weight(stats, g)
     freedom = np.float64((n_groups - 1) * (n_present - 1))
     return Test(statistic, freedom, np.nan, log_chi_squared_tail(statistic, freedom) if freedom else 0.0)
 
@@ -56,16 +57,16 @@ def _chi_squared_test(stats: np.ndarray, n_classes: int) -> Test:
 def _f_test(stats: np.ndarray) -> Test:
     """The one-way analysis of variance. Groups of one row each cannot be told apart, whatever their values."""
     n_groups, size, total, squares = 0, 0.0, 0.0, 0.0
-    for group in stats:
-        scale = _rows_per_weight(group)
-        n_groups, size = n_groups + (group[WEIGHT] > 0), size + group[WEIGHT] * scale
-        total, squares = total + group[SUMS] * scale, squares + group[SUMS + 1] * scale
+    for g in range(len(stats)):
+        scale = _rows_per_weight(stats, g)
+        n_groups, size = n_groups + (stats[g, WEIGHT] > 0), size + stats[g, WEIGHT] * scale
+        total, squares = total + stats[g, SUMS] * scale, squares + stats[g, SUMS + 1] * scale
     between = within = 0.0
-    for group in stats:
-        if group[WEIGHT] > 0:
-            mean, scale = group[SUMS] / group[WEIGHT], _rows_per_weight(group)
-            between += np.square(mean - total / size) * group[WEIGHT] * scale
-            within += (group[SUMS + 1] - mean * group[SUMS]) * scale
+    for g in range(len(stats)):
+        if stats[g, WEIGHT] > 0:
+            mean, scale = stats[g, SUMS] / stats[g, WEIGHT], _rows_per_weight(stats, g)
+            between += np.square(mean - total / size) * stats[g, WEIGHT] * scale
+            within += (stats[g, SUMS + 1] - mean * stats[g, SUMS]) * scale
     freedom, freedom_within = np.float64(n_groups - 1), size - n_groups
     if freedom_within < 0.5 or between <= ROUNDING * ROUNDING * squares:
         return Test(0.0, freedom, max(freedom_within, 0.0), 0.0)
@@ -77,8 +78,8 @@ def _f_test(stats: np.ndarray) -> Test:
 
 
 @subroutine
-def _rows_per_weight(group: np.ndarray) -> float:
-    return group[WEIGHT] / group[SQUARED_WEIGHT] if group[WEIGHT] > 0 else 0.0
+def _rows_per_weight(stats: np.ndarray, g: int) -> float:
+    return stats[g, WEIGHT] / stats[g, SQUARED_WEIGHT] if stats[g, WEIGHT] > 0 else 0.0
 
 
 @lru_cache(1024)
