@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sapwood.estimators.c45 import C45Classifier
     from sapwood.estimators.cart import CARTClassifier, CARTRegressor
+    from sapwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
     from sapwood.estimators.comparison import compare
     from sapwood.estimators.id3 import ID3Classifier
     from sapwood.estimators.importing import from_sklearn
@@ -21,6 +22,8 @@ __all__ = [
     "C45Classifier",
     "CARTClassifier",
     "CARTRegressor",
+    "CHAIDClassifier",
+    "CHAIDRegressor",
     "ID3Classifier",
     "ModelTreeRegressor",
     "OptimalTreeClassifier",
@@ -38,6 +41,8 @@ _HOMES = {
     "C45Classifier": "estimators.c45",
     "CARTClassifier": "estimators.cart",
     "CARTRegressor": "estimators.cart",
+    "CHAIDClassifier": "estimators.chaid",
+    "CHAIDRegressor": "estimators.chaid",
     "ID3Classifier": "estimators.id3",
     "ModelTreeRegressor": "estimators.model_tree",
     "OptimalTreeClassifier": "estimators.optimal",

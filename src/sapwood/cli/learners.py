@@ -20,6 +20,7 @@ ALGORITHMS = {
     "cart": ("CART", {"classification": "CARTClassifier", "regression": "CARTRegressor"}),
     "id3": ("ID3", {"classification": "ID3Classifier"}),
     "c45": ("C4.5", {"classification": "C45Classifier"}),
+    "chaid": ("CHAID", {"classification": "CHAIDClassifier", "regression": "CHAIDRegressor"}),
     "model": ("Model tree", {"regression": "ModelTreeRegressor"}),
     "optimal": ("Optimal tree", {"classification": "OptimalTreeClassifier", "regression": "OptimalTreeRegressor"}),
 }
@@ -45,7 +46,7 @@ class Parameters:
     min_samples_leaf: Annotated[
         str | None, _tree("--min-leaf", metavar="N", help="The fewest rows in a leaf: 50, or 5%.")
     ] = None
-    prune: Annotated[bool | None, _tree("--prune/--no-prune", help="All but ID3 prune by default.")] = None
+    prune: Annotated[bool | None, _tree("--prune/--no-prune", help="ID3 prunes only if told to.")] = None
     pruning: Annotated[
         Literal["reduced-error", "early"] | None,
         _tree(metavar="METHOD", help="reduced-error or early: test each node on --validation."),

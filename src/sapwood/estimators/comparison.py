@@ -20,6 +20,7 @@ from sapwood.data.task import numbers_are_classes
 from sapwood.data.values import NUMBERS
 from sapwood.estimators.c45 import C45Classifier
 from sapwood.estimators.cart import CARTClassifier, CARTRegressor
+from sapwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
 from sapwood.estimators.id3 import ID3Classifier
 from sapwood.estimators.model_tree import ModelTreeRegressor
 from sapwood.estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
@@ -187,9 +188,10 @@ def _default_models(examples: Examples, categorical_features: Any) -> dict[str, 
     models: dict[str, Any]
     if examples.n_classes:
         models = {"ID3": ID3Classifier(), "C4.5": C45Classifier(), "CART": CARTClassifier()}
-        models["optimal"] = OptimalTreeClassifier(time_limit=OPTIMAL_SECONDS)
+        models |= {"CHAID": CHAIDClassifier(), "optimal": OptimalTreeClassifier(time_limit=OPTIMAL_SECONDS)}
     else:
-        models = {"CART": CARTRegressor(), "optimal": OptimalTreeRegressor(time_limit=OPTIMAL_SECONDS)}
+        models = {"CART": CARTRegressor(), "CHAID": CHAIDRegressor()}
+        models["optimal"] = OptimalTreeRegressor(time_limit=OPTIMAL_SECONDS)
         if not np.isinf(examples.X).any():  # equations refuse infinity
             models |= {"M5": ModelTreeRegressor(), "linear": ModelTreeRegressor("linear")}
     return {name: model.set_params(categorical_features=categorical_features) for name, model in models.items()}
