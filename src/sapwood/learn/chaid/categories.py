@@ -1,12 +1,15 @@
 """A table as CHAID sees it: every cell a category, and every row with what it counts for in a test."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sapwood._jit import kernel, uint64
+from sapwood._jit import int64, kernel, uint64
 from sapwood._threads import parallel_map, spans
 from sapwood.data.examples import Examples
 from sapwood.data.repeats import row_hashes
@@ -15,64 +18,84 @@ from sapwood.learn import outliers
 from sapwood.learn.chaid.merging import MOST_CATEGORIES
 from sapwood.learn.chaid.significance import ROWS, SQUARED_WEIGHT, SUMS, WEIGHT
 from sapwood.learn.selection import LEAST_ROWS
-from sapwood.learn.sorting import CELLS_PER_TASK
+from sapwood.learn.sorting import CELLS_PER_TASK, TILE
 from sapwood.learn.thresholds import count_steps, multiple
+from sapwood.tree.routing import Cells, cell
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import starts
 
 CROSS_TABLE = 64  # distinct rows of features; the counts of so few may well be round numbers
+MOST_PARTS = 32  # into which threads cut a node's rows
 LIGHTEST = 1e-100  # of the heaviest row's weight: the square of less could be 0
 
 
 class Categories:
-    """Each column's categories are its levels, or the bands of its numbers, and last the missing value."""
+    """A column's categories are its levels, or the bands of its values, and last the missing value.
+
+    They are numbered across the table: those of column ``j`` are ``start[j]:start[j + 1]``, or ``columns[j]``.
+    """
 
     def __init__(self, sampling: Sampling, n_intervals: int, round_to: Mapping[int, float], threads: int) -> None:
         self.examples = examples = with_wild_targets_capped(sampling)
-        self.threads, self.n_levels = threads, examples.schema.n_levels
+        self.threads, self.ordered = threads, np.array([c.kind is not Kind.CATEGORY for c in examples.schema.columns])
+        self.weighted = examples.weight is not None or sampling.draw is not None or sampling.design_effect != 1
         self.rows = np.ones(examples.n_rows) if examples.copies is None else examples.copies.astype(np.float64)
-        self.weight, self.squared_weight = _weights(sampling)
-        self.codes = np.empty(examples.X.shape[::-1], np.uint32)  # (features, rows)
+        self.weight, self.squared_weight = _weights(sampling) if self.weighted else (self.rows, self.rows)
         rank_weight = None if examples.weight is None else self.weight * (self.rows.sum() / self.weight.sum())
 
-        def code(feature: int) -> np.ndarray:
-            x, column = np.ascontiguousarray(examples.X[:, feature]), examples.schema.columns[feature]
+        def cuts_of(feature: int) -> np.ndarray:
+            x, column = examples.X[:, feature], examples.schema.columns[feature]
             if column.kind is Kind.CATEGORY:
-                self.codes[feature] = np.fmin(x, len(column.levels))
                 return np.empty(0)
-            if column.kind is Kind.ORDERED and len(column.levels) <= MOST_CATEGORIES:
-                cuts = np.arange(len(column.levels) - 1.0)
-            elif step := round_to.get(feature):
-                cuts = multiple(band_cuts(count_steps(x, step), rank_weight, n_intervals), step)
-            else:
-                cuts = band_cuts(x, rank_weight, n_intervals)
-            _code_bands(x, cuts, self.codes[feature])
-            return cuts
+            if column.kind is Kind.ORDERED:
+                few = len(column.levels) <= MOST_CATEGORIES
+                return np.arange(len(column.levels) - 1.0) if few else band_cuts(x, rank_weight, MOST_CATEGORIES)
+            if step := round_to.get(feature):
+                return multiple(band_cuts(count_steps(x, step), rank_weight, n_intervals), step)
+            return band_cuts(x, rank_weight, n_intervals)
 
-        self.cuts = parallel_map(code, range(len(self.codes)), self._threads_for(self.codes.size))
-        self.start = starts([(n or len(cuts) + 1) + 1 for n, cuts in zip(self.n_levels, self.cuts, strict=True)])
+        self.cuts = parallel_map(cuts_of, range(len(self.ordered)), threads if examples.X.size > CELLS_PER_TASK else 1)
+        n_cuts = np.array(list(map(len, self.cuts)))
+        self.start = starts(np.where(self.ordered, n_cuts + 1, examples.schema.n_levels) + 1)
+        self.columns = [slice(*span) for span in pairwise(self.start.tolist())]
+        self.codes = np.empty(examples.X.shape, np.uint32)  # each cell's category
+        layout = Cells.of(examples.X), self.start, self.ordered, np.concatenate(self.cuts), starts(n_cuts)
+        self._in_parts(lambda part: _code(*layout, part.start, part.stop, self.codes), examples.n_rows)
 
-    def stats(self, rows: np.ndarray, parts: np.ndarray | None = None) -> list[np.ndarray]:
-        """For each feature, the stats of each of its categories among some rows, or ``parts`` of them."""
+    def stats(self, rows: np.ndarray, parts: np.ndarray | None = None) -> np.ndarray:
+        """The stats of each category among some rows, or ``parts`` of them."""
         n_classes, y = self.examples.n_classes, self.examples.y[rows]
-        amounts = np.array([self.rows[rows], self.weight[rows], self.squared_weight[rows]])
-        amounts *= 1 if parts is None else parts
+        weighted = self.weighted or parts is not None
+        weight = self.weight[rows] if parts is None else self.weight[rows] * parts
+        amounts: list[tuple[np.ndarray | int, np.ndarray]]  # where in the stats each row adds, and what
         if n_classes:
-            labels, numbers = y, np.empty(0)
-        else:  # near 0 and of size 1, so that its squares keep their digits
-            y = y - np.partition(y, len(y) // 2)[len(y) // 2]
-            labels, numbers = np.empty(0, np.int32), np.ldexp(y, -np.frexp(np.abs(y).max())[1])
-        stats = np.zeros((self.start[-1], SUMS + (n_classes or 2) + 1))
+            amounts = [(SUMS + y, weight)]
+        else:
+            y = y - y[np.abs(y - y.mean()).argmin()]  # near 0 and of size 1, so that its squares keep their digits
+            y = np.ldexp(y, -np.frexp(np.abs(y).max())[1])
+            amounts = [(WEIGHT, weight), (SUMS, weight * y), (SUMS + 1, weight * y * y)]
+        if weighted:
+            share = 1 if parts is None else parts
+            amounts += [(ROWS, self.rows[rows] * share), (SQUARED_WEIGHT, self.squared_weight[rows] * share)]
 
-        def add_up(span: tuple[int, int]) -> None:
-            _add_up(self.codes[slice(*span)], self.start[span[0] :], rows, amounts, labels, numbers, stats)
+        def add_up(part: slice) -> np.ndarray:
+            stats = np.zeros((self.start[-1], SUMS + (n_classes or 2)))
+            for place, amount in amounts:
+                places = np.full(part.stop - part.start, place, np.int32) if isinstance(place, int) else place[part]
+                _add_up(self.codes, rows[part], places, amount[part], stats)
+            return stats
 
-        threads = self._threads_for(len(rows) * len(self.codes))
-        parallel_map(add_up, spans(len(self.codes), threads), threads)
-        return np.split(stats, self.start[1:-1])
+        stats = reduce(np.add, self._in_parts(add_up, len(rows)))
+        if n_classes:
+            stats[:, WEIGHT] = stats[:, SUMS:].sum(axis=1)
+        if not weighted:
+            stats[:, ROWS] = stats[:, SQUARED_WEIGHT] = stats[:, WEIGHT]
+        return stats
 
-    def _threads_for(self, n_cells: int) -> int:
-        return self.threads if n_cells >= CELLS_PER_TASK else 1
+    def _in_parts(self, task: Callable[[slice], Any], n_rows: int) -> list:
+        """The parts do not depend on the threads, so neither does the rounding of sums."""
+        n_parts = min(n_rows * len(self.ordered) // (4 * CELLS_PER_TASK), MOST_PARTS)
+        return parallel_map(task, [slice(*span) for span in spans(n_rows, n_parts)], self.threads)
 
 
 def band_cuts(x: np.ndarray, weight: np.ndarray | None, n_intervals: int) -> np.ndarray:
@@ -81,49 +104,52 @@ def band_cuts(x: np.ndarray, weight: np.ndarray | None, n_intervals: int) -> np.
     >>> band_cuts(np.array([0.0] * 99 + [1.0]), None, 10)  # the deciles are all 0
     array([0.])
     """
-    known = ~np.isnan(x)
     if weight is None:
-        values, counts = np.unique(x[known], return_counts=True)
+        values, counts = np.unique(x, return_counts=True)
     else:
-        values, place = np.unique(x[known], return_inverse=True)
-        counts = np.bincount(place, weight[known])
+        place, values = pd.factorize(x, sort=True, use_na_sentinel=False)
+        counts = np.bincount(place, weight)
+    known = ~np.isnan(values)
+    values, counts = values[known], counts[known]
     midrank = np.cumsum(counts) - (counts - 1) / 2
     band = np.floor(np.round(midrank * n_intervals / (counts.sum() + 1), 10))
     return values[:-1][np.diff(band) > 0] + 0.0
 
 
 @kernel
-def _code_bands(x: np.ndarray, cuts: np.ndarray, codes: np.ndarray) -> None:
-    for row in range(len(x)):
-        codes[row] = len(cuts) + 1 if np.isnan(x[row]) else 0
-    for cut in cuts:
-        for row in range(len(x)):
-            codes[row] += x[row] > cut
+def _code(
+    cells: Cells,
+    start: np.ndarray,
+    ordered: np.ndarray,
+    cuts: np.ndarray,
+    cut_start: np.ndarray,
+    first_row: int,
+    stop_row: int,
+    codes: np.ndarray,
+) -> None:
+    for tile in range(first_row, stop_row, TILE):
+        for feature in range(len(ordered)):
+            first, missing, is_ordered = start[feature], start[feature + 1] - 1, ordered[feature]
+            own_cuts = cuts[cut_start[feature] : cut_start[feature + 1]]
+            for row in range(tile, min(tile + TILE, stop_row)):
+                x, category = cell(cells, row, feature), first
+                if np.isnan(x):
+                    category = missing
+                elif is_ordered:
+                    for k in range(len(own_cuts)):
+                        category += x > own_cuts[k]
+                else:
+                    category += int64(x)
+                codes[uint64(row), feature] = category
 
 
 @kernel
-def _add_up(
-    codes: np.ndarray,
-    start: np.ndarray,
-    rows: np.ndarray,
-    amounts: np.ndarray,
-    labels: np.ndarray,
-    numbers: np.ndarray,
-    stats: np.ndarray,
-) -> None:
-    """``amounts`` has the rows, weight and squared weight of each of the ``rows``. One of the two targets is empty."""
-    for feature in range(len(codes)):
-        column, own = codes[feature], stats[start[feature] :]
-        for i in range(len(rows)):
-            category, weight = own[column[uint64(rows[i])]], amounts[1, i]
-            category[ROWS] += amounts[0, i]
-            category[WEIGHT] += weight
-            category[SQUARED_WEIGHT] += amounts[2, i]
-            if len(labels):
-                category[uint64(SUMS + labels[i])] += weight
-            else:
-                category[SUMS] += weight * numbers[i]
-                category[SUMS + 1] += weight * numbers[i] * numbers[i]
+def _add_up(codes: np.ndarray, rows: np.ndarray, places: np.ndarray, amounts: np.ndarray, stats: np.ndarray) -> None:
+    """Add each row's amount, at its place, to the stats of all its categories."""
+    for i in range(len(rows)):
+        own, place, amount = codes[uint64(rows[i])], uint64(places[i]), amounts[i]
+        for feature in range(len(own)):
+            stats[own[feature], place] += amount
 
 
 def _weights(sampling: Sampling) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import log
+from math import isclose, log
 from typing import ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -20,7 +20,7 @@ from sapwood._threads import checkpoint
 from sapwood.data.examples import Examples
 from sapwood.data.sampling import Sampling, sampling_of
 from sapwood.learn.chaid.categories import Categories, with_round_counts_trusted
-from sapwood.learn.chaid.merging import Merging, is_less, merged
+from sapwood.learn.chaid.merging import Merging, merge
 from sapwood.learn.chaid.significance import WEIGHT, Test, compare_groups, log_bonferroni
 from sapwood.learn.engine.table import Table
 from sapwood.learn.levels import MANY_LEVELS
@@ -72,9 +72,8 @@ class Grouping(NamedTuple):
     """A column's merged categories at a node."""
 
     feature: int
-    present: np.ndarray  # the categories that the node's rows have, ascending
-    group: np.ndarray  # for each of those, the place among them of its group's first
-    weight: np.ndarray  # at the place of each group's first category: the group's weight
+    group: np.ndarray  # per category of the column: a number that the categories of a group share
+    weight: np.ndarray  # per category of the column
     test: Test  # with the adjusted p, which may exceed 1
     like_chance: bool  # ruled out by the level penalty
 
@@ -84,24 +83,31 @@ def groupings(
     categories: Categories,
     rows: np.ndarray,
     parts: np.ndarray | None = None,
+    *,
     features: Sequence[int] | None = None,
+    ruled_out_too: bool = True,
 ) -> list[Grouping]:
     """Steps 2 and 3, for each of the ``features`` (None for all) that is left with two groups or more."""
-    rules = Merging(categories.examples.n_classes, log(settings.alpha_merge), settings.min_samples_leaf * (1 - TIE))
-    found, all_stats = [], categories.stats(rows, parts)
-    for feature in range(len(all_stats)) if features is None else sorted(features):
-        present = all_stats[feature][:, WEIGHT].nonzero()[0]
-        if len(present) < 2:
-            continue
-        stats, ordered = all_stats[feature][present], not categories.n_levels[feature]
-        floating = ordered and bool(present[-1] == len(all_stats[feature]) - 1)
-        charged = settings.level_penalty and not ordered and len(present) > MANY_LEVELS
-        like_chance = charged and _is_like_chance(compare_groups(stats, rules.n_classes))
-        group, test = merged(stats.copy(), ordered, floating, rules)
-        weight = np.bincount(group, stats[:, WEIGHT])
-        if (n_groups := np.count_nonzero(weight)) > 1:
-            log_p = test.log_p + log_bonferroni(len(present), int(n_groups), ordered, floating)
-            found.append(Grouping(feature, present, group, weight, test._replace(log_p=log_p), like_chance))
+    stats, start, n_classes = categories.stats(rows, parts), categories.start, categories.examples.n_classes
+    weight, columns = stats[:, WEIGHT].copy(), categories.columns
+    n_present = np.add.reduceat(weight > 0, start[:-1])
+    like_chance = ~categories.ordered & (n_present > MANY_LEVELS) & bool(settings.level_penalty)
+    for feature in like_chance.nonzero()[0]:
+        like_chance[feature] = _is_like_chance(compare_groups(stats[columns[feature]], n_classes))
+    skipped = like_chance & (not ruled_out_too)
+    if features is not None:
+        skipped |= ~np.isin(np.arange(len(columns)), features)
+    for feature in skipped.nonzero()[0]:
+        stats[columns[feature]] = 0
+    rules = Merging(n_classes, log(settings.alpha_merge), settings.min_samples_leaf * (1 - TIE))
+    group, tests = merge(stats, start, categories.ordered, rules)
+    n_groups = np.add.reduceat((weight > 0) & (group == np.arange(len(group))), start[:-1]) * ~skipped
+    floating = categories.ordered & (weight[start[1:] - 1] > 0)
+    found, shapes = [], np.array([n_present, n_groups, categories.ordered, floating]).T.tolist()
+    for feature in (n_groups > 1).nonzero()[0].tolist():
+        *figures, log_p = tests[feature].tolist()
+        own, test = columns[feature], Test(*figures, log_p + log_bonferroni(*shapes[feature]))
+        found.append(Grouping(feature, group[own], weight[own], test, bool(like_chance[feature])))
     return found
 
 
@@ -116,10 +122,8 @@ def is_significant(settings: ChaidSettings, test: Test) -> bool:
 
 def _choose(settings: ChaidSettings, found: list[Grouping]) -> Grouping | None:
     """Step 4. Of equals, the first wins."""
-    best = None
-    for grouping in found:
-        if not grouping.like_chance and (best is None or is_less(grouping.test.log_p, best.test.log_p)):
-            best = grouping
+    least = min((grouping.test.log_p for grouping in found), default=np.nan)
+    best = next((own for own in found if isclose(own.test.log_p, least, rel_tol=TIE, abs_tol=TIE)), None)
     return best if best is not None and is_significant(settings, best.test) else None
 
 
@@ -135,19 +139,18 @@ class Question(NamedTuple):
 
 def question_of(categories: Categories, grouping: Grouping) -> tuple[Question, np.ndarray]:
     """The question, and the branch of each category. If no row lacked the value, one that does takes the heaviest."""
-    feature, present = grouping.feature, grouping.present
-    firsts, branch = np.unique(grouping.group, return_inverse=True)
-    branch_of = np.zeros(categories.start[feature + 1] - categories.start[feature], np.intp)
-    branch_of[present] = branch
-    seen, weight = bool(present[-1] == len(branch_of) - 1), grouping.weight[firsts]
+    feature, present, seen = grouping.feature, grouping.weight.nonzero()[0], bool(grouping.weight[-1])
+    branch_of = np.zeros(len(grouping.group), np.intp)
+    branch_of[present] = branch = np.unique(grouping.group[present], return_inverse=True)[1]
+    weight = np.bincount(branch_of, grouping.weight)
     missing = branch[-1] if seen else np.argmax(weight >= weight.max() * (1 - TIE))
     known, branch = present[: len(present) - seen], branch[: len(present) - seen]
-    if categories.n_levels[feature]:
+    if not categories.ordered[feature]:
         split = Split(feature, levels=known.tolist(), branches=branch.tolist())
     else:
         split = Split.at(feature, categories.cuts[feature][known[:-1][np.diff(branch) > 0]].tolist() or [np.inf])
     test = grouping.test._replace(log_p=min(grouping.test.log_p, 0.0))
-    return Question((split,), len(firsts), int(missing), seen, test), branch_of
+    return Question((split,), len(weight), int(missing), seen, test), branch_of
 
 
 def grow_chaid(
@@ -170,15 +173,15 @@ def grow_chaid(
         here, depth = waiting.popleft()
         best = None
         if _may_split(settings, categories, here, depth):
-            best = _choose(settings, groupings(settings, categories, here, features=features))
+            best = _choose(settings, groupings(settings, categories, here, features=features, ruled_out_too=False))
         if best is None:
             reached[here] = len(questions)
             questions.append(Question())
             continue
         question, branch_of = question_of(categories, best)
         questions.append(question)
-        branch = branch_of[categories.codes[best.feature, here]]
-        waiting += [(here[branch == own], depth + 1) for own in range(question.n_children)]
+        branch = branch_of[categories.codes[:, best.feature][here] - categories.start[best.feature]]
+        waiting += [(here.compress(branch == own), depth + 1) for own in range(question.n_children)]
     return _finish(categories, questions, rows, reached[rows])
 
 
@@ -193,15 +196,15 @@ def _finish(categories: Categories, questions: list[Question], rows: np.ndarray,
     examples = categories.examples
     splits, n_children, missing, seen, tests = zip(*questions, strict=True)
     shape = Shape(np.array(n_children), Splits.pack(splits), np.array(missing), np.array(seen))
-    criterion = "gini" if examples.n_classes else "squared_error"
+    criterion = examples.schema.target.usual_criterion
     tree = assemble(examples, shape, tally_rows(shape, reached, examples, rows, criterion), criterion)
     statistic, *freedom, log_p = np.transpose(tests)
     freedom = np.transpose(freedom[: 1 if examples.n_classes else 2])
     effective_rows = None
-    if not np.array_equal(categories.weight, categories.squared_weight) or examples.weight is not None:
+    if categories.weighted and examples.copies is None:
         weight, squares = (
             tally(shape.n_children, reached, np.zeros(len(rows), np.int32), amount[rows], 1, "gini").weight
             for amount in (categories.weight, categories.squared_weight)
         )
-        effective_rows = None if examples.copies is not None else weight * (weight / squares)
+        effective_rows = weight * (weight / squares)
     return replace(tree, statistic=statistic, degrees_of_freedom=freedom, log_p=log_p, effective_rows=effective_rows)

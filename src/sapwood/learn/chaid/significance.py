@@ -1,7 +1,7 @@
 """Whether some groups of rows differ in the target, and what it costs to have chosen the groups.
 
-A group is a row of *stats*: its rows, its weight, the weight of each class or else the weighted sums of the number and
-of its square, and last the sum of its squared weights. In a test it counts by Kish's effective size, (Σw)² / Σw², which
+A group is a row of *stats*: its rows, its weight, the sum of its squared weights, and then the weight of each class or
+the weighted sums of the number and of its square. In a test it counts by Kish's effective size, (Σw)² / Σw², which
 without weights is its number of rows.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from sapwood._jit import kernel, subroutine
 from sapwood.learn.chaid.tails import log_chi_squared_tail, log_f_tail
 
-ROWS, WEIGHT, SUMS, SQUARED_WEIGHT = 0, 1, 2, -1
+ROWS, WEIGHT, SQUARED_WEIGHT, SUMS = range(4)
 ROUNDING = 1e-13  # a sum of squared deviations under this share of the plain sum of squares is 0
 
 
@@ -46,11 +46,11 @@ def _chi_squared_test(stats: np.ndarray, n_classes: int) -> Test:
             in_class += stats[g, k] * _rows_per_weight(stats, g)
         n_present += in_class > 0
         for g in range(len(stats)):
-            expected = stats[g, WEIGHT] * (in_class / size)
-            if expected > 0:
+            if in_class > 0 and stats[g, WEIGHT] > 0:
+                expected = stats[g, WEIGHT] * (in_class / size)
                 statistic += np.square(stats[g, k] - expected) / expected * _rows_per_weight(stats, g)
     freedom = np.float64((n_groups - 1) * (n_present - 1))
-    return Test(statistic, freedom, np.nan, log_chi_squared_tail(statistic, freedom) if freedom else 0.0)
+    return Test(statistic, freedom, np.nan, log_chi_squared_tail(statistic, freedom) if freedom > 0 else 0.0)
 
 
 @subroutine
@@ -68,7 +68,7 @@ def _f_test(stats: np.ndarray) -> Test:
             between += np.square(mean - total / size) * stats[g, WEIGHT] * scale
             within += (stats[g, SUMS + 1] - mean * stats[g, SUMS]) * scale
     freedom, freedom_within = np.float64(n_groups - 1), size - n_groups
-    if freedom_within < 0.5 or between <= ROUNDING * ROUNDING * squares:
+    if n_groups < 2 or freedom_within < 0.5 or between <= ROUNDING * ROUNDING * squares:
         return Test(0.0, freedom, max(freedom_within, 0.0), 0.0)
     if within <= ROUNDING * squares:
         statistic = np.inf if between > ROUNDING * squares else 0.0
