@@ -46,6 +46,26 @@ def test_no_copy_crosses_a_fold(how, make, random):
         assert np.isin(rows[test.rows], rows[train.rows]).mean() < 0.02
 
 
+@pytest.mark.parametrize("how", ["stacked", "bootstrap", "oversampled"])
+def test_copies_among_natural_repeats_do_not_swell_the_tree(how, random):
+    X, y = coded(random, 2000, [3] * 6)  # three rows to a pattern
+    rows = repeated(how, y, random)
+    assert CARTClassifier().fit(X.iloc[rows], y.iloc[rows]).get_n_leaves() <= 12
+
+
+def test_a_common_pattern_is_shared_among_the_folds_even_if_nearly_pure(random):
+    X = random.random((3000, 10)) < 0.1
+    sampling = sampling_of(training_examples(X, random.random(3000) < 0.005 + 0.1 * X.sum(axis=1), classify=True))
+    sizes = [len(fold.test.rows) for fold in ShuffledFolds(sampling, 5, np.random.RandomState(0))]
+    assert max(sizes) < 1.2 * min(sizes)
+
+
+def test_a_column_of_many_levels_alone_is_tested_on_the_levels_that_it_has_met(random):
+    level = random.integers(0, 300, 3000)
+    X, y = pd.DataFrame({"code": level.astype(str)}), random.random(3000) < 0.1 + 0.8 * (level % 2)
+    assert CARTClassifier().fit(X, y).score(X, y) > 0.85
+
+
 def test_a_stacked_table_of_codes_has_its_own_number_of_draws(random):
     X, y = coded(random, 500)
     assert sampling_of(training_examples(X, y, classify=True)).n_draws == 500

@@ -2,11 +2,14 @@
 
 Rows with the same features form a *pattern*. In a table that was stacked, bootstrapped or oversampled, a pattern's rows
 are copies: held out from each other, they would reward a tree for remembering them. In a table of codes and flags they
-are different people who gave the same answers, and a tree must be tested on patterns that it has met. The sign of such
-draws is that identical rows disagree about the target, or that so few patterns are possible that rows must repeat.
+may be different people who gave the same answers. The sign of such draws is that identical rows disagree about the
+target, or that so few patterns are possible that rows must repeat.
+
+A table of codes can have both. Keeping a rare pattern in one fold costs little, as a tree learns it from its neighbours.
+But a tree must be tested on the common patterns that it has met, so those are shared among the folds.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,8 +20,9 @@ from sapwood.tree.routing import Cells, cell
 # Disagreement is the chance that two rows differ in the target, as a share of that chance in the whole table.
 SOME_DISAGREEMENT = 0.05  # copies have none at all
 MUCH_DISAGREEMENT = 0.5
-ROWS_PER_PATTERN = 3  # with fewer on average, few new rows repeat a pattern, so keeping each together costs nothing
-COMMON_PATTERN = 6  # rows; a bootstrap seldom copies a row so often
+COMMON_PATTERN = 30  # rows; a bootstrap seldom makes so many of a few draws
+FEW_TO_DEAL = 64  # patterns
+PATTERNS_PER_LEVEL = 4  # with no more, a pattern that is held out often takes its level with it
 FILLED_SHARE = 0.25  # of all combinations of the columns' values
 FEW_VALUES = 32  # a numeric column with no more is a code
 FEW_PATTERNS, OFTEN = 300, 10  # so few patterns, each met so often, are a lookup table
@@ -73,25 +77,34 @@ class Repeats(NamedTuple):
         """Whether identical rows always have the same target."""
         return len(self.size) == self.pattern.max() + 1
 
-    def are_draws(self, X: np.ndarray, n_levels: np.ndarray, rows: bool = True) -> bool:
-        """Whether the table's repeats are independent draws.
+    @property
+    def disagree(self) -> bool:
+        """Whether identical rows differ in the target too often for all of them to be copies."""
+        size = np.bincount(self.pattern, self.size)
+        return bool(self._disagreement() @ size > SOME_DISAGREEMENT * size[size > 1].sum())
+
+    def are_draws(self, X: Any, n_levels: np.ndarray, rows: bool = True) -> bool:
+        """Whether every pattern's rows may be shared among the folds.
 
         Unless the sizes count ``rows`` they may be survey weights, so that large ones prove nothing.
         """
         size = np.bincount(self.pattern, self.size)
-        repeated = size > 1
-        if not repeated.any():
+        if size.max() <= 1:
             return False
-        if np.average(self._disagreement()[repeated], weights=size[repeated]) > SOME_DISAGREEMENT:
-            return not rows or bool(size.mean() >= ROWS_PER_PATTERN)
+        if self.disagree:
+            few = len(size) <= max(FEW_TO_DEAL, PATTERNS_PER_LEVEL * n_levels.max())
+            return not rows or few or bool(np.median(size) >= COMMON_PATTERN)
         n_patterns = len(size)
         if rows and n_patterns <= FEW_PATTERNS and np.median(size) >= OFTEN and np.ptp(size) > 0:
             return True
         return _fills_grid(X, self.first_row, n_levels, n_patterns)
 
     def common_patterns(self) -> np.ndarray:
-        """Per pattern, whether it shows by itself that its rows are draws."""
-        return (np.bincount(self.pattern, self.size) >= COMMON_PATTERN) & (self._disagreement() > MUCH_DISAGREEMENT)
+        """Per pattern, whether it shows by itself that its rows are draws: it has many, and they disagree, or have the
+        usual target. Many rows of an unusual target alone may have been oversampled."""
+        usual = self.outcome == np.bincount(self.outcome).argmax()
+        size, usual_size = (np.bincount(self.pattern, rows) for rows in (self.size, self.size * usual))
+        return (usual_size >= COMMON_PATTERN) | ((size >= COMMON_PATTERN) & (self._disagreement() > MUCH_DISAGREEMENT))
 
     def _disagreement(self) -> np.ndarray:
         size, squares = np.bincount(self.pattern, self.size), np.bincount(self.pattern, self.size**2)

@@ -78,9 +78,17 @@ def sampling_of(examples: Examples, weights_are: str = "auto", groups: np.ndarra
     label = repeats.outcome if examples.n_classes else np.zeros_like(repeats.outcome)  # per record
     if (np.bincount(label, repeats.size - 1) <= HARMLESS_COPIES * np.bincount(label, repeats.size)).all():
         return plain
-    if not repeats.are_draws(examples.X, n_levels):
-        return _with_copies_together(plain, repeats)
-    return replace(plain, truth_table=True) if repeats.agree else _with_stacks_together(plain, repeats, label)
+    are_draws = repeats.are_draws(examples.X, n_levels)
+    if are_draws and not repeats.disagree:
+        return replace(plain, truth_table=repeats.agree)
+    draw = _draws_of_stack(repeats, label) if repeats.disagree else None
+    if are_draws:
+        return replace(plain, groups=draw, draw=draw)
+    pattern = repeats.pattern[repeats.record]
+    common, alone = repeats.common_patterns()[pattern], -1 - (np.arange(len(pattern)) if draw is None else draw)
+    if not repeats.disagree:
+        draw = pd.factorize(np.where(common, alone, repeats.record))[0]
+    return replace(plain, groups=pd.factorize(np.where(common, alone, pattern))[0], draw=draw)
 
 
 def _design_effect(examples: Examples, groups: np.ndarray) -> float:
@@ -118,21 +126,12 @@ def with_counts(examples: Examples) -> Examples:
     return replace(examples, copies=examples.weight.astype(np.int64))
 
 
-def _with_copies_together(sampling: Sampling, repeats: Repeats) -> Sampling:
-    """Each record is one draw and each pattern one group, except in the patterns that are plainly common."""
-    pattern = repeats.pattern[repeats.record]
-    common, alone = repeats.common_patterns()[pattern], -1 - np.arange(len(pattern))
-    groups, draw = (pd.factorize(np.where(common, alone, together))[0] for together in (pattern, repeats.record))
-    return replace(sampling, groups=groups, draw=draw)
-
-
-def _with_stacks_together(sampling: Sampling, repeats: Repeats, label: np.ndarray) -> Sampling:
-    """The repeats are draws. But if every record of a class has a multiple of k rows, the class was stacked k times."""
+def _draws_of_stack(repeats: Repeats, label: np.ndarray) -> np.ndarray | None:
+    """Each row's draw, if every record of a class has a multiple of k rows: that class was stacked k times."""
     times = np.zeros(label.max() + 1, np.int64)
     np.gcd.at(times, label, repeats.size.astype(np.int64))
     times[np.bincount(label) < LEAST_RECORDS] = 1
     if times.max() == 1:
-        return sampling
+        return None
     place = pd.Series(repeats.record).groupby(repeats.record).cumcount().to_numpy() // times[label][repeats.record]
-    draw = pd.factorize(repeats.record * (place.max() + 1) + place)[0]
-    return replace(sampling, groups=draw, draw=draw)
+    return pd.factorize(repeats.record * (place.max() + 1) + place)[0]
