@@ -11,6 +11,7 @@ from sapwood._threads import count_threads
 from sapwood.data.encode import encode
 from sapwood.data.examples import Examples, right_answers, training_examples
 from sapwood.data.target import check_weights, class_weights, cost_matrix, event_position
+from sapwood.estimators.editing import EditingMixin
 from sapwood.estimators.exporting import ExportMixin
 from sapwood.estimators.parameters import COMMON, Allowed, check_parameters
 from sapwood.estimators.shap_values import ShapMixin
@@ -28,7 +29,7 @@ def on_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
-class TreeEstimator(ValidationMixin, ExportMixin, ShapMixin, BaseEstimator):
+class TreeEstimator(ValidationMixin, EditingMixin, ExportMixin, ShapMixin, BaseEstimator):
     """A subclass names its parameters in ``__init__`` and turns examples into a tree in ``_learn``."""
 
     _allowed: ClassVar[dict[str, Allowed]] = COMMON

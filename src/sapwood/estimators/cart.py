@@ -18,7 +18,7 @@ from sapwood.learn.engine.table import Table
 from sapwood.learn.greedy.cart import CartSettings
 from sapwood.learn.greedy.monotonic import clip_to_constraints
 from sapwood.learn.leaf_size import AUTOMATIC_LEAF, is_noiseless, may_be_noiseless
-from sapwood.learn.selection import Pruned, Selection
+from sapwood.learn.selection import LEAST_ROWS, Pruned, Selection
 from sapwood.learn.shrinkage import pulls_to_try, shrunk
 from sapwood.tree.schema import Schema
 from sapwood.tree.tree import Tree
@@ -75,6 +75,10 @@ class CART(PrunedEstimator):
 
     def _learner(self, examples: Examples) -> CartSettings:
         """The settings by which the fitted tree grew. Every feature is a candidate, and none is forced."""
+        if "tree_" not in vars(self):  # those that a fit would begin with
+            tuned = self._tests_sizes and examples.n_copies >= LEAST_ROWS
+            settings = self._settings(examples.schema, examples.n_copies, tuned, tuned)
+            return replace(settings, max_features=None, first_splits=())
         settings = self._settings(examples.schema, examples.n_copies, not np.isnan(self._pruning.loss).all())
         if self.min_samples_leaf == "auto":
             settings = replace(settings, min_samples_leaf=vars(self).get("min_samples_leaf_", 1))

@@ -129,8 +129,10 @@ class ExplainMixin:
         """The settings by which a worksheet searches each feature. A learner with its own search overrides this."""
         from sapwood.learn.greedy.cart import CartSettings
 
-        least = count_rows(getattr(self, "min_samples_leaf_", getattr(self, "min_samples_leaf", 1)), examples.n_rows)
-        return CartSettings(self._tree.criterion, min_samples_leaf=least)
+        leaf = getattr(self, "min_samples_leaf_", getattr(self, "min_samples_leaf", 1))
+        least = 1 if isinstance(leaf, str) else count_rows(leaf, examples.n_copies)
+        criterion = self._tree.criterion if "tree_" in vars(self) else examples.schema.target.usual_criterion
+        return CartSettings(criterion, min_samples_leaf=least)
 
     def draw(
         self,

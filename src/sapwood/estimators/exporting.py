@@ -63,6 +63,11 @@ class ExportMixin:
             Also keep the tree as it was before pruning, so that ``pruned`` can give larger subtrees after
             loading. Its leaves can be single rows of the training data.
         """
+        text = self._file_text(full)
+        with atomic_write(path) as stream:
+            stream.write(text)
+
+    def _file_text(self, full: bool = False) -> bytes:
         from sapwood.tree.saved.records import Model
         from sapwood.tree.saved.values import to_json
         from sapwood.tree.saved.write import write_model
@@ -80,9 +85,7 @@ class ExportMixin:
         }
         grown = fitted.get("_grown") if full and fitted.get("_grown") is not tree else None
         model = Model(own.__name__, parameters, tree, grown, fitted.get("_pruning"), attributes, fitted.get("_sizes"))
-        text = write_model(model)
-        with atomic_write(path) as stream:
-            stream.write(text)
+        return write_model(model)
 
     def to_sql(
         self,

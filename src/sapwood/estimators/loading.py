@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pandas as pd
 from sklearn.base import is_classifier
@@ -35,8 +35,8 @@ _ESTIMATORS: dict[str, Any] = {
 _AS_IN_FORMAT_1 = {"cv": 10, "shrinkage": 0, "extrapolation": None, "weights_are": "relative"}
 
 
-def load(path: str | os.PathLike[str]) -> TreeEstimator:
-    """Open a model that ``save`` wrote, in this release or an earlier one.
+def load(path: str | os.PathLike[str] | BinaryIO) -> TreeEstimator:
+    """Open a model that ``save`` wrote, in this release or an earlier one, from a path or an open binary file.
 
     Nothing in the file is run, and all of it is checked before it is used.
 
@@ -45,7 +45,7 @@ def load(path: str | os.PathLike[str]) -> TreeEstimator:
     ValueError
         If the file is cut short, was changed, is not a model or comes from a newer release.
     """
-    text = Path(path).read_bytes()
+    text = Path(path).read_bytes() if isinstance(path, str | os.PathLike) else path.read()
     try:
         return _estimator(read_model(text))
     except ValueError as error:

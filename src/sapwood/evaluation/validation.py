@@ -173,21 +173,21 @@ def validate(
     table = segment_table(tree, totals)
     scores, train_scores, baseline_scores = {}, {}, {}
     if predictions is not None and tree.schema.classes is None:
-        scores, train_scores = _scores(tree, predictions), _training_errors(tree)
+        scores, train_scores = named_scores(tree, predictions), _training_errors(tree)
         if tree.equations is not None:  # what a leaf predicts depends on the rows
             sums = tree.schema.target.sums(reached, tree.n_nodes, predictions.predicted, weight)[:, 0]
             table["predicted"] = ratio(sums, totals.weight)[table["leaf"]]
     elif predictions is not None:
         predictions = predictions.summed()
         at_root = replace(predictions, values=tree.observed[:1], group=np.zeros(len(predictions.y), np.int64))
-        scores, baseline_scores = _scores(tree, predictions), _scores(tree, at_root.summed())
+        scores, baseline_scores = named_scores(tree, predictions), named_scores(tree, at_root.summed())
         train_scores = _training_scores(tree, predictions)
     scores["psi"] = float(table["psi"].sum())
     odd_values = outcomes.odd_values(tree, X, threads)
     return Validation(tree, totals, table, scores, train_scores, baseline_scores, odd_values, weight is not None, lang)
 
 
-def _scores(tree: Tree, predictions: Predictions) -> dict[str, float]:
+def named_scores(tree: Tree, predictions: Predictions) -> dict[str, float]:
     names = {
         "rate": ["auc", "gini", "ks", "log_loss", "brier", "accuracy"],
         "accuracy": ["accuracy", "auc", "log_loss", "brier"],
@@ -203,7 +203,7 @@ def _training_scores(tree: Tree, like: Predictions) -> dict[str, float]:
         return {}
     counts = outcomes.training_totals(tree).sums
     node, y = np.nonzero(counts > SAME * counts.sum(axis=1, keepdims=True))
-    return _scores(tree, replace(like, y=y, values=tree.value, group=node, weight=counts[node, y]))
+    return named_scores(tree, replace(like, y=y, values=tree.value, group=node, weight=counts[node, y]))
 
 
 def _training_errors(tree: Tree) -> dict[str, float]:

@@ -28,16 +28,17 @@ TWO_WAY_FIGURES = ("gini", "error_reduction")
 
 
 class Worksheets:
-    """The worksheets of one tree on one table."""
+    """The worksheets of one tree on some examples, whose ``table`` may be prepared already."""
 
-    def __init__(self, wording: Wording, examples: Examples, learner: Learner) -> None:
+    def __init__(self, wording: Wording, examples: Examples, learner: Learner, table: Table | None = None) -> None:
         self.tree = tree = wording.tree
         self.wording, self.learner = wording, learner
         if examples.n_classes and examples.y.min() < 0:  # a class that the model does not know has no sum
             examples = examples.take(np.flatnonzero(examples.y >= 0))
         self.examples = replace(examples, class_weight=tree.class_weight, costs=tree.costs)
-        self.table = Table(self.examples)
-        plain = tree.class_weight is None and tree.costs is None
+        steps = {tree.schema.names.index(name): step for name, step in tree.round_to.items()}
+        self.table = table or Table(self.examples, round_to=steps)
+        plain = tree.class_weight is None and tree.costs is None and not steps
         self.plain_table = self.table if plain else Table(replace(examples, class_weight=None, costs=None))
 
     def of(self, node: int) -> pd.DataFrame:
@@ -52,11 +53,11 @@ class Worksheets:
             raise ValueError(f"none of these rows reaches node {node}")
         return self.on(node, here)
 
-    def on(self, node: int, arrived: Arrivals) -> pd.DataFrame:
-        """The worksheet of a node, given the rows that reach it."""
+    def on(self, node: int, arrived: Arrivals, best: list[Candidate] | None = None) -> pd.DataFrame:
+        """The worksheet of a node, given the rows that reach it, and perhaps the learner's candidates there."""
         here = self.examples.take(arrived.rows)
         here = replace(here, weight=arrived.part if here.weight is None else arrived.part * here.weight)
-        best = candidates(self.learner, self.table, arrived.rows, arrived.part)
+        best = best or candidates(self.learner, self.table, arrived.rows, arrived.part)
         plain = replace(here, class_weight=None, costs=None)
         settings = CartSettings(here.schema.target.usual_criterion, surrogates=True)
         two_way = [candidate.split for candidate in candidates(settings, self.plain_table, arrived.rows, arrived.part)]
@@ -85,14 +86,14 @@ class Worksheets:
         if chosen:
             split = self.wording.splits(node)[0]
             if best.split is not None and not _same_groups(_branches(split, x), _branches(best.split, x)):
-                better = self._words(_conditions(best.split))
+                better = split_in_words(self.wording, best.split)
                 line |= {"note": say("chosen; on these rows its best split is {}", better)}
                 line["score"] = self._own_score(node, here, _branches(split, x))
             if self.tree.chosen_by is not None and not self.tree.by_learner[node]:
                 line["note"] = say("forced") if self.tree.chosen_by[node] == FORCED else say("made by a person")
-            line["split"] = self._words([branch.asked for branch in self.wording.branches(node, {})])
+            line["split"] = _in_words(self.wording, [branch.asked for branch in self.wording.branches(node, {})])
         else:
-            line["split"] = "" if split is None else self._words(_conditions(split))
+            line["split"] = "" if split is None else split_in_words(self.wording, split)
         if here.schema.columns[feature].kind is Kind.IGNORED:  # it is not even read
             return line
         branch = _branches(split, x)
@@ -129,15 +130,6 @@ class Worksheets:
             here = replace(here, weight=here.weight * class_weight[here.y])
         name = {"gini": "gini_removed", "entropy": "gain", "squared_error": "error_reduction"}.get(tree.criterion, "")
         return _figures(here, branch).get(name, np.nan)
-
-    def _words(self, conditions: list[Condition]) -> str:
-        wording = self.wording
-        if len(conditions) > LONG_LIST:
-            return wording.say("{:,} branches", len(conditions))
-        if conditions[-1].above == np.inf and len(conditions) == 2:
-            return f"{wording.say('not missing')} | {wording.say('missing')}"
-        missing = conditions[0].feature in wording.with_missing
-        return " | ".join(wording.phrase(conditions[k], missing, named=False) for k in wording.order(conditions))
 
     def _verdicts(self, node: int, here: Examples, candidates: list[Candidate]) -> list[tuple[bool, str]]:
         """Per feature, whether it ties for the best score, and what became of it."""
@@ -177,8 +169,18 @@ def _objection(here: Examples, feature: int, candidate: Candidate) -> str:
     return CONSTANT if np.nanmin(x) == np.nanmax(x) else candidate.objection or NOT_ALLOWED
 
 
-def _conditions(split: Split) -> list[Condition]:
-    return split_conditions(split, max(split.branches, default=len(split.cuts)) + 1)
+def split_in_words(wording: Wording, split: Split) -> str:
+    """The branches of a split that need not be the tree's own."""
+    return _in_words(wording, split_conditions(split, max(split.branches, default=len(split.cuts)) + 1))
+
+
+def _in_words(wording: Wording, conditions: list[Condition]) -> str:
+    if len(conditions) > LONG_LIST:
+        return wording.say("{:,} branches", len(conditions))
+    if conditions[-1].above == np.inf and len(conditions) == 2:
+        return f"{wording.say('not missing')} | {wording.say('missing')}"
+    missing = conditions[0].feature in wording.with_missing
+    return " | ".join(wording.phrase(conditions[k], missing, named=False) for k in wording.order(conditions))
 
 
 def _branches(split: Split | None, x: np.ndarray) -> np.ndarray:

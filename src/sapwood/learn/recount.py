@@ -5,30 +5,42 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.data.examples import Examples
-from sapwood.learn.tally import Shape, Tally, assemble, tally
-from sapwood.tree.reach import endings
+from sapwood.learn.tally import Shape, assemble, tally
+from sapwood.tree.reach import Arrivals, endings
 from sapwood.tree.tree import BLEND, STOP, Tree
 
 
-def recounted(tree: Tree, examples: Examples) -> Tree:
+def recounted(
+    tree: Tree, examples: Examples, start: Arrivals | None = None, draw_weight: np.ndarray | None = None
+) -> Tree:
     """The tree whose nodes hold the plain rates or means of these rows, which must all be of known classes.
 
-    What describes the questions is kept. What was estimated from the old rows is not: shrinkage, equations, quantiles,
-    risks and alphas. A node that no row reaches answers as its parent does.
+    What describes the questions is kept, and so is a cap on wild targets. What was estimated from the old rows is not:
+    shrinkage, equations, quantiles, risks and alphas. A node that no row reaches answers as its parent does.
+
+    Only the rows in ``start`` are counted, if it is given. ``draw_weight`` is, for each row, the weight of the
+    independent draw that it belongs to; the nodes then get Kish's effective size.
     """
     weight = np.ones(examples.n_rows) if examples.weight is None else examples.weight
-    rows, nodes, part = endings(tree, examples.X, weight)
-
-    def count(weight: np.ndarray) -> Tally:
-        return tally(tree.n_children, nodes, examples.y[rows], weight, examples.n_classes, tree.criterion)
-
-    counted = count(weight[rows] * part)
-    if tree.blends:
-        counted = counted._replace(rows=count(part).weight)
-    missing = np.where((tree.missing == BLEND) & (counted.weight == 0), STOP, tree.missing)
-    shape = Shape(tree.n_children, tree.splits, missing, _missing_seen(tree, examples.X, rows, nodes))
+    rows, nodes, part = endings(tree, examples.X, weight, start)
+    y, weight, copies = examples.y[rows], weight[rows] * part, part
+    if examples.copies is not None:
+        copies = part * examples.copies[rows]
     examples = replace(examples, class_weight=tree.class_weight, costs=tree.costs)
-    fresh = assemble(examples, shape, counted, tree.criterion)
+    missing_seen = _missing_seen(tree, examples.X, rows, nodes)
+
+    def counted_on(y: np.ndarray) -> Tree:
+        counted = tally(tree.n_children, nodes, y, weight, examples.n_classes, tree.criterion, copies)
+        placed = np.bincount(tree.parent[1:], counted.weight[1:], tree.n_nodes) > 0
+        missing = np.where((tree.missing == BLEND) & ~placed, STOP, tree.missing)
+        return assemble(examples, Shape(tree.n_children, tree.splits, missing, missing_seen), counted, tree.criterion)
+
+    fresh = counted_on(y)
+    if tree.capped is not None:
+        fresh = replace(counted_on(y.clip(*tree.capped)), mean=fresh.value[:, 0], capped=tree.capped)
+    if draw_weight is not None:
+        typical = tally(tree.n_children, nodes, draw_weight[rows], weight, 0, "squared_error").sums[:, 0]
+        fresh = replace(fresh, effective_rows=fresh.weight / np.where(typical > 0, typical, 1))
     kept = ("chosen_by", "statistic", "degrees_of_freedom", "log_p", "monotone", "round_to", "float32")
     return replace(fresh, **{name: getattr(tree, name) for name in kept})
 

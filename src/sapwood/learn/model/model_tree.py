@@ -45,7 +45,7 @@ class ModelTreeSettings:
 
 
 def learn_model_tree(examples: Examples, settings: ModelTreeSettings, threads: int = 1) -> Tree:
-    design = _design(examples, settings)
+    design = capped_design(examples, settings)
     rules, n_terms = _rules(design, settings, threads), len(design.term_feature)
     shape, reached, counted = _grow(rules, threads)
     offered_from = None
@@ -64,16 +64,18 @@ def learn_model_tree(examples: Examples, settings: ModelTreeSettings, threads: i
     draft = draft.collapsed(inner)
     terms, matrix = dense(models, kept)
     if settings.smoothing:
-        _smooth(draft, matrix, weight[kept], models.error[kept] if rules.linear else None)
+        smooth(draft, matrix, weight[kept], models.error[kept] if rules.linear else None)
     reach = reach_of(draft, design)
     splits, missing = users_splits(draft, design, reach)
     equations = users_equations(terms, matrix, design, examples.schema, reach)
     seen = _missing_seen(draft, examples.X, design.X, threads)
-    bounds = None if settings.extrapolation is None else _bounds(design.y / design.y_scale, settings.extrapolation)
+    bounds = (
+        None if settings.extrapolation is None else answer_bounds(design.y / design.y_scale, settings.extrapolation)
+    )
     return replace(draft, splits=splits, missing=missing, missing_seen=seen, equations=equations, bounds=bounds)
 
 
-def _design(examples: Examples, settings: ModelTreeSettings) -> Design:
+def capped_design(examples: Examples, settings: ModelTreeSettings) -> Design:
     if settings.level_penalty:
         examples = without_chance_columns(examples)
     if settings.extrapolation is not None and (
@@ -83,7 +85,7 @@ def _design(examples: Examples, settings: ModelTreeSettings) -> Design:
     return design_of(examples)
 
 
-def _bounds(y: np.ndarray, extrapolation: float) -> tuple[float, float]:
+def answer_bounds(y: np.ndarray, extrapolation: float) -> tuple[float, float]:
     """The range of the targets, widened by a share of itself, but not past 0 if none is negative."""
     low, high = float(y.min()), float(y.max())
     margin = extrapolation * high - extrapolation * low
@@ -153,7 +155,7 @@ def _worth_keeping(draft: Tree, allowed: np.ndarray, models: Models, weight: np.
     return inner
 
 
-def _smooth(tree: Tree, matrix: np.ndarray, weight: np.ndarray, error: np.ndarray | None) -> None:
+def smooth(tree: Tree, matrix: np.ndarray, weight: np.ndarray, error: np.ndarray | None) -> None:
     """Blend each node's equation with those above it, in place.
 
     From a node up to the root, the answer p becomes (n p + k q) / (n + k), where q is the parent's answer and
@@ -184,7 +186,7 @@ def best_cuts(
     settings: ModelTreeSettings, examples: Examples, rows: np.ndarray | None, threads: int
 ) -> list[tuple[Split | None, float, int, bool]]:
     """Each feature's best split of some rows, its score, the branch of missing values, and whether there are any."""
-    design, rows = _design(examples, settings), np.arange(examples.n_rows) if rows is None else rows
+    design, rows = capped_design(examples, settings), np.arange(examples.n_rows) if rows is None else rows
     rules = _rules(design, replace(settings, max_depth=None), threads)
     survey = Survey(model_job(rules), sort_columns(design.X[rows], threads), rows, threads)
     found: list[tuple[Split | None, float, int, bool]] = [(None, np.nan, STOP, False)] * len(design.fill)

@@ -1,0 +1,1 @@
+"""Building or changing a tree by hand, one step at a time."""
