@@ -112,7 +112,7 @@ class Editor:
         return f"Editor({self.tree.n_leaves} leaves, {self._place} steps)"
 
     def __str__(self) -> str:
-        return str(self.model)
+        return self.model.to_text()
 
     def _repr_html_(self) -> str:
         return self.model._picture_html()
@@ -180,13 +180,18 @@ class Editor:
         ranking, wording = self.ranking(node), Wording(self.tree, lang)
         best = [candidate for _, candidate in sorted(ranking, key=lambda pair: pair[0])]
         sheets = Worksheets(wording, self.examples, self._learner, self._cache.table)
-        return sheets.on(self.node(node), self._rows_at(node), best).iloc[[feature for feature, _ in ranking]]
+        return sheets.on(self.node(node), self.arrivals(node), best).iloc[[feature for feature, _ in ranking]]
 
     def ranking(self, node: Node = 0) -> list[tuple[int, Candidate]]:
         """Each column's position and its best split, best first, without the worksheet's further figures."""
-        self._rows_at(node)
+        self.arrivals(node)
         with self._doing("ranking"):
             return self._cache.ranking(self.tree, self.path(node))
+
+    @property
+    def score_name(self) -> str:
+        """What the learner ranks candidates by."""
+        return self._learner.score_name
 
     def words(self, candidate: Candidate, lang: str = "en") -> str:
         """A candidate's branches in words."""
@@ -195,7 +200,7 @@ class Editor:
     def suggestion(self, node: Node, column: Any) -> dict[str, Any] | None:
         """A column's best split as arguments for `split`, to change at will. None if it has no split."""
         feature = questions.feature_of(column, self.tree.schema)
-        self._rows_at(node)
+        self.arrivals(node)
         best = self._cache.best_of(self.tree, self.path(node), feature)
         if best.split is None:
             return None
@@ -208,9 +213,10 @@ class Editor:
         last one for ``missing`` values if there are any. Its figures are named as in `nodes`.
         """
         _check_count("bins", bins)
-        return profile(self.examples, self._rows_at(node), questions.feature_of(column, self.tree.schema), bins)
+        return profile(self.examples, self.arrivals(node), questions.feature_of(column, self.tree.schema), bins)
 
-    def _rows_at(self, node: Node) -> Arrivals:
+    def arrivals(self, node: Node) -> Arrivals:
+        """The rows of `examples` at a node, with the part of each that came there. There must be some."""
         if not len((here := self._cache.rows(self.tree, self.path(node))).rows):
             raise ValueError(f"no row reaches node {self.node(node)}")
         return here
@@ -239,7 +245,7 @@ class Editor:
         self, node: Node, column: Any = None, at: Any = None, branches: Any = None, missing: Any = None
     ) -> State:
         """What `split` would lead to: a ``tree``, its ``scores`` and ``warnings_in(lang)``. Nothing is changed."""
-        here, path = self._rows_at(node), self.path(node)
+        here, path = self.arrivals(node), self.path(node)
         question, arguments, remarks = self._question(path, here, column, at, branches, missing)
         edit = {"action": "split", "node": list(path), "column": self.tree.schema.names[question.split.feature]}
         edit |= arguments
@@ -310,21 +316,14 @@ class Editor:
         """
         if max_depth is not None:
             _check_count("max_depth", max_depth)
-        here, number, path, before = self._rows_at(node), self.node(node), self.path(node), self._state.counted
+        here, number, path, before = self.arrivals(node), self.node(node), self.path(node), self._state.counted
         edit = {"action": "grow", "node": list(path)} | ({"max_depth": int(max_depth)} if max_depth else {})
         counted, pull, remarks = collapse(before, number), self.tree.shrinkage, []
-        estimator = for_subtree(self._estimator, self._learner, counted, number, max_depth)
-        if estimator is not None:
-            groups = None if self._groups is None else self._groups[here.rows]
+        if estimator := for_subtree(self._estimator, self._learner, counted, number, max_depth):
+            automatic = number == 0 and max_depth is None
             with self._doing("growing"):
-                if isinstance(self._learner, ChaidSettings) and (
-                    number or max_depth
-                ):  # its bands are the whole table's
-                    settings = replace(self._learner, max_depth=estimator.get_params()["max_depth"])
-                    grown = grow_chaid(settings, self._learner.categories(self._cache.table), here.rows)
-                else:
-                    grown = learn_subtree(estimator, rows_at(self.examples, here), groups, self._held_out_at(number))
-            if number == 0 and max_depth is None:
+                grown = self._learn(estimator, path, automatic)
+            if automatic:
                 counted, pull = self._counting.whole(grown), grown.shrinkage
             else:
                 grown = replace(grown, capped=before.capped, criterion=before.criterion)
@@ -335,13 +334,16 @@ class Editor:
             remarks = [Remark("Nothing was grown: no split here is within the limits and worth keeping.")]
         self._commit(self._step_to(counted, pull, edit, remarks))
 
-    def _held_out_at(self, node: int) -> Examples | None:
-        if self.held_out is None or not isinstance(getattr(self._estimator, "prune", None), str):
-            return None
-        here = NodeCache.rows_of(self.tree, self.held_out.X, self.path(node))
-        if not len(here.rows):
-            raise ValueError(f"pruning node by node needs held-out rows, and none reaches node {node}: give max_depth")
-        return rows_at(self.held_out, here)
+    def _learn(self, estimator: "TreeEstimator", path: Path, automatic: bool) -> Tree:
+        """What an estimator for the subtree learns at a node. Only pruning node by node looks at the held-out rows."""
+        here, held_out = self.arrivals(path), None
+        if isinstance(self._learner, ChaidSettings) and not automatic:  # its bands are those of the whole table
+            settings = replace(self._learner, max_depth=estimator.get_params()["max_depth"])
+            return grow_chaid(settings, self._learner.categories(self._cache.table), here.rows)
+        if self.held_out is not None and isinstance(getattr(estimator, "prune", None), str):
+            held_out = rows_at(self.held_out, NodeCache.rows_of(self.tree, self.held_out.X, path))
+        groups = None if self._groups is None else self._groups[here.rows]
+        return learn_subtree(estimator, rows_at(self.examples, here), groups, held_out, at_root=not path)
 
     def collapse(self, node: Node) -> None:
         """Make a node a leaf."""
@@ -421,7 +423,7 @@ class Editor:
 
     def open(self, port: int | None = None, browser: bool = True, lang: str = "en") -> None:
         """Edit this tree on a page in the browser, until the page's Finish button or Ctrl-C."""
-        from sapwood.browser.server import open_editor
+        from sapwood.editor.browser.server import open_editor
 
         open_editor(self, port=port, browser=browser, lang=lang)
 

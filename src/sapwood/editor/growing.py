@@ -64,10 +64,19 @@ def rows_at(examples: Examples, here: Arrivals) -> Examples:
 
 
 def learn_subtree(
-    estimator: "TreeEstimator", examples: Examples, groups: np.ndarray | None, validation: Examples | None
+    estimator: Any, examples: Examples, groups: np.ndarray | None, held_out: Examples | None, at_root: bool
 ) -> Tree:
-    """``validation`` are the held-out rows at the node. Only pruning node by node may look at them."""
+    """Fit an estimator to the rows at a node, and prune it on the ``held_out`` rows there if they are given."""
+    if held_out is not None and not held_out.n_rows:
+        raise ValueError("pruning node by node needs held-out rows, and none reaches this node: give max_depth")
     examples = replace(examples, copies=None, kept=None, n_dropped=0)
-    if groups is not None:
-        groups = np.unique(groups, return_inverse=True)[1]
-    return estimator._learn_subtree(examples, groups, validation)
+    groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    while True:
+        try:
+            if held_out is None:
+                return estimator._fit_examples(examples, groups).tree_
+            return estimator._fit_with_validation(examples, held_out).tree_
+        except ValueError:  # below the root, a forced split that is impossible is skipped, as in a fit
+            if at_root or not getattr(estimator, "first_splits", None):
+                raise
+            estimator.first_splits = estimator.first_splits[1:]

@@ -23,14 +23,19 @@ def profile(examples: Examples, here: Arrivals, feature: int, n_bins: int) -> pd
         labels, high = _ranges(column, np.sort(x[~missing]), n_bins)
         bins = high.searchsorted(x)  # NaN comes after them all
     size = len(next(iter(labels.values()))) + 1
-    weight = here.part if examples.weight is None else here.part * examples.weight[here.rows]
-    rows = here.part if examples.copies is None else here.part * examples.copies[here.rows]
     table = pd.DataFrame({name: pd.Series([*own, None], dtype=object) for name, own in labels.items()})
     table["missing"] = np.arange(size) == size - 1
-    table["rows"], table["weight"] = np.bincount(bins, rows, size), np.bincount(bins, weight, size)
-    sums = examples.schema.target.sums(bins, size, examples.y[here.rows], weight)
+    table["rows"], table["weight"], sums = binned(examples, here, bins, size)
     table = table[used := table["weight"].to_numpy() > 0].reset_index(drop=True)
     return table.assign(**target_columns(examples.schema.target, sums[used] / table[["weight"]].to_numpy()))
+
+
+def binned(examples: Examples, here: Arrivals, bins: np.ndarray, n_bins: int) -> tuple[np.ndarray, ...]:
+    """Each bin's rows, weight and `Target.sums`, given the bin of each row at a node."""
+    weight = here.part if examples.weight is None else here.part * examples.weight[here.rows]
+    rows = here.part if examples.copies is None else here.part * examples.copies[here.rows]
+    sums = examples.schema.target.sums(bins, n_bins, examples.y[here.rows], weight)
+    return np.bincount(bins, rows, n_bins), np.bincount(bins, weight, n_bins), sums
 
 
 def _ranges(column: Column, ascending: np.ndarray, n_bins: int) -> tuple[dict[str, list[Any]], np.ndarray]:

@@ -38,7 +38,6 @@ class EditingMixin:
     _tree: Any
     _threads: Any
     _examples: Any
-    _fit_examples: Any
     _learner: Any
     _row_weights: Any
 
@@ -191,12 +190,6 @@ class EditingMixin:
 
     def _forced_splits(self) -> list[tuple[int, float | None]]:
         return constraints.forced_splits(getattr(self, "first_splits", None), self.tree_.schema)
-
-    def _learn_subtree(self, examples: Examples, groups: np.ndarray | None, validation: Examples | None) -> Tree:
-        from sapwood.estimators.sizing import SizingRows
-
-        options = {} if validation is None else {"held_out": SizingRows(validation)}
-        return self._fit_examples(examples, groups, **options).tree_
 
     def _holding(self, tree: Tree, examples: Examples, edits: list[dict[str, Any]]) -> Self:
         """A new fitted estimator with a tree that was counted on these examples, after these further edits."""

@@ -72,6 +72,9 @@ class SizedEstimator(TreeEstimator):
     def _fit_examples(self, examples: Examples, groups: np.ndarray | None = None, held_out: Any = None) -> Self:
         raise NotImplementedError
 
+    def _fit_with_validation(self, examples: Examples, validation: Examples) -> Self:
+        return self._fit_examples(examples, None, SizingRows(validation))
+
     def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any, groups: Any, X_val: Any, y_val: Any) -> Self:
         self._refuse_dask()
 
