@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from sapwood.files import read_table
     from sapwood.tree.tree import Tree
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "C45Classifier",
     "CARTClassifier",

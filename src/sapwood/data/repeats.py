@@ -5,7 +5,7 @@ are copies: held out from each other, they would reward a tree for remembering t
 may be different people who gave the same answers. The sign of such draws is that identical rows disagree about the
 target, or that so few patterns are possible that rows must repeat.
 
-A table of codes can have both. Keeping a rare pattern in one fold costs little, as a tree learns it from its neighbours.
+A table of codes can have both. Keeping a rare pattern in one fold costs little: a tree learns it from its neighbours.
 But a tree must be tested on the common patterns that it has met, so those are shared among the folds.
 """
 
