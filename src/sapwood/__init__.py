@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sapwood.editor.editor import Editor
+    from sapwood.editor.limits import LimitWarning
     from sapwood.estimators.c45 import C45Classifier
     from sapwood.estimators.cart import CARTClassifier, CARTRegressor
     from sapwood.estimators.chaid import CHAIDClassifier, CHAIDRegressor
@@ -24,7 +26,9 @@ __all__ = [
     "CARTRegressor",
     "CHAIDClassifier",
     "CHAIDRegressor",
+    "Editor",
     "ID3Classifier",
+    "LimitWarning",
     "ModelTreeRegressor",
     "OptimalTreeClassifier",
     "OptimalTreeRegressor",
@@ -43,7 +47,9 @@ _HOMES = {
     "CARTRegressor": "estimators.cart",
     "CHAIDClassifier": "estimators.chaid",
     "CHAIDRegressor": "estimators.chaid",
+    "Editor": "editor.editor",
     "ID3Classifier": "estimators.id3",
+    "LimitWarning": "editor.limits",
     "ModelTreeRegressor": "estimators.model_tree",
     "OptimalTreeClassifier": "estimators.optimal",
     "OptimalTreeRegressor": "estimators.optimal",
