@@ -40,6 +40,8 @@ def encode_training(
 
     def read(j: int) -> Column:
         raw = take_rows(source.read(j, names[j], j in categorical), rows)
+        if j in categorical and isinstance(raw, np.ndarray) and raw.dtype.kind in "iu":
+            raw = _whole_numbers_as_coded(raw)
         column = describe(names[j], raw, j in categorical)
         X[:, j] = encode_column(column, raw)
         return _with_summary(column, raw, X[:, j])
@@ -47,6 +49,14 @@ def encode_training(
     columns = tuple(parallel_map(read, range(source.n_columns), threads if len(X) > MANY_ROWS else 1))
     warn_of_identifiers(columns)
     return columns, X
+
+
+def _whole_numbers_as_coded(numbers: np.ndarray) -> Coded:
+    """Small whole numbers are their own codes, which saves hashing them."""
+    numbers = np.ascontiguousarray(numbers)
+    if len(numbers) and numbers.min() >= 0 and (largest := int(numbers.max())) < len(numbers) // 100:
+        return Coded(numbers.astype(np.intp, copy=False), list(range(largest + 1)))
+    return as_coded(numbers)
 
 
 def warn_of_identifiers(columns: tuple[Column, ...]) -> None:
@@ -91,7 +101,8 @@ def _with_summary(column: Column, raw: Raw, encoded: np.ndarray) -> Column:
     if not column.levels:
         return column
     n_levels = len(column.levels)
-    level_rows = np.bincount(np.fmin(encoded, n_levels).astype(np.intp), minlength=n_levels)[:n_levels]
+    codes = np.fmin(encoded, n_levels) if column.had_missing else encoded
+    level_rows = np.bincount(codes.astype(np.intp), minlength=n_levels)[:n_levels]
     declared: list[int] = []
     if isinstance(raw, Coded) and raw.declared:
         declared = list(dict.fromkeys(int(code) for code in map(encoder(column), raw.values) if code == code))

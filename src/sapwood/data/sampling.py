@@ -58,8 +58,13 @@ class Sampling:
         return Sampling(examples, self.weights_are, self.groups[rows], merged=np.bincount(self.draw))
 
 
-def sampling_of(examples: Examples, weights_are: str = "auto", groups: np.ndarray | None = None) -> Sampling:
-    """Settle what the weights are, and find the copies. Given ``groups``, only those say which rows belong together."""
+def sampling_of(
+    examples: Examples, weights_are: str = "auto", groups: np.ndarray | None = None, least_records: int = LEAST_RECORDS
+) -> Sampling:
+    """Settle what the weights are, and find the copies. Given ``groups``, only those say which rows belong together.
+
+    A class is taken to have been stacked only if it has ``least_records`` different rows.
+    """
     weight, n_levels = examples.weight, examples.schema.n_levels
     plain = Sampling(examples, None if weight is None else "relative", groups)
     if groups is not None:
@@ -72,7 +77,8 @@ def sampling_of(examples: Examples, weights_are: str = "auto", groups: np.ndarra
     hashes = row_hashes(examples.X)
     if may_be_counts and is_table_of_counts(counts := Repeats.of(hashes, examples.y, weight), examples.X, n_levels):
         return replace(plain, examples=with_counts(examples), weights_are="counts", truth_table=counts.agree)
-    if groups is not None or np.diff(np.sort(hashes)).all():
+    smallest_class = np.bincount(examples.schema.target.strata(examples.y)).min()
+    if groups is not None or np.count_nonzero(np.diff(np.sort(hashes)) == 0) <= HARMLESS_COPIES * smallest_class:
         return plain
     repeats = Repeats.of(hashes, examples.y)
     label = repeats.outcome if examples.n_classes else np.zeros_like(repeats.outcome)  # per record
@@ -81,7 +87,7 @@ def sampling_of(examples: Examples, weights_are: str = "auto", groups: np.ndarra
     are_draws = repeats.are_draws(examples.X, n_levels)
     if are_draws and not repeats.disagree:
         return replace(plain, truth_table=repeats.agree)
-    draw = _draws_of_stack(repeats, label) if repeats.disagree else None
+    draw = _draws_of_stack(repeats, label, least_records) if repeats.disagree else None
     if are_draws:
         return replace(plain, groups=draw, draw=draw)
     pattern = repeats.pattern[repeats.record]
@@ -126,11 +132,11 @@ def with_counts(examples: Examples) -> Examples:
     return replace(examples, copies=examples.weight.astype(np.int64))
 
 
-def _draws_of_stack(repeats: Repeats, label: np.ndarray) -> np.ndarray | None:
+def _draws_of_stack(repeats: Repeats, label: np.ndarray, least_records: int) -> np.ndarray | None:
     """Each row's draw, if every record of a class has a multiple of k rows: that class was stacked k times."""
     times = np.zeros(label.max() + 1, np.int64)
     np.gcd.at(times, label, repeats.size.astype(np.int64))
-    times[np.bincount(label) < LEAST_RECORDS] = 1
+    times[np.bincount(label) < least_records] = 1
     if times.max() == 1:
         return None
     place = pd.Series(repeats.record).groupby(repeats.record).cumcount().to_numpy() // times[label][repeats.record]

@@ -95,7 +95,8 @@ class CHAID(TreeEstimator):
             round_steps(self.round_to, sampling.examples.schema),
             self.weights_are,
             self.level_penalty,
-            self._design_effect,
+            allow_for_skew=isinstance(self.min_samples_leaf, str),
+            design_effect=self._design_effect,
         )
 
 

@@ -12,11 +12,10 @@ import pandas as pd
 from sapwood._jit import int64, kernel, uint64
 from sapwood._threads import parallel_map, spans
 from sapwood.data.examples import Examples
-from sapwood.data.repeats import row_hashes
 from sapwood.data.sampling import Sampling
 from sapwood.learn import outliers
 from sapwood.learn.chaid.merging import MOST_CATEGORIES
-from sapwood.learn.chaid.significance import ROWS, SQUARED_WEIGHT, SUMS, WEIGHT
+from sapwood.learn.chaid.significance import ROWS, SQUARED_WEIGHT, SUMS, TINY, WEIGHT
 from sapwood.learn.selection import LEAST_ROWS
 from sapwood.learn.sorting import CELLS_PER_TASK, TILE
 from sapwood.learn.thresholds import count_steps, multiple
@@ -24,7 +23,6 @@ from sapwood.tree.routing import Cells, cell
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import starts
 
-CROSS_TABLE = 64  # distinct rows of features; the counts of so few may well be round numbers
 MOST_PARTS = 32  # into which threads cut a node's rows
 LIGHTEST = 1e-100  # of the heaviest row's weight: the square of less could be 0
 
@@ -58,7 +56,7 @@ class Categories:
         n_cuts = np.array(list(map(len, self.cuts)))
         self.start = starts(np.where(self.ordered, n_cuts + 1, examples.schema.n_levels) + 1)
         self.columns = [slice(*span) for span in pairwise(self.start.tolist())]
-        self.codes = np.empty(examples.X.shape, np.uint32)  # each cell's category
+        self.codes = np.empty(examples.X.shape, np.uint16 if self.start[-1] <= 2**16 else np.uint32)  # per cell
         layout = Cells.of(examples.X), self.start, self.ordered, np.concatenate(self.cuts), starts(n_cuts)
         self._in_parts(lambda part: _code(*layout, part.start, part.stop, self.codes), examples.n_rows)
 
@@ -66,16 +64,15 @@ class Categories:
         """The stats of each category among some rows, or ``parts`` of them."""
         n_classes, y = self.examples.n_classes, self.examples.y[rows]
         weighted = self.weighted or parts is not None
-        weight = self.weight[rows] if parts is None else self.weight[rows] * parts
+        share = 1.0 if parts is None else parts
+        weight = self.weight[rows] * share if weighted else self.weight[: len(rows)]
         amounts: list[tuple[np.ndarray | int, np.ndarray]]  # where in the stats each row adds, and what
         if n_classes:
             amounts = [(SUMS + y, weight)]
         else:
-            y = y - y[np.abs(y - y.mean()).argmin()]  # near 0 and of size 1, so that its squares keep their digits
-            y = np.ldexp(y, -np.frexp(np.abs(y).max())[1])
+            y = _standardised(y)
             amounts = [(WEIGHT, weight), (SUMS, weight * y), (SUMS + 1, weight * y * y)]
         if weighted:
-            share = 1 if parts is None else parts
             amounts += [(ROWS, self.rows[rows] * share), (SQUARED_WEIGHT, self.squared_weight[rows] * share)]
 
         def add_up(part: slice) -> np.ndarray:
@@ -91,6 +88,31 @@ class Categories:
         if not weighted:
             stats[:, ROWS] = stats[:, SQUARED_WEIGHT] = stats[:, WEIGHT]
         return stats
+
+    def skewness(self, rows: np.ndarray) -> np.ndarray:
+        """Among some rows, the skewness of each class's indicator or of the number. Unequal weights add to it."""
+        y, weight, factor = self.examples.y[rows], None, 1.0
+        if self.weighted:
+            weight = self.weight[rows]
+            of_draw = self.squared_weight[rows] / weight
+            factor = np.average(of_draw**2, weights=weight) / np.average(of_draw, weights=weight) ** 2
+        if self.examples.n_classes:
+            rate = np.bincount(y, weight, self.examples.n_classes)
+            rate = rate / rate.sum()
+            third, variance = rate * (1 - rate) * (1 - 2 * rate), rate * (1 - rate)
+        else:
+            y = _standardised(y)
+            y = y - np.average(y, weights=weight)
+            third, variance = (np.average(power, weights=weight, keepdims=True) for power in (y * y * y, y * y))
+        return factor * third / np.maximum(variance**1.5, TINY)
+
+    def of(self, feature: int, rows: np.ndarray) -> np.ndarray:
+        """Each of these rows' category, counted from the column's first."""
+        return self.codes[:, feature][rows] - self.columns[feature].start
+
+    def count(self, rows: np.ndarray) -> float:
+        """How many of the user's rows these stand for."""
+        return len(rows) if self.examples.copies is None else self.rows[rows].sum()
 
     def _in_parts(self, task: Callable[[slice], Any], n_rows: int) -> list:
         """The parts do not depend on the threads, so neither does the rounding of sums."""
@@ -152,6 +174,12 @@ def _add_up(codes: np.ndarray, rows: np.ndarray, places: np.ndarray, amounts: np
             stats[own[feature], place] += amount
 
 
+def _standardised(y: np.ndarray) -> np.ndarray:
+    """Moved to near 0 and scaled to about 1, so that squares keep their digits. Equal numbers become exactly 0."""
+    y = y - y[np.abs(y - y.mean()).argmin()]
+    return np.ldexp(y, -np.frexp(np.abs(y).max())[1])
+
+
 def _weights(sampling: Sampling) -> tuple[np.ndarray, np.ndarray]:
     """Each row's weight, and its part of the sum of the squared weights of the independent draws."""
     examples = sampling.examples
@@ -161,14 +189,6 @@ def _weights(sampling: Sampling) -> tuple[np.ndarray, np.ndarray]:
     weight = np.maximum(weight / weight.max(), LIGHTEST)
     of_draw = weight if sampling.draw is None else np.bincount(sampling.draw, weight)[sampling.draw]
     return weight, weight * of_draw * sampling.design_effect
-
-
-def with_round_counts_trusted(sampling: Sampling) -> Sampling:
-    """A small cross table whose counts are all multiples of 10 looks stacked, but is far more often a textbook's."""
-    if sampling.draw is None:
-        return sampling
-    n_patterns = len(pd.unique(row_hashes(sampling.examples.X)))
-    return replace(sampling, draw=None) if n_patterns <= min(CROSS_TABLE, sampling.n_draws / 1.5) else sampling
 
 
 def with_wild_targets_capped(sampling: Sampling) -> Examples:

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import isclose, log
+from math import inf, isclose, log
 from typing import ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -19,9 +19,9 @@ import numpy as np
 from sapwood._threads import checkpoint
 from sapwood.data.examples import Examples
 from sapwood.data.sampling import Sampling, sampling_of
-from sapwood.learn.chaid.categories import Categories, with_round_counts_trusted
+from sapwood.learn.chaid.categories import Categories
 from sapwood.learn.chaid.merging import Merging, merge
-from sapwood.learn.chaid.significance import WEIGHT, Test, compare_groups, log_bonferroni
+from sapwood.learn.chaid.significance import WEIGHT, Test, compare_groups, log_bonferroni, log_p_allowing_for_skew
 from sapwood.learn.engine.table import Table
 from sapwood.learn.levels import MANY_LEVELS
 from sapwood.learn.tally import Shape, assemble, tally, tally_rows
@@ -29,6 +29,7 @@ from sapwood.tree.tables import Split, Splits
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import STOP, Tree
 
+LEAST_STACKED = 32  # different rows of a class: the counts of a smaller cross table may well be round numbers
 NO_TEST = Test(np.nan, np.nan, np.nan, np.nan)
 
 
@@ -45,6 +46,7 @@ class ChaidSettings:
     round_to: Mapping[int, float] = field(default_factory=dict)
     weights_are: str = "auto"
     level_penalty: bool = True
+    allow_for_skew: bool = False  # see `log_p_allowing_for_skew`
     design_effect: float = 1.0  # as in `Sampling`
 
     score_name: ClassVar[str] = "logworth"  # minus the common logarithm of the adjusted p
@@ -65,7 +67,7 @@ def chaid_sampling(examples: Examples, weights_are: str, groups: np.ndarray | No
     """With ``weights_are="counts"``, every row is a draw of its own even if there are no weights."""
     if examples.copies is not None or (weights_are == "counts" and examples.weight is None and groups is None):
         return Sampling(examples, None if examples.weight is None else "counts")
-    return with_round_counts_trusted(sampling_of(examples, weights_are, groups))
+    return sampling_of(examples, weights_are, groups, LEAST_STACKED)
 
 
 class Grouping(NamedTuple):
@@ -73,8 +75,9 @@ class Grouping(NamedTuple):
 
     feature: int
     group: np.ndarray  # per category of the column: a number that the categories of a group share
-    weight: np.ndarray  # per category of the column
+    stats: np.ndarray  # per category of the column
     test: Test  # with the adjusted p, which may exceed 1
+    log_ways: float  # the Bonferroni multiplier
     like_chance: bool  # ruled out by the level penalty
 
 
@@ -88,27 +91,35 @@ def groupings(
     ruled_out_too: bool = True,
 ) -> list[Grouping]:
     """Steps 2 and 3, for each of the ``features`` (None for all) that is left with two groups or more."""
-    stats, start, n_classes = categories.stats(rows, parts), categories.start, categories.examples.n_classes
-    weight, columns = stats[:, WEIGHT].copy(), categories.columns
-    n_present = np.add.reduceat(weight > 0, start[:-1])
-    like_chance = ~categories.ordered & (n_present > MANY_LEVELS) & bool(settings.level_penalty)
+    stats, columns, ordered = categories.stats(rows, parts), categories.columns, categories.ordered
+    n_classes, first, last = categories.examples.n_classes, categories.start[:-1], categories.start[1:] - 1
+    present = stats[:, WEIGHT] > 0
+    n_present, floating = np.add.reduceat(present, first), ordered & present[last]
+    like_chance = ~ordered & (n_present > MANY_LEVELS) & bool(settings.level_penalty)
     for feature in like_chance.nonzero()[0]:
         like_chance[feature] = _is_like_chance(compare_groups(stats[columns[feature]], n_classes))
-    skipped = like_chance & (not ruled_out_too)
+    wanted = ~like_chance | ruled_out_too
     if features is not None:
-        skipped |= ~np.isin(np.arange(len(columns)), features)
-    for feature in skipped.nonzero()[0]:
-        stats[columns[feature]] = 0
+        wanted &= np.isin(np.arange(len(columns)), features)
     rules = Merging(n_classes, log(settings.alpha_merge), settings.min_samples_leaf * (1 - TIE))
-    group, tests = merge(stats, start, categories.ordered, rules)
-    n_groups = np.add.reduceat((weight > 0) & (group == np.arange(len(group))), start[:-1]) * ~skipped
-    floating = categories.ordered & (weight[start[1:] - 1] > 0)
-    found, shapes = [], np.array([n_present, n_groups, categories.ordered, floating]).T.tolist()
+    group, tests = merge(stats, categories.start, ordered, wanted.nonzero()[0], rules)
+    n_groups = np.add.reduceat(present & (group == np.arange(len(group))), first) * wanted
+    found, shapes = [], np.array([n_present, n_groups, ordered, floating]).T.tolist()
     for feature in (n_groups > 1).nonzero()[0].tolist():
-        *figures, log_p = tests[feature].tolist()
-        own, test = columns[feature], Test(*figures, log_p + log_bonferroni(*shapes[feature]))
-        found.append(Grouping(feature, group[own], weight[own], test, bool(like_chance[feature])))
+        own, (*figures, log_p), log_ways = columns[feature], tests[feature].tolist(), log_bonferroni(*shapes[feature])
+        test = Test(*figures, log_p + log_ways)
+        found.append(Grouping(feature, group[own], stats[own], test, log_ways, bool(like_chance[feature])))
     return found
+
+
+def rests_on_few_rows(settings: ChaidSettings, categories: Categories, rows: np.ndarray, grouping: Grouping) -> bool:
+    """Whether a significant grouping is no longer so when a rare class, or a skewed number, is allowed for."""
+    if not settings.allow_for_skew:
+        return False
+    groups = np.zeros_like(grouping.stats)
+    np.add.at(groups, grouping.group - categories.start[grouping.feature], grouping.stats)
+    log_p = log_p_allowing_for_skew(groups[groups[:, WEIGHT] > 0], grouping.test, categories.skewness(rows))
+    return not is_significant(settings, grouping.test._replace(log_p=log_p + grouping.log_ways))
 
 
 def _is_like_chance(unmerged: Test) -> bool:
@@ -117,14 +128,20 @@ def _is_like_chance(unmerged: Test) -> bool:
 
 
 def is_significant(settings: ChaidSettings, test: Test) -> bool:
-    return min(test.log_p, 0) <= log(settings.alpha_split)
+    return test.statistic > 0 and min(test.log_p, 0) <= log(settings.alpha_split)
 
 
-def _choose(settings: ChaidSettings, found: list[Grouping]) -> Grouping | None:
+def _choose(
+    settings: ChaidSettings, categories: Categories, rows: np.ndarray, found: list[Grouping]
+) -> Grouping | None:
     """Step 4. Of equals, the first wins."""
-    least = min((grouping.test.log_p for grouping in found), default=np.nan)
-    best = next((own for own in found if isclose(own.test.log_p, least, rel_tol=TIE, abs_tol=TIE)), None)
-    return best if best is not None and is_significant(settings, best.test) else None
+    found = [own for own in found if is_significant(settings, own.test)]
+    while found:
+        least = min(own.test.log_p for own in found)
+        best = found.pop([isclose(own.test.log_p, least, rel_tol=TIE, abs_tol=TIE) for own in found].index(True))
+        if not rests_on_few_rows(settings, categories, rows, best):
+            return best
+    return None
 
 
 class Question(NamedTuple):
@@ -139,16 +156,17 @@ class Question(NamedTuple):
 
 def question_of(categories: Categories, grouping: Grouping) -> tuple[Question, np.ndarray]:
     """The question, and the branch of each category. If no row lacked the value, one that does takes the heaviest."""
-    feature, present, seen = grouping.feature, grouping.weight.nonzero()[0], bool(grouping.weight[-1])
-    branch_of = np.zeros(len(grouping.group), np.intp)
-    branch_of[present] = branch = np.unique(grouping.group[present], return_inverse=True)[1]
-    weight = np.bincount(branch_of, grouping.weight)
+    feature, weight = grouping.feature, grouping.stats[:, WEIGHT]
+    present, seen = weight.nonzero()[0], bool(weight[-1])
+    branch_of = np.searchsorted(sorted(set(grouping.group[present].tolist())), grouping.group)
+    branch = branch_of[present]
+    weight = np.bincount(branch, weight[present])
     missing = branch[-1] if seen else np.argmax(weight >= weight.max() * (1 - TIE))
     known, branch = present[: len(present) - seen], branch[: len(present) - seen]
     if not categories.ordered[feature]:
         split = Split(feature, levels=known.tolist(), branches=branch.tolist())
     else:
-        split = Split.at(feature, categories.cuts[feature][known[:-1][np.diff(branch) > 0]].tolist() or [np.inf])
+        split = Split.at(feature, categories.cuts[feature][known[:-1][branch[:-1] < branch[1:]]].tolist() or [np.inf])
     test = grouping.test._replace(log_p=min(grouping.test.log_p, 0.0))
     return Question((split,), len(weight), int(missing), seen, test), branch_of
 
@@ -165,31 +183,25 @@ def grow_chaid(
 
     For a subtree, ``depth`` is that of its root. Only ``features`` are asked about, if they are given.
     """
-    examples = categories.examples
-    rows = np.arange(examples.n_rows) if rows is None else np.asarray(rows, np.int64)
-    waiting, questions, reached = deque([(rows, depth)]), [], np.zeros(examples.n_rows, np.int64)
+    n_rows, max_depth = categories.examples.n_rows, inf if settings.max_depth is None else settings.max_depth
+    rows = np.arange(n_rows) if rows is None else np.asarray(rows, np.int64)
+    questions, reached = [Question()], np.zeros(n_rows, np.int64)
+    waiting = deque([(0, rows, depth)] if depth < max_depth else [])
     while waiting:
         checkpoint()
-        here, depth = waiting.popleft()
-        best = None
-        if _may_split(settings, categories, here, depth):
-            best = _choose(settings, groupings(settings, categories, here, features=features, ruled_out_too=False))
-        if best is None:
-            reached[here] = len(questions)
-            questions.append(Question())
+        node, here, depth = waiting.popleft()
+        if categories.count(here) < settings.min_samples_split:
             continue
-        question, branch_of = question_of(categories, best)
-        questions.append(question)
-        branch = branch_of[categories.codes[:, best.feature][here] - categories.start[best.feature]]
-        waiting += [(here.compress(branch == own), depth + 1) for own in range(question.n_children)]
+        found = groupings(settings, categories, here, features=features, ruled_out_too=False)
+        if (best := _choose(settings, categories, here, found)) is None:
+            continue
+        questions[node], branch_of = question_of(categories, best)
+        children = range(len(questions), len(questions) + questions[node].n_children)
+        questions += [Question()] * len(children)
+        reached[here] = child = (children[0] + branch_of).take(categories.of(best.feature, here))
+        if depth + 1 < max_depth:
+            waiting += [(own, here.compress(child == own), depth + 1) for own in children]
     return _finish(categories, questions, rows, reached[rows])
-
-
-def _may_split(settings: ChaidSettings, categories: Categories, rows: np.ndarray, depth: int) -> bool:
-    if settings.max_depth is not None and depth >= settings.max_depth:
-        return False
-    y = categories.examples.y[rows]
-    return categories.rows[rows].sum() >= settings.min_samples_split and y.min() < y.max()
 
 
 def _finish(categories: Categories, questions: list[Question], rows: np.ndarray, reached: np.ndarray) -> Tree:

@@ -30,18 +30,21 @@ class _Scratch(NamedTuple):
     pair: np.ndarray  # the stats of two groups
 
 
-def merge(stats: np.ndarray, start: np.ndarray, ordered: np.ndarray, rules: Merging) -> tuple[np.ndarray, np.ndarray]:
-    """Each category's group, and for each column the `Test` of its groups. ``stats`` is overwritten.
+def merge(
+    stats: np.ndarray, start: np.ndarray, ordered: np.ndarray, columns: np.ndarray, rules: Merging
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each category's group, and the `Test` of each column's groups. Only some ``columns`` are merged and tested.
 
     Column ``j`` has the categories ``start[j]:start[j + 1]``, of which the last is the missing value.
     """
-    group, sizes, tests = np.arange(len(stats)), np.diff(start), np.empty((len(ordered), len(Test._fields)))
-    for column in np.flatnonzero(~ordered & (sizes > MOST_CATEGORIES)):
+    stats = stats.copy()
+    group, sizes, tests = np.arange(len(stats)), start[1:] - start[:-1], np.empty((len(ordered), len(Test._fields)))
+    for column in columns[(~ordered & (sizes > MOST_CATEGORIES))[columns]]:
         levels = start[column] + stats[start[column] : start[column + 1], WEIGHT].nonzero()[0]
         _pool_nearly_equal(stats, group, levels, max(rules.n_classes, 1))
     most = min(sizes.max(), MOST_CATEGORIES)
     scratch = _Scratch(*np.empty((2, most), np.int64), np.empty((most, most)), np.empty((2, stats.shape[1])))
-    _merge_columns(stats, start, ordered, rules, scratch, group, tests)
+    _merge_columns(stats, start, ordered, columns, rules, scratch, group, tests)
     return group, tests
 
 
@@ -50,13 +53,14 @@ def _merge_columns(
     stats: np.ndarray,
     start: np.ndarray,
     ordered: np.ndarray,
+    columns: np.ndarray,
     rules: Merging,
     scratch: _Scratch,
     group: np.ndarray,
     tests: np.ndarray,
 ) -> None:
     """In an ordered column the missing value *floats*: it is left out until the end, and may then join any group."""
-    for column in range(len(ordered)):
+    for column in columns:
         first, stop = start[column], start[column + 1]
         floats = ordered[column] and stats[stop - 1, WEIGHT] > 0
         n_groups = _merge_categories(stats, group, first, stop - floats, ordered[column], rules, scratch)

@@ -16,6 +16,8 @@ from sapwood.learn.chaid.tails import log_chi_squared_tail, log_f_tail
 
 ROWS, WEIGHT, SQUARED_WEIGHT, SUMS = range(4)
 ROUNDING = 1e-13  # a sum of squared deviations under this share of the plain sum of squares is 0
+LEAST_EXPECTED = 2.0  # at Cochran's (1954) limit of 1, noise was still split a little too often
+TINY = 1e-300
 
 
 class Test(NamedTuple):
@@ -80,6 +82,29 @@ def _f_test(stats: np.ndarray) -> Test:
 @subroutine
 def _rows_per_weight(stats: np.ndarray, g: int) -> float:
     return stats[g, WEIGHT] / stats[g, SQUARED_WEIGHT] if stats[g, WEIGHT] > 0 else 0.0
+
+
+def log_p_allowing_for_skew(stats: np.ndarray, test: Test, skewness: np.ndarray) -> float:
+    """The p of some groups, with less belief in those that a few rare rows could have carried so far.
+
+    Both tests take each group's rate or mean to be normal. Where under `LEAST_EXPECTED` rows of a class are expected, or
+    a number is as skewed as that, it has a long tail on one side. A deviation to that side is counted as a Poisson
+    count's would be, by its likelihood ratio. ``skewness`` is that of one row, for each class or for the number.
+    """
+    size = stats[:, [WEIGHT]] * (stats[:, [WEIGHT]] / stats[:, [SQUARED_WEIGHT]])
+    values = stats[:, SUMS:] / stats[:, [WEIGHT]]
+    mean = (size * values).sum(axis=0) / size.sum()
+    of_classes = np.isnan(test.freedom_within)
+    variance = mean * (1 - mean) if of_classes else mean[1] - mean[0] ** 2
+    deviation = (values - mean)[:, : len(skewness)] / np.sqrt(np.maximum(variance, TINY))
+    term = size * np.square(deviation) * (1 - mean if of_classes else 1)  # its part of the statistic
+    excess = np.where(size < LEAST_EXPECTED * np.square(skewness), skewness * deviation, 0)
+    believed, skewed = np.ones_like(term), excess > 1e-3
+    believed[skewed] = 2 * ((1 + excess[skewed]) * np.log1p(excess[skewed]) - excess[skewed]) / excess[skewed] ** 2
+    statistic = test.statistic * float(np.average(believed, weights=term + TINY))
+    if of_classes:
+        return log_chi_squared_tail(statistic, test.freedom)
+    return log_f_tail(statistic, test.freedom, test.freedom_within)
 
 
 @lru_cache(1024)
