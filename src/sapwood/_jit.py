@@ -37,6 +37,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 int64 = cast(Callable[[Any], int], np.int64)
 uint64 = cast(Callable[[Any], Any], np.uint64)
 boolean = cast(Callable[[Any], bool], np.bool_)
+prefetch = _uncompiled.prefetch
 
 # A job's size is that of the largest array in a kernel's arguments. So size buffers by the job, or keep them small.
 LARGE_ARRAY = 8192  # a larger job is compiled from its start

@@ -1,7 +1,8 @@
 """Compiling a kernel with Numba. Importing this file imports Numba.
 
 It uses three of Numba's private names, to put `_kernel_cache` in place of Numba's own cache. That one fails on a
-damaged file or a full disk, and notices changes to the kernel's own file only.
+damaged file or a full disk, and notices changes to the kernel's own file only. It uses three more to save a third of
+the compiler's time (see `_CalleeCompiler`).
 """
 
 import pickle
@@ -11,18 +12,53 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import caching, compiler, event, serialize
+from llvmlite import ir
+from numba.core import caching, cgutils, compiler, event, serialize
 
-from sapwood import _kernel_cache
+from sapwood import _kernel_cache, _uncompiled
 
 
 def dispatcher(function: Callable[..., Any], options: dict[str, Any], cached_as: str | None) -> Any:
     """``function``, to be compiled for each signature that it is called with."""
     common: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+    if options:
+        common["pipeline_class"] = _CalleeCompiler
     lazy: Any = numba.njit(**common, **options)(function)
     if cached_as is not None:
         lazy._cache = _Cache(cached_as)
     return lazy
+
+
+@numba.extending.type_callable(_uncompiled.prefetch)
+def _type_prefetch(_: Any) -> Any:
+    return lambda array, index: numba.types.none
+
+
+@numba.extending.lower_builtin(_uncompiled.prefetch, numba.types.Array, numba.types.Integer)
+def _lower_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], numba.types.intp)
+    byte = builder.add(
+        builder.ptrtoint(array.data, index.type), builder.mul(index, builder.extract_value(array.strides, 0))
+    )
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    to_read, to_keep, of_data = map(cgutils.int32_t, (0, 3, 1))
+    intrinsic = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(intrinsic, [builder.inttoptr(byte, cgutils.voidptr_t), to_read, to_keep, of_data])
+    return context.get_dummy_value()
+
+
+class _CalleeCompiler(compiler.Compiler):
+    """For a function that only kernels call. Numba would optimise it and make machine code of it, and do so again
+    within each of its callers, up to the kernel. Only that last time is needed."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        context = self.state.targetctx = self.state.targetctx.subtarget()
+        library = self.state.library = context.codegen().create_library("callee")
+        library._optimize_final_module = lambda: None
+        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
+        context.get_executable = lambda *_: [].append  # any new built-in method: it serves only as a key
 
 
 class _Cache(caching.NullCache):

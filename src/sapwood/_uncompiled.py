@@ -33,6 +33,10 @@ vars(_SCALAR_NUMPY).update(
 _CASTS = {kind.__name__: lru_cache(4096)(kind) for kind in (np.int64, np.uint64)} | {"boolean": lru_cache(np.bool_)}
 
 
+def prefetch(array: np.ndarray, index: Any) -> None:
+    """Compiled, this has the processor start to fetch ``array[index]``, which may lie beyond the array."""
+
+
 def with_callees(function: Callable[..., Any], callees: dict[str, Callable[..., Any]]) -> Callable[..., Any]:
     """A copy of ``function`` that finds ``callees`` in place of the global names that they have."""
     names = function.__globals__ | callees | _CASTS | {"np": _SCALAR_NUMPY}

@@ -16,6 +16,7 @@ import pandas as pd
 from sapwood._threads import parallel_map
 from sapwood.data.describe import describe
 from sapwood.data.sources import FEW_ROWS, Coded, Raw, Source, as_coded, open_source, take_rows
+from sapwood.data.sparse import by_rows, is_sparse
 from sapwood.data.values import encode_moments, encoded_missing_codes, encoder, level_type, microseconds
 from sapwood.tree.schema import Column, Kind, Schema
 
@@ -28,11 +29,22 @@ class IdentifierWarning(UserWarning):
 
 
 def encode_training(
-    source: Source, categorical_features: Any = None, rows: np.ndarray | None = None, threads: int = 1
+    source: Source,
+    categorical_features: Any = None,
+    rows: np.ndarray | None = None,
+    threads: int = 1,
+    sparse: bool = False,
 ) -> tuple[tuple[Column, ...], np.ndarray]:
-    """Describe and encode the columns of a table, or of some of its rows."""
+    """Describe and encode the columns of a table, or of some of its rows. With ``sparse``, a sparse matrix stays so."""
     names = source.names or [f"x{j}" for j in range(source.n_columns)]
     categorical = select_columns(categorical_features, names, "categorical_features")
+    if sparse and not categorical and is_sparse(source.native):
+        X = source.native if rows is None else source.native[rows]
+        missing = np.isnan(X.data)
+        flag, had_missing = (
+            np.bincount(X.indices[own], minlength=len(names)) for own in ((X.data != 1) & ~missing, missing)
+        )
+        return tuple(map(_number_column, names, (flag == 0).tolist(), (had_missing > 0).tolist())), X
     if not categorical and (X := source.numbers()) is not None:
         X = X if rows is None else X[rows]
         return tuple(map(_number_column, names, are_flags(X), have_missing(X))), X
@@ -115,11 +127,17 @@ def _with_summary(column: Column, raw: Raw, encoded: np.ndarray) -> Column:
     )
 
 
-def encode(X: Any, schema: Schema, owner: str = "the model", threads: int = 1, narrow: bool = False) -> np.ndarray:
+def encode(
+    X: Any, schema: Schema, owner: str = "the model", threads: int = 1, narrow: bool = False, sparse: bool = False
+) -> np.ndarray:
     """Encode a table for a fitted tree, by its reading rules. Named columns are matched by name, others by position.
 
-    With ``narrow``, a float32 array is not widened here: routing does that cell by cell.
+    With ``narrow``, a float32 array is not widened here: routing does that cell by cell. With ``sparse``, a sparse
+    matrix that needs no encoding stays sparse.
     """
+    plain = schema.only_numbers and not schema.with_missing_codes
+    if sparse and plain and is_sparse(X) and X.shape[1:] == (len(schema.columns),):
+        return by_rows(X)
     encoded = _encode_table(X, schema, owner, threads, narrow)
     if schema.with_missing_codes:
         encoded = encoded.copy("K")  # it may be the caller's own array

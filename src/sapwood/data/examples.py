@@ -20,6 +20,7 @@ FEW_CLASSES = 8  # comparing an array with each of so many is faster than hashin
 class Examples:
     schema: Schema
     X: np.ndarray  # float64, in either memory order. It may be the user's own array: never write to it
+    # For the learners that ask for it, `X` may also be a matrix from `sparse.by_rows`.
     y: np.ndarray  # int32 positions in schema.classes, or float64
     weight: np.ndarray | None = None  # positive sample weights; None means 1 each
     class_weight: np.ndarray | None = None
@@ -69,6 +70,7 @@ def training_examples(
     categorical_features: Any = None,
     regressor: str = "CARTRegressor",
     threads: int = 1,
+    sparse: bool = False,
 ) -> Examples:
     """Check and encode what the user gave to ``fit``. Rows of weight 0 are dropped, but their classes stay."""
     source = open_source(X)
@@ -81,17 +83,19 @@ def training_examples(
         encoded = encoded if kept is None else encoded[kept]
     else:
         classes, encoded = None, encode_numbers(take_rows(target, kept), name)
-    columns, matrix = encode_training(source, categorical_features, kept, threads)
+    columns, matrix = encode_training(source, categorical_features, kept, threads, sparse)
     schema = Schema(columns, source.names is not None, Target.of(name, classes))
     return Examples(schema, matrix, encoded, weight, kept=kept, n_dropped=source.n_rows - len(encoded))
 
 
-def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None, threads: int = 1) -> Examples:
+def examples_for(
+    schema: Schema, X: Any, y: Any, sample_weight: Any = None, threads: int = 1, sparse: bool = False
+) -> Examples:
     """Encode labelled rows for a fitted tree. A class that it has never seen becomes -1."""
-    matrix = encode(X, schema, threads=threads)
-    if not len(matrix):
+    matrix = encode(X, schema, threads=threads, sparse=sparse)
+    if not matrix.shape[0]:
         raise ValueError("the table has no rows")
-    target, name = open_target(y, len(matrix))
+    target, name = open_target(y, matrix.shape[0])
     if schema.classes is None:
         encoded = encode_numbers(target, name)
     else:
@@ -101,10 +105,10 @@ def examples_for(schema: Schema, X: Any, y: Any, sample_weight: Any = None, thre
                 f"the target {name!r} has labels such as {as_level(as_coded(target).values[0])!r}, "
                 f"and none of the model's classes {schema.classes[:20].tolist()}"
             )
-    weight, kept = _positive(check_weights(sample_weight, len(matrix)))
+    weight, kept = _positive(check_weights(sample_weight, matrix.shape[0]))
     if kept is None:
         return Examples(schema, matrix, encoded, weight)
-    return Examples(schema, matrix[kept], encoded[kept], weight, kept=kept, n_dropped=len(matrix) - len(kept))
+    return Examples(schema, matrix[kept], encoded[kept], weight, kept=kept, n_dropped=matrix.shape[0] - len(kept))
 
 
 def _class_positions(target: np.ndarray | Coded, classes: np.ndarray) -> np.ndarray:

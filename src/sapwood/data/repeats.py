@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sapwood._jit import inlined, kernel, uint64
+from sapwood._jit import inlined, int64, kernel, uint64
+from sapwood._threads import parallel_map, spans
+from sapwood.data.sparse import dense
 from sapwood.tree.routing import Cells, cell
 
 # Disagreement is the chance that two rows differ in the target, as a share of that chance in the whole table.
@@ -27,15 +29,23 @@ FILLED_SHARE = 0.25  # of all combinations of the columns' values
 FEW_VALUES = 32  # a numeric column with no more is a code
 FEW_PATTERNS, OFTEN = 300, 10  # so few patterns, each met so often, are a lookup table
 
-ROWS_PER_BLOCK = 256  # their cells stay in the nearest cache while each column is read
+CELLS_PER_TASK = 100_000
 _MULTIPLIER = uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 _HALF = uint64(32)
 
 
-def row_hashes(X: np.ndarray) -> np.ndarray:
-    """A uint64 for each row of an encoded table: the same for identical rows, and otherwise all but surely not."""
-    hashes = np.zeros(len(X), np.uint64)
-    _hash_rows(Cells.of(X), X.shape[1], hashes)
+def row_hashes(X: Any, threads: int = 1) -> np.ndarray:
+    """A uint64 for each row of an encoded table: the same for identical rows, and otherwise all but surely not.
+
+    It is a sum over the row's cells, in which a 0 counts for nothing, so a sparse matrix has its dense table's.
+    """
+    hashes = np.zeros(X.shape[0], np.uint64)
+    multipliers = pd.util.hash_array(np.arange(1, X.shape[1] + 1)) | np.uint64(1)
+    if isinstance(X, np.ndarray):
+        tasks, cells = spans(len(X), min(threads, X.size // CELLS_PER_TASK)), Cells.of(X)
+        parallel_map(lambda span: _hash_rows(cells, multipliers, *span, hashes), tasks, threads)
+    else:
+        _hash_stored(X.indptr.astype(np.int64), multipliers[X.indices], X.data, hashes)
     return hashes
 
 
@@ -45,14 +55,53 @@ def _scrambled(bits: np.uint64) -> np.uint64:
     return bits ^ bits >> _HALF
 
 
+@inlined
+def _hash_cell(x: float, multiplier: np.uint64) -> np.uint64:
+    bits = uint64(1) if np.isnan(x) else np.float64(x + 0.0).view(np.uint64)  # one NaN, and one zero
+    return _scrambled((bits ^ bits >> _HALF) * multiplier)
+
+
 @kernel
-def _hash_rows(cells: Cells, n_features: int, hashes: np.ndarray) -> None:
-    for first in range(0, len(hashes), ROWS_PER_BLOCK):
-        for feature in range(n_features):
-            for row in range(first, min(first + ROWS_PER_BLOCK, len(hashes))):
-                x = cell(cells, row, feature)
-                bits = uint64(1) if np.isnan(x) else np.float64(x + 0.0).view(np.uint64)  # one NaN, and one zero
-                hashes[uint64(row)] = _scrambled(hashes[uint64(row)] + _scrambled(bits) + _MULTIPLIER)
+def _hash_rows(cells: Cells, multipliers: np.ndarray, start: int, stop: int, hashes: np.ndarray) -> None:
+    for row in range(start, stop):
+        total = uint64(0)
+        for feature in range(len(multipliers)):
+            total += _hash_cell(cell(cells, row, feature), multipliers[feature])
+        hashes[row] = total
+
+
+@kernel
+def _hash_stored(start: np.ndarray, multipliers: np.ndarray, value: np.ndarray, hashes: np.ndarray) -> None:
+    for row in range(len(hashes)):
+        for i in range(start[row], start[row + 1]):
+            hashes[row] += _hash_cell(value[i], multipliers[i])
+
+
+def number_records(hashes: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the distinct pairs of a row's hash and its target as they appear. Each row's number, and each number's
+    first row."""
+    record, first_row = np.empty(len(y), np.int64), np.empty(len(y), np.int64)
+    slots = np.zeros(2 << len(y).bit_length(), np.uint32)
+    n_records = _number_records(hashes, y.astype(np.float64), slots, np.empty(len(y), np.uint64), record, first_row)
+    return record, first_row[:n_records].copy()
+
+
+@kernel
+def _number_records(
+    hashes: np.ndarray, y: np.ndarray, slots: np.ndarray, keys: np.ndarray, record: np.ndarray, first_row: np.ndarray
+) -> int:
+    """``slots`` is a hash table of records, counted from 1."""
+    n_records, last_slot = 0, uint64(len(slots) - 1)
+    for row in range(len(y)):
+        key = hashes[row] + _hash_cell(y[row], _MULTIPLIER)
+        slot = (key ^ key >> _HALF) * _MULTIPLIER >> _HALF & last_slot
+        while slots[slot] and keys[slots[slot] - np.uint32(1)] != key:
+            slot = (slot + uint64(1)) & last_slot
+        if not slots[slot]:
+            keys[n_records], first_row[n_records], slots[slot] = key, row, n_records + 1
+            n_records += 1
+        record[row] = int64(slots[slot]) - 1
+    return n_records
 
 
 class Repeats(NamedTuple):
@@ -66,11 +115,10 @@ class Repeats(NamedTuple):
 
     @classmethod
     def of(cls, hashes: np.ndarray, y: np.ndarray, counts: np.ndarray | None = None) -> "Repeats":
-        outcome = y if y.dtype.kind == "i" else pd.factorize(y)[0]
-        record, keys = pd.factorize(hashes + outcome.astype(np.uint64) * _MULTIPLIER)
-        first_row = first_places(record, len(keys))
+        record, first_row = number_records(hashes, y)
+        outcome = y[first_row] if y.dtype.kind == "i" else pd.factorize(y[first_row])[0]
         pattern = pd.factorize(hashes[first_row])[0]
-        return cls(record, first_row, pattern, outcome[first_row], np.bincount(record, counts).astype(np.float64))
+        return cls(record, first_row, pattern, outcome, np.bincount(record, counts).astype(np.float64))
 
     @property
     def agree(self) -> bool:
@@ -124,7 +172,7 @@ def _fills_grid(X: np.ndarray, rows: np.ndarray, n_levels: np.ndarray, n_pattern
     """Whether the columns are codes, and a good share of their combinations occurs."""
     combinations = 1
     for feature in range(X.shape[1]):
-        n_values = len(pd.unique(X[rows, feature]))
+        n_values = len(pd.unique(dense(X[:, feature : feature + 1])[rows, 0]))
         combinations *= n_values
         measures = not n_levels[feature] and n_values > max(FEW_VALUES, len(rows) / 2)
         if measures or combinations * FILLED_SHARE > n_patterns:

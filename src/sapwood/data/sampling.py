@@ -116,7 +116,7 @@ def are_whole(weight: np.ndarray) -> bool:
 
 def is_table_of_counts(repeats: Repeats, X: np.ndarray, n_levels: np.ndarray) -> bool:
     """A survey's weights can be whole numbers too. But a table of counts lists each record only once."""
-    return len(repeats.size) == len(X) and repeats.are_draws(X, n_levels, rows=False)
+    return len(repeats.size) == X.shape[0] and repeats.are_draws(X, n_levels, rows=False)
 
 
 def with_counts(examples: Examples) -> Examples:

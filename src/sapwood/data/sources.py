@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+
+from sapwood.data.sparse import by_rows, dense, is_sparse
 
 FEW_ROWS = 8  # up to here, going cell by cell beats taking a frame's columns apart
 
@@ -50,7 +53,7 @@ class Source:
 
     def numbers(self) -> np.ndarray | None:
         """The table as one float64 matrix, if it holds plain numbers alone; where possible, not a copy."""
-        table = self.native
+        table = dense(self.native)
         if isinstance(table, pd.DataFrame):
             if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(table.dtypes.values)):
                 table = table.to_numpy(np.float64)
@@ -66,8 +69,10 @@ def _is_polars(X: Any) -> bool:
 
 
 def open_source(X: Any) -> Source:
-    if hasattr(type(X), "toarray"):
-        raise TypeError("sparse input is not supported: pass X.toarray(), or the columns before encoding")
+    if is_sparse(X) and X.ndim == 2:
+        rows = by_rows(X)
+        whole = cache(lambda: dense(rows))
+        return Source(*X.shape, None, lambda j: whole()[:, j], rows)
     if isinstance(X, Mapping):  # columns by name, or the cells of one row
         X = pd.DataFrame(X if any(map(pd.api.types.is_list_like, X.values())) else [X])
     elif isinstance(X, list) and X and isinstance(X[0], Mapping):
@@ -83,7 +88,7 @@ def open_source(X: Any) -> Source:
         return Source(
             len(table), table.num_columns, _unique(table.column_names), lambda j: raw_column(table.column(j)), table
         )
-    array = _as_array(X)
+    array = _as_array(dense(X))
     if array.dtype.names:
         return open_source(pd.DataFrame(array))
     if array.ndim != 2:

@@ -35,6 +35,7 @@ class TreeEstimator(ValidationMixin, EditingMixin, ExportMixin, ShapMixin, BaseE
     _allowed: ClassVar[dict[str, Allowed]] = COMMON
     _regressor: ClassVar[str] = "CARTRegressor"  # suggested when a classifier is given a continuous target
 
+    _grows_on_sparse: ClassVar[bool] = False  # otherwise a sparse X is made dense
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}  # as for scikit-learn's group splitters
 
     tree_: Tree
@@ -80,6 +81,7 @@ class TreeEstimator(ValidationMixin, EditingMixin, ExportMixin, ShapMixin, BaseE
             categorical_features=self.categorical_features,
             regressor=self._regressor,
             threads=self._threads,
+            sparse=self._grows_on_sparse,
         )
         return self._with_target_parameters(examples)
 
@@ -110,7 +112,7 @@ class TreeEstimator(ValidationMixin, EditingMixin, ExportMixin, ShapMixin, BaseE
             from sapwood.estimators import distributed
 
             return distributed.answer(question, tree, X, type(self).__name__)
-        return question(tree, encode(X, tree.schema, type(self).__name__, threads, narrow=True), threads)
+        return question(tree, encode(X, tree.schema, type(self).__name__, threads, narrow=True, sparse=True), threads)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class, or its predicted number. Frames are matched to the model by column name."""
@@ -166,7 +168,7 @@ class TreeEstimator(ValidationMixin, EditingMixin, ExportMixin, ShapMixin, BaseE
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -34,6 +34,8 @@ Select = Callable[[Any, bool], Pruned]
 
 class PrunedEstimator(SizedEstimator):
     """A subclass says in ``_settings`` how a tree is grown; its size is chosen here."""
+
+    _grows_on_sparse: ClassVar[bool] = True
 
     prune_risk: str = "impurity"
     prune_rule: str = "min"

@@ -64,7 +64,7 @@ class SizedEstimator(TreeEstimator):
         examples = self._examples(X, y, sample_weight)
         held_out = SizingRows()
         if X_val is not None:
-            held_out = SizingRows(validation=examples_for(examples.schema, X_val, y_val))
+            held_out = SizingRows(validation=examples_for(examples.schema, X_val, y_val, sparse=self._grows_on_sparse))
         elif self._tests_sizes and not isinstance(self.cv, Integral | str):
             held_out = SizingRows(folds=folds_of(self.cv, examples, X, y, groups))
         return self._fit_examples(examples, encode_groups(groups, examples.n_given, examples.kept), held_out)

@@ -8,7 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood._jit import inlined, int64, kernel, subroutine, uint64
-from sapwood.learn.criteria import SUMS, WEIGHT, Scoring, add, clear, purity_of_branches, score_of
+from sapwood.learn.criteria import (
+    ENTROPY,
+    GINI,
+    SUMS,
+    WEIGHT,
+    Scoring,
+    add,
+    breaks_constraint,
+    clear,
+    gini_floor,
+    purity_of_branches,
+    score_of,
+    score_of_last,
+)
 from sapwood.learn.sorting import order_key, sort_keys
 
 FEW_LEVELS = 12  # up to here every subset can be tried: 2,047 of them
@@ -37,14 +50,34 @@ class Buckets(NamedTuple):
 
 @inlined
 def best_bucket_cut(
-    scoring: Scoring, buckets: np.ndarray, first: int, stop: int, left: np.ndarray, total: np.ndarray, floor: float
+    scoring: Scoring,
+    buckets: np.ndarray,
+    first: int,
+    stop: int,
+    left: np.ndarray,
+    total: np.ndarray,
+    purity: float,
+    floor: float,
 ) -> tuple[float, int]:
-    """`scan.best_cut`, for the (buckets, stats) of an ordered column."""
-    best, place = floor, -1
+    """`scan.best_cut`, for the (buckets, stats) of an ordered column. ``purity`` is that of the ``total``."""
+    best, place, criterion, n_sums = floor, -1, scoring.criterion, scoring.n_sums
+    if n_sums > 2:
+        for i in range(stop):
+            add(left, buckets[i], n_sums, 1.0)
+            value = score_of(scoring, left, total)
+            if value > floor and i >= first:
+                best, place, floor = value, i, value + scoring.tolerance
+        return best, place
+    # The weight and the last sum say it all, and stay in registers.
+    of_classes, own = n_sums == 2, uint64(SUMS + n_sums - 1)
+    weight, last, totals = left[WEIGHT], left[own], (total[SUMS], total[own], total[WEIGHT])
+    screen = gini_floor(totals, floor - purity) if criterion == ENTROPY else -np.inf
     for i in range(stop):
-        add(left, buckets[i], scoring.n_sums, 1.0)
-        value = score_of(scoring, left, total)
-        if value > floor and i >= first:
+        weight, last = weight + buckets[i, WEIGHT], last + buckets[i, own]
+        if screen > -np.inf and score_of_last(int64(GINI), of_classes, last, weight, totals) <= screen:
+            continue
+        value = score_of_last(criterion, of_classes, last, weight, totals)
+        if value > floor and i >= first and not (scoring.direction and breaks_constraint(scoring, last, weight, total)):
             best, place, floor = value, i, value + scoring.tolerance
     return best, place
 

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.learn.chaid.grow import ChaidSettings, groupings, is_significant, question_of
+from sapwood.learn.chaid.significance import Test
 from sapwood.learn.criteria import WEIGHT
 from sapwood.learn.engine.driver import Survey
 from sapwood.learn.engine.table import Table
@@ -31,6 +33,7 @@ BELOW_AVERAGE = "its gain is below the average"
 MANY_LEVELS = "it has too many levels"
 NOT_WORTH_A_THRESHOLD = "its gain does not pay for choosing a threshold"
 LIKE_CHANCE = "so many levels would gain as much by chance"
+NOT_SIGNIFICANT = "its adjusted p is not significant"
 
 _OBJECTIONS = {
     verdicts.ELIGIBLE: "",
@@ -42,7 +45,7 @@ _OBJECTIONS = {
     verdicts.LIKE_CHANCE: LIKE_CHANCE,
 }
 
-Learner = Settings | ModelTreeSettings
+Learner = Settings | ModelTreeSettings | ChaidSettings
 
 
 class Candidate(NamedTuple):
@@ -53,6 +56,7 @@ class Candidate(NamedTuple):
     objection: str = ""
     missing: int = STOP  # as in `Tree`
     missing_seen: bool = False
+    test: Test | None = None  # CHAID's, with the adjusted p
 
 
 def candidates(
@@ -65,6 +69,8 @@ def candidates(
     if isinstance(learner, ModelTreeSettings):
         found = best_cuts(learner, table.examples, rows, threads)
         return [Candidate(split, score, "", missing, seen) for split, score, missing, seen in found]
+    if isinstance(learner, ChaidSettings):
+        return _tested(learner, table, np.arange(table.examples.n_rows) if rows is None else rows, parts)
     job = job_for(learner, table, table.examples, rows)
     columns, sample, rules = job.inputs
     if parts is not None and (parts != 1).any():
@@ -104,3 +110,13 @@ def _describe(learner: Settings, table: Table, survey: Survey, place: int, own: 
         sides = (len(second) - (n := np.count_nonzero(second)), n) if weight is None else np.bincount(second, weight)
         missing = int(is_heavier(sides[1], sides[0]))
     return Candidate(split, float(gain / divisor), objection, missing, seen)
+
+
+def _tested(learner: ChaidSettings, table: Table, rows: np.ndarray, parts: np.ndarray | None) -> list[Candidate]:
+    categories = learner.categories(table)
+    found = [Candidate(None, objection=NOT_ALLOWED)] * len(table.examples.schema.columns)
+    for own in groupings(learner, categories, rows.astype(np.int64), parts):
+        (split,), _, missing, seen, test = question_of(categories, own)[0]
+        objection = LIKE_CHANCE if own.like_chance else "" if is_significant(learner, test) else NOT_SIGNIFICANT
+        found[own.feature] = Candidate(split, -own.test.log_p / np.log(10), objection, missing, seen, test)
+    return found

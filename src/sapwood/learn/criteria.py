@@ -26,6 +26,7 @@ ROWS, WEIGHT, SUMS = range(3)  # places in a stats vector
 
 # The right side is the total less the left. Below this share of the total, that difference is rounding.
 NEGLIGIBLE = 1e-14
+SCREEN_MARGIN = 1e-10  # of the weight: far more than rounding can move a score
 TIED = 1e-11  # gains within this share of the node's impurity are equal
 ROUNDING = 1e-15  # and so are those within a few last digits of the sums that they were computed from
 
@@ -83,6 +84,32 @@ def score(criterion: int, left_terms: float, right_terms: float, left_weight: fl
     if (criterion == GINI) | (criterion == SQUARED_ERROR):  # the same as below, with one division
         return (left_terms * right_weight + right_terms * left_weight) / (left_weight * right_weight)
     return purity(criterion, left_terms, left_weight) + purity(criterion, right_terms, right_weight)
+
+
+@inlined
+def score_of_last(
+    criterion: int, of_classes: bool, last: float, weight: float, totals: tuple[float, float, float]
+) -> float:
+    """`score`, for regression or two classes, from the left side's last sum and weight.
+
+    ``totals`` are the first sum, the last sum and the weight of both sides.
+    """
+    on_left, on_right = term(criterion, last), term(criterion, totals[1] - last)
+    if of_classes:
+        on_left += term(criterion, weight - last)
+        on_right += term(criterion, totals[0] - (weight - last))
+    return score(criterion, on_left, on_right, weight, totals[2])
+
+
+@inlined
+def gini_floor(totals: tuple[float, float, float], entropy_gain: float) -> float:
+    """A Gini score that any cut of two classes must reach if it is to gain this much by entropy.
+
+    The gain in nats is at most Pearson's chi-squared, which is the Gini gain over the node's Gini impurity.
+    """
+    first, last, weight = totals
+    impurity = 2 * (first / weight) * (last / weight)
+    return weight * (1 - impurity - SCREEN_MARGIN) + LN_2 * entropy_gain * impurity if impurity > 0 else -np.inf
 
 
 @kernel
@@ -146,23 +173,34 @@ def score_of(scoring: Scoring, left: np.ndarray, total: np.ndarray) -> float:
     return score(scoring.criterion, left_terms, right_terms, left[WEIGHT], total[WEIGHT])
 
 
+# The operations on stats are written out for the first four numbers, which are all that most nodes have.
+
+
 @inlined
 def clear(stats: np.ndarray, n_sums: int) -> None:
-    for k in range(SUMS + n_sums):
+    stats[ROWS] = stats[WEIGHT] = stats[SUMS] = stats[SUMS + (n_sums > 1)] = 0.0
+    for k in range(SUMS + 2, SUMS + n_sums):
         stats[k] = 0.0
 
 
 @inlined
 def copy(stats: np.ndarray, other: np.ndarray, n_sums: int) -> None:
-    for k in range(SUMS + n_sums):
+    stats[ROWS], stats[WEIGHT], stats[SUMS] = other[ROWS], other[WEIGHT], other[SUMS]
+    stats[SUMS + (n_sums > 1)] = other[SUMS + (n_sums > 1)]
+    for k in range(SUMS + 2, SUMS + n_sums):
         stats[k] = other[k]
 
 
 @inlined
-def subtract(rest: np.ndarray, total: np.ndarray, part: np.ndarray, n_sums: int, of_classes: bool) -> None:
-    """Set ``rest`` to ``total`` less ``part``. Rounding makes no weight negative."""
-    for k in range(SUMS + n_sums):
-        rest[k] = max(total[k] - part[k], 0.0 if of_classes or k < SUMS else -np.inf)
+def subtract(rest: np.ndarray, part: np.ndarray, n_sums: int) -> None:
+    """Take ``part`` from ``rest``. Rounding makes no weight negative."""
+    rest[ROWS], rest[WEIGHT] = rest[ROWS] - part[ROWS], max(rest[WEIGHT] - part[WEIGHT], 0.0)
+    if n_sums == 1:
+        rest[SUMS] -= part[SUMS]
+        return
+    rest[SUMS], rest[SUMS + 1] = max(rest[SUMS] - part[SUMS], 0.0), max(rest[SUMS + 1] - part[SUMS + 1], 0.0)
+    for k in range(SUMS + 2, SUMS + n_sums):
+        rest[k] = max(rest[k] - part[k], 0.0)
 
 
 @inlined

@@ -10,6 +10,7 @@ import numpy as np
 
 from sapwood._jit import inlined, int64, kernel
 from sapwood.data.examples import Examples
+from sapwood.data.repeats import number_records
 from sapwood.learn.pruning import along_path
 from sapwood.learn.shrinkage import shrunk_values
 from sapwood.learn.tally import class_shares
@@ -79,7 +80,8 @@ def loss_curve(tree: Tree, held_out: Examples, loss: str, unit: float, pulls: Se
         costs = None if loss == "cost" else tree.costs
         weight = np.where(y >= 0, weight * split_weights(tree.counts.shape[1], tree.class_weight, costs)[y], 0.0)
     n_rows = int(np.count_nonzero(weight)) if held_out.copies is None else held_out.n_copies
-    rows = _HeldOutRows(reached, y.astype(np.float64), weight)
+    record, first = number_records(reached.view(np.uint64), y)  # rows of one leaf and target have the same losses
+    rows = _HeldOutRows(reached[first], y[first].astype(np.float64), np.bincount(record, weight))
     at_root, changes = np.zeros((len(pulls), 2)), np.zeros((len(pulls), tree.n_nodes, 2))
     for pull, own_root, own_changes in zip(pulls, at_root, changes, strict=True):
         table = _loss_table(tree, shrunk_values(tree, pull), loss)

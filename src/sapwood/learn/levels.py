@@ -28,7 +28,7 @@ def chance_gain(scoring: Scoring, total: np.ndarray, impurity: float, n_levels: 
 
 
 @kernel
-def beyond_chance(buckets: np.ndarray, n_sums: int, total: np.ndarray, variance: float) -> float:
+def beyond_chance(buckets: np.ndarray, n_sums: int, total: np.ndarray, n_rows: float, variance: float) -> float:
     """The share of the gain of a branch for each bucket that is left after the charge; at most 0 if none is.
 
     The share is worked out on squared errors, for classes on Gini impurity, where chance has a known size whatever the
@@ -41,7 +41,7 @@ def beyond_chance(buckets: np.ndarray, n_sums: int, total: np.ndarray, variance:
             explained += np.square(buckets[bucket, k]) / buckets[bucket, WEIGHT] if buckets[bucket, WEIGHT] > 0 else 0.0
     if n_sums > 1:
         variance = 1 - whole / total[WEIGHT]
-    charge = 2 * (len(buckets) - 1) * variance * total[WEIGHT] / total[ROWS]
+    charge = 2 * (len(buckets) - 1) * variance * total[WEIGHT] / n_rows
     return 1 - charge / (explained - whole) if explained > whole else 0.0
 
 
@@ -68,4 +68,4 @@ def _share_beyond_chance(examples: Examples, feature: int) -> float:
         variance = float(np.average(y * y, weights=weight))
     sums = examples.schema.target.sums(level, level.max() + 1, y, weight)
     buckets = np.column_stack([np.bincount(level, examples.copies), np.bincount(level, weight), sums])
-    return beyond_chance(buckets, sums.shape[1], buckets.sum(axis=0), variance)
+    return beyond_chance(buckets, sums.shape[1], buckets.sum(axis=0), float(examples.n_copies), variance)

@@ -35,5 +35,5 @@ def with_true_figures(tree: Tree, sampling: Sampling, y: np.ndarray) -> Tree:
 
 def node_totals(tree: Tree, X: np.ndarray, *amounts: np.ndarray) -> list[np.ndarray]:
     """Each of these positive amounts, summed over the rows at each node."""
-    reached, one_class = apply(replace(tree), X), np.zeros(len(X), np.int32)
+    reached, one_class = apply(replace(tree), X), np.zeros(X.shape[0], np.int32)
     return [tally(tree.n_children, reached, one_class, amount, 1, "gini").weight for amount in amounts]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, int64, subroutine, uint64
+from sapwood._jit import boolean, inlined, int64, subroutine, uint64
 from sapwood.learn.criteria import (
     ENTROPY,
     GINI,
@@ -18,11 +18,12 @@ from sapwood.learn.criteria import (
     WEIGHT,
     Scoring,
     breaks_constraint,
+    gini_floor,
+    purity_of,
     score,
+    score_of_last,
     term,
-    x_log_x,
 )
-from sapwood.learn.logarithm import LN_2
 from sapwood.learn.sorting import position_of, rank_of
 
 UNWEIGHTED = np.empty(0)  # in place of weights that are all 1
@@ -31,7 +32,6 @@ ZERO_ONE = np.array([0.0, 1.0])  # a label as a float: quicker to load than to c
 
 BLOCK = 256
 WORTH_SCREENING = 32  # entries
-SCREEN_MARGIN = 1e-10  # of the weight: far more than rounding can move a score
 # Where each per-cut array starts in a scan's buffer. At fixed distances the compiler knows that none overlaps.
 # They are not multiples of 4 kB, which the processor would mistake for overlaps.
 LEFT_WEIGHT, LEFT, RIGHT, MOVED, SCORE = range(0, 5 * (BLOCK + 48), BLOCK + 48)
@@ -91,29 +91,31 @@ def best_cut(
     Only ``first <= c < stop < len(entries)`` is tried, and the limits on rows and weight are not looked at.
     ``left`` is overwritten.
     """
-    best, place = floor, -1
+    best, place, totals = floor, -1, (total[SUMS], total[SUMS + (scoring.n_sums > 1)], total[WEIGHT])
     for start in range(0, stop, BLOCK):
         size = min(BLOCK, stop - start)
         block = entries[start : start + size]
         _run_weight(block, instances.weight, left, buffer)
         # Naming the criterion in each call lets the compiler make loops without branches for it.
-        if scoring.n_sums <= 2:
-            _run_one_sum(scoring.n_sums, block, instances, left, buffer)
-            if scoring.criterion == GINI:
-                hopeful = _score_one_sum(int64(GINI), size, total, buffer, floor)
-            elif scoring.criterion == SQUARED_ERROR:
-                hopeful = _score_one_sum(int64(SQUARED_ERROR), size, total, buffer, floor)
-            elif scoring.criterion == ENTROPY:
-                hopeful = size < WORTH_SCREENING or _score_one_sum(
-                    int64(GINI), size, total, buffer, _gini_floor(total, floor)
-                )
-                hopeful = hopeful and _score_one_sum(int64(ENTROPY), size, total, buffer, floor)
-            else:
-                hopeful = _score_one_sum(scoring.criterion, size, total, buffer, floor)
-        elif scoring.criterion == GINI:
+        if scoring.n_sums > 2 and scoring.criterion == GINI:
             hopeful = _score_classes(int64(GINI), scoring, block, instances, left, total, buffer, floor)
-        else:
+        elif scoring.n_sums > 2 and scoring.criterion == ENTROPY:
+            hopeful = _score_classes(int64(ENTROPY), scoring, block, instances, left, total, buffer, floor)
+        elif scoring.n_sums > 2:
             hopeful = _score_classes(scoring.criterion, scoring, block, instances, left, total, buffer, floor)
+        else:
+            _run_one_sum(scoring.n_sums, block, instances, left, buffer)
+            screened = scoring.criterion == ENTROPY and size >= WORTH_SCREENING
+            hopeful, of_classes = True, scoring.n_sums == 2
+            if scoring.criterion == GINI or screened:
+                bar = gini_floor(totals, floor - purity_of(scoring, total)) if screened else floor
+                hopeful = _score_one_sum(int64(GINI), boolean(True), size, totals, buffer, bar)
+            if scoring.criterion == SQUARED_ERROR:
+                hopeful = _score_one_sum(int64(SQUARED_ERROR), boolean(False), size, totals, buffer, floor)
+            elif scoring.criterion == ENTROPY:
+                hopeful = hopeful and _score_one_sum(int64(ENTROPY), boolean(True), size, totals, buffer, floor)
+            elif scoring.criterion != GINI:
+                hopeful = _score_one_sum(scoring.criterion, of_classes, size, totals, buffer, floor)
         if hopeful:
             scores, following = buffer[SCORE:], entries[start + 1 :]
             for i in range(uint64(max(first - start, 0)), uint64(size)):
@@ -154,17 +156,15 @@ def _run_weight(block: np.ndarray, weights: np.ndarray, left: np.ndarray, buffer
 
 
 @inlined
-def _score_one_sum(criterion: int, size: int, total: np.ndarray, buffer: np.ndarray, floor: float) -> bool:
+def _score_one_sum(
+    criterion: int, of_classes: bool, size: int, totals: tuple[float, float, float], buffer: np.ndarray, floor: float
+) -> bool:
     """Score every place in the block, also between equal values. Does any beat ``floor``?"""
-    two_classes = criterion < SQUARED_ERROR
-    weight, total_first, total_last, hopeful = total[WEIGHT], total[SUMS], total[SUMS + two_classes], False
+    hopeful = False
     for i in range(_padded(size)):
-        last, left_weight = buffer[LEFT + i], buffer[LEFT_WEIGHT + i]
-        on_left, on_right = term(criterion, last), term(criterion, total_last - last)
-        if two_classes:
-            on_left += term(criterion, left_weight - last)
-            on_right += term(criterion, total_first - (left_weight - last))
-        buffer[SCORE + i] = value = score(criterion, on_left, on_right, left_weight, weight)
+        buffer[SCORE + i] = value = score_of_last(
+            criterion, of_classes, buffer[LEFT + i], buffer[LEFT_WEIGHT + i], totals
+        )
         hopeful |= (value > floor) & (i < size)
     return hopeful
 
@@ -212,18 +212,6 @@ def _score_classes(
         buffer[SCORE + i] = value
         hopeful |= (value > floor) & (i < size)
     return hopeful
-
-
-@inlined
-def _gini_floor(total: np.ndarray, floor: float) -> float:
-    """A Gini score that any cut of two classes must reach if its entropy score is to beat ``floor``.
-
-    The gain in nats is at most Pearson's chi-squared, which is the Gini gain over the node's Gini impurity.
-    """
-    first, last, weight = total[SUMS], total[SUMS + 1], total[WEIGHT]
-    nats = LN_2 * (floor - (x_log_x(first) + x_log_x(last) - x_log_x(weight)))
-    impurity = 2 * (first / weight) * (last / weight)
-    return weight * (1 - impurity - SCREEN_MARGIN) + nats * impurity if impurity > 0 else -np.inf
 
 
 @inlined

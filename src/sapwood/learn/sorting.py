@@ -45,6 +45,8 @@ def sort_columns(X: np.ndarray, threads: int = 1, features: np.ndarray | None = 
     and the few runs that only those bits would have told apart are put right afterwards.
     """
     n_rows, n_features = X.shape
+    if features is not None and not len(features):
+        return np.empty((0, n_rows), np.uint64)
     cells, row_bits = Cells.of(X), max(n_rows - 1, 1).bit_length()
     features = np.arange(n_features) if features is None else features
     entries = np.empty((len(features), n_rows), np.uint64)

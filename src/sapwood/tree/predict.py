@@ -1,7 +1,8 @@
-"""A tree's answers for encoded rows: ``X`` is a float matrix laid out as the tree's schema says."""
+"""A tree's answers for encoded rows: ``X`` is a float matrix, dense or CSR, laid out as the tree's schema says."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,6 +15,7 @@ from sapwood.tree.tree import BLEND, Tree
 
 ROWS_PER_TASK = 8_192  # fewer are routed before another thread has woken
 MOST_ROWS_PER_TASK = 1_000_000  # so that Ctrl-C is heard
+SPARSE_CELLS = 2**21  # of a sparse matrix, made dense at a time
 
 _layouts: WeakKeyDictionary[Tree, Layout] = WeakKeyDictionary()
 
@@ -38,6 +40,8 @@ def predict(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
 def _route(tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that the rows reach, and their entries of ``per_node``."""
     layout = _layouts.get(tree) or _layouts.setdefault(tree, Layout.of(tree))
+    if not isinstance(X, np.ndarray):
+        return _route_sparse(tree, X, threads, per_node)
     n_rows, cells = len(X), Cells.of(X)
     reached = np.empty(n_rows, np.int64)
     if n_rows < 2 * ROWS_PER_TASK:
@@ -47,6 +51,26 @@ def _route(tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None)
     parallel_map(
         lambda span: _route_rows(tree, layout, cells, *span, reached, per_node, answers[slice(*span)]), tasks, threads
     )
+    return reached, answers
+
+
+def _route_sparse(tree: Tree, X: Any, threads: int, per_node: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """A few rows at a time are written into a table of zeros, routed, and wiped out again."""
+    (n_rows, n_features), start = X.shape, X.indptr
+    size = min(max(SPARSE_CELLS // n_features, 1), max(n_rows, 1))
+    place = X.indices.astype(np.int64) * size + np.repeat(np.arange(n_rows) % size, np.diff(start))
+
+    def route(span: tuple[int, int]) -> list[tuple[np.ndarray, np.ndarray]]:
+        cells, found = np.zeros(n_features * size), []
+        for first in range(span[0] * size, span[1] * size, size):
+            stored = slice(start[first], start[min(first + size, n_rows)])
+            cells[place[stored]] = X.data[stored]
+            found.append(_route(tree, cells.reshape(n_features, size).T, 1, per_node))
+            cells[place[stored]] = 0
+        return found
+
+    parts = parallel_map(route, spans(max(-(-n_rows // size), 1), threads), threads)
+    reached, answers = (np.concatenate(arrays)[:n_rows] for arrays in zip(*chain(*parts), strict=True))
     return reached, answers
 
 

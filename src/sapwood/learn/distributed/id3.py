@@ -37,7 +37,7 @@ class ID3Rules(Rules):
                 split = Split(feature, np.nan, levels, range(len(levels)))
             else:
                 split, sides = (Split(feature, np.inf), np.array([np.maximum(total - gaps[feature], 0), gaps[feature]]))
-            share = beyond_chance(sides, scoring.n_sums, total, 0.0) if self.charged[feature] else 1.0
+            share = beyond_chance(sides, scoring.n_sums, total, total[ROWS], 0.0) if self.charged[feature] else 1.0
             if np.count_nonzero(sides[:, ROWS]) > 1 and share > 0:
                 gain = (purity_of_branches(scoring, sides) - purity) * share
                 divisions.append(Division(purity + gain, split, len(sides) - 1, sides))

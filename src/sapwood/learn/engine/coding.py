@@ -13,8 +13,9 @@ import numpy as np
 from sapwood._jit import inlined, int64, kernel, uint64
 from sapwood._threads import parallel_map, spans
 from sapwood.learn.criteria import SUMS
-from sapwood.learn.sorting import CELLS_PER_TASK, HALF, order_key
+from sapwood.learn.sorting import CELLS_PER_TASK, HALF, position_of, rank_of
 from sapwood.tree.routing import Cells, cell
+from sapwood.tree.tables import starts
 
 LEAST_TABLE = 4000  # rows; the numbers of a smaller table are all sorted
 SAMPLE_ROWS = 1024
@@ -32,6 +33,9 @@ class Codes(NamedTuple):
     value: np.ndarray  # per bucket
     row_span: np.ndarray  # (rows, 2): where each row's list starts and stops in `cells`
     cells: np.ndarray  # uint32 buckets
+    # To split a node quickly, columns are also kept whole, as uint16: 0 for the commonest value, else 1 + its rank.
+    ranks: np.ndarray
+    rank_start: np.ndarray  # per feature; 0 if it has none
 
 
 def choose_counted(X: np.ndarray, n_levels: np.ndarray, n_sums: int) -> tuple[np.ndarray, np.ndarray]:
@@ -39,23 +43,29 @@ def choose_counted(X: np.ndarray, n_levels: np.ndarray, n_sums: int) -> tuple[np
 
     Categories are always counted. The rest is judged on a sample, and a wrong guess costs only time.
     """
-    commonest = np.full(len(n_levels), np.nan)
     if len(X) < LEAST_TABLE:
-        return n_levels > 0, commonest
-    rows = (np.arange(min(SAMPLE_ROWS, len(X) // 8)) * (np.sqrt(1.25) - 0.5) % 1 * len(X)).astype(np.int64)
-    sample = X[rows].T.copy()  # steps of the golden ratio fall in with no period of the table
-    sample.sort()
-    n_values, share = np.empty((2, len(n_levels)))
-    _describe_sample(sample, n_values, commonest, share)
+        return n_levels > 0, np.full(len(n_levels), np.nan)
+    n_values, commonest, share = describe_sample(X[spread_rows(len(X))].T)
     few_values = n_values * (SUMS + n_sums) <= min(MOST_STATS, len(X) / ROWS_PER_STAT)
     counted = (n_levels > 0) | few_values | ((1 - share) * (SUMS + n_sums) <= SPARSE)
     return counted, np.where(counted & (share >= COMMON), commonest, np.nan)
 
 
+def spread_rows(n_rows: int) -> np.ndarray:
+    """A sample of the rows. Steps of the golden ratio fall in with no period of the table."""
+    return (np.arange(min(SAMPLE_ROWS, n_rows // 8)) * (np.sqrt(1.25) - 0.5) % 1 * n_rows).astype(np.int64)
+
+
+def describe_sample(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each of the sample's (columns, rows): Chao's (1984) estimate of the number of values in the whole column,
+    its commonest known value, and that value's share."""
+    n_values, commonest, share = np.full((3, len(columns)), np.nan)
+    _describe_sorted(np.sort(np.ascontiguousarray(columns)), n_values, commonest, share)
+    return n_values, commonest, share
+
+
 @kernel
-def _describe_sample(sample: np.ndarray, n_values: np.ndarray, commonest: np.ndarray, share: np.ndarray) -> None:
-    """From each sorted row of ``sample``: Chao's (1984) estimate of the column's number of values, its commonest known
-    value, and that value's share."""
+def _describe_sorted(sample: np.ndarray, n_values: np.ndarray, commonest: np.ndarray, share: np.ndarray) -> None:
     for feature in range(len(sample)):
         x, start, seen, once, twice, longest = sample[feature], 0, 0, 0, 0, 0
         for stop in range(1, len(x) + 1):
@@ -71,42 +81,52 @@ def code_columns(X: np.ndarray, counted: np.ndarray, commonest: np.ndarray, thre
     """Each thread numbers the values that its rows hold as it meets them; then all are renumbered in order."""
     features = np.flatnonzero(counted)
     if not len(features):
-        return Codes(np.arange(len(counted), dtype=np.int32), commonest, np.empty((0, 2), np.int64), _NO_CELLS)
+        return _without_ranks(np.arange(len(counted), dtype=np.int32), commonest, np.empty((0, 2), np.int64), _NO_CELLS)
     cells, left_out = Cells.of(X), commonest[features]
     row_span, codes = np.empty((len(X), 2), np.int64), np.empty(len(X) * len(features), np.uint32)
     tasks = spans(len(X), min(threads, codes.size // CELLS_PER_TASK))
 
     def number(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        room, n_found = min(4 * MOST_STATS // SUMS, (span[1] - span[0]) * len(features)) + len(features), -1
+        room, n_found = min(MOST_STATS, (span[1] - span[0]) * len(features) // 8) + len(features), -1
         while n_found < 0:
-            slots = np.zeros(2 << room.bit_length(), np.uint32)
-            found = _Found(slots, np.empty(room + 1, np.int32), np.empty(room + 1), np.empty_like(features))
-            n_found, room = _number_values(cells, features, left_out, *span, found, row_span, codes), 8 * room
-        return found.feature[1 : n_found + 1], found.value[1 : n_found + 1]
+            slots, found = np.zeros((2 << room.bit_length(), 2), np.uint64), np.empty(room, np.int64)
+            n_found, room = _number_values(cells, features, left_out, *span, slots, found, row_span, codes), 8 * room
+        bits, tag = slots[found[:n_found]].T
+        return (tag >> HALF).astype(np.int64), bits.copy().view(np.float64)
 
     listed = np.flatnonzero(~counted | ~np.isnan(commonest))
     parts = [*parallel_map(number, tasks, threads), (listed, commonest[listed])]
     feature, value, bucket = _number_in_order(*map(np.concatenate, zip(*parts, strict=True)))
-    first = np.cumsum([0] + [len(part[0]) for part in parts])
+    # Columns of too many values write their ranks to one more column, which is never read.
+    first_bucket = feature.searchsorted(np.arange(len(counted) + 1))
+    fits = counted & (np.diff(first_bucket) < 2**16)
+    rank_start = np.where(fits, fits.cumsum(), 0) * len(X)
+    ranks = np.zeros((1 + np.count_nonzero(fits)) * len(X), np.uint16)
+    rank = np.column_stack([rank_start[feature[bucket]], (bucket - first_bucket[feature[bucket]] + 1) % 2**16])
+    first = starts([len(part[0]) for part in parts])
 
     def renumber(task: int) -> None:
-        start, stop = tasks[task]
-        _renumber(codes[row_span[start, 0] : row_span[stop - 1, 1]], bucket[first[task] : first[task + 1]])
+        _renumber(codes, row_span, *tasks[task], bucket[first[task] :], rank[first[task] :], ranks)
 
     parallel_map(renumber, range(len(tasks)), threads)
-    return Codes(feature, value, row_span, codes)
+    return Codes(feature, value, row_span, codes, ranks, rank_start)
+
+
+def _without_ranks(feature: np.ndarray, value: np.ndarray, row_span: np.ndarray, cells: np.ndarray) -> Codes:
+    return Codes(feature, value, row_span, cells, np.empty(0, np.uint16), np.zeros(feature[-1] + 1, np.int64))
 
 
 _NO_CELLS = np.empty(0, np.uint32)
 
 
-def code_sparse(X: Any) -> Codes:
-    """The codes of a SciPy matrix in canonical CSR form. Every column is counted, and its zeros are left out."""
-    n_features = X.shape[1]
+def code_sparse(X: Any, counted: np.ndarray) -> Codes:
+    """The codes of a matrix from `sparse.by_rows`. Its zeros are left out."""
+    listed = counted[X.indices]
+    start = starts(listed)[X.indptr]
     feature, value, bucket = _number_in_order(
-        np.append(X.indices, np.arange(n_features)), np.append(X.data, np.zeros(n_features))
+        np.append(X.indices[listed], np.arange(len(counted))), np.append(X.data[listed], np.zeros(len(counted)))
     )
-    return Codes(feature, value, np.column_stack([X.indptr[:-1], X.indptr[1:]]).astype(np.int64), bucket[: X.nnz])
+    return _without_ranks(feature, value, np.column_stack([start[:-1], start[1:]]), bucket)
 
 
 def _number_in_order(feature: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -116,19 +136,16 @@ def _number_in_order(feature: np.ndarray, value: np.ndarray) -> tuple[np.ndarray
     return (pairs >> 32).astype(np.int32), values[pairs & 0xFFFFFFFF], bucket.astype(np.uint32)
 
 
-class _Found(NamedTuple):
-    """A hash table of pairs of a feature and a value, numbered from 1."""
-
-    slots: np.ndarray  # each holds a pair's number, or 0
-    feature: np.ndarray
-    value: np.ndarray
-    uncommon: np.ndarray  # a buffer: the features in which one row differs from the commonest value
-
-
 @inlined
 def mix(key: np.uint64) -> np.uint64:
     """A hash whose high half depends on every bit of the key."""
     return (key ^ key >> HALF) * GOLDEN
+
+
+@inlined
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest 1, read from the exponent of a float."""
+    return (np.float64(bits & -bits).view(np.int64) >> 52) - 1023
 
 
 @kernel
@@ -138,39 +155,51 @@ def _number_values(
     commonest: np.ndarray,
     start: int,
     stop: int,
-    found: _Found,
+    slots: np.ndarray,
+    found: np.ndarray,
     row_span: np.ndarray,
     codes: np.ndarray,
 ) -> int:
-    """List the rows ``start:stop`` by the numbers of their pairs. Returns how many pairs there are, or -1 if there is
-    no room for them."""
-    slots, uncommon, last_slot = found.slots, found.uncommon, uint64(len(found.slots) - 1)
-    n_found, n_codes = 0, uint64(start * len(features))
+    """List the rows ``start:stop`` by numbers for their pairs of a feature and a value.
+
+    ``slots`` is a hash table of a value's bits, and then ``feature << 32 | number``. Numbers count from 1, and
+    ``found`` gets each one's slot. Returns how many there are, or -1 if there is no room for them.
+    """
+    n_found, n_codes, last_slot = 0, uint64(start * len(features)), uint64(len(slots) - 1)
     for row in range(start, stop):
-        if n_found + len(features) >= len(found.value):
+        if n_found + len(features) > len(found):
             return -1
-        n_uncommon = uint64(0)
-        for j in range(len(features)):
-            uncommon[n_uncommon] = features[j]
-            n_uncommon += uint64(cell(cells, row, features[j]) != commonest[j])
         row_span[row, 0] = n_codes
-        for i in range(n_uncommon):
-            feature = uncommon[i]
-            x = cell(cells, row, feature)
-            key = order_key(x)
-            slot = mix(key + uint64(feature)) >> HALF & last_slot
-            while slots[slot] and (found.feature[slots[slot]] != feature or order_key(found.value[slots[slot]]) != key):
-                slot = (slot + uint64(1)) & last_slot
-            if not slots[slot]:
-                n_found += 1
-                slots[slot], found.feature[n_found], found.value[n_found] = n_found, feature, x
-            codes[n_codes] = int64(slots[slot]) - 1
-            n_codes += uint64(1)
+        for first in range(0, len(features), 32):
+            uncommon = int64(0)
+            for j in range(uint64(first), uint64(min(first + 32, len(features)))):
+                uncommon |= int64(cell(cells, row, features[j]) != commonest[j]) << (int64(j) - first)
+            while uncommon:
+                feature, uncommon = uint64(features[uint64(first + lowest_bit(uncommon))]), uncommon & uncommon - 1
+                bits = np.float64(cell(cells, row, int64(feature))).view(np.uint64)
+                slot = mix(bits + feature) >> HALF & last_slot
+                while slots[slot, 1] and (slots[slot, 0] != bits or rank_of(slots[slot, 1]) != feature):
+                    slot = (slot + uint64(1)) & last_slot
+                if not slots[slot, 1]:
+                    found[n_found], n_found = slot, n_found + 1
+                    slots[slot, 0], slots[slot, 1] = bits, feature << HALF | uint64(n_found)
+                codes[n_codes], n_codes = position_of(slots[slot, 1]) - uint64(1), n_codes + uint64(1)
         row_span[row, 1] = n_codes
     return n_found
 
 
 @kernel
-def _renumber(codes: np.ndarray, bucket: np.ndarray) -> None:
-    for i in range(len(codes)):
-        codes[i] = bucket[codes[i]]
+def _renumber(
+    codes: np.ndarray,
+    row_span: np.ndarray,
+    start: int,
+    stop: int,
+    bucket: np.ndarray,
+    rank: np.ndarray,
+    ranks: np.ndarray,
+) -> None:
+    """Turn a thread's numbers into buckets. Per number, ``rank`` has its column's start and what to write there."""
+    for row in range(start, stop):
+        for i in range(uint64(row_span[row, 0]), uint64(row_span[row, 1])):
+            number = codes[i]
+            codes[i], ranks[uint64(rank[number, 0] + row)] = bucket[number], rank[number, 1]

@@ -5,6 +5,7 @@ suits categories, few distinct numbers and columns that mostly hold one value.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,15 +13,22 @@ import numpy as np
 
 from sapwood._jit import inlined, int64, uint64
 from sapwood.data.examples import Examples
-from sapwood.learn.engine.coding import Codes, choose_counted, code_columns
+from sapwood.data.repeats import number_records, row_hashes
+from sapwood.data.sparse import is_sparse
+from sapwood.learn.engine.coding import Codes, choose_counted, code_columns, code_sparse, describe_sample, spread_rows
 from sapwood.learn.sorting import HALF, MISSING, select_rows, sort_columns
 from sapwood.learn.thresholds import count_steps, midpoint, multiple
 from sapwood.tree.routing import Cells
+
+LEAST_MERGED = 10_000  # rows
+WORTH_MERGING = 0.5  # the share of the rows that may be left
+WELL_FILLED = 0.15  # the share of a sparse column's cells that are stored
 
 COLUMN = np.dtype(
     [
         ("n_levels", np.int64),  # 0 if it is ordered
         ("sorted", np.int64),  # its row of the entries; -1 if it is counted
+        ("in_cells", np.int64),  # if it is sorted, its column in `Columns.cells`
         ("first_bucket", np.int64),
         ("stop_bucket", np.int64),
         ("commonest", np.int64),  # the bucket that no row lists; -1 if there is none
@@ -48,30 +56,58 @@ class Table:
 
     def __init__(self, examples: Examples, threads: int = 1, round_to: Mapping[int, float] | None = None) -> None:
         self.examples, self.threads, self.round_to = examples, threads, dict(round_to or {})
-        self.X = examples.X.copy(order="K") if self.round_to else examples.X
+        self.X = examples.X.copy() if self.round_to else examples.X
         for feature, step in self.round_to.items():
-            self.X[:, feature] = count_steps(self.X[:, feature], step)
+            cells, own = (self.X.data, self.X.indices == feature) if is_sparse(self.X) else (self.X, np.s_[:, feature])
+            cells[own] = count_steps(cells[own], step)
+        if self.round_to and is_sparse(self.X):
+            self.X.eliminate_zeros()
+
+    @cached_property
+    def merged(self) -> "Merged | None":
+        """The table with identical rows merged into one, if that leaves far fewer. It grows the same trees."""
+        examples, n_rows = self.examples, self.examples.n_rows
+        if n_rows < LEAST_MERGED:
+            return None
+        rows = spread_rows(n_rows)
+        sample = number_records(row_hashes(self.X[rows]), examples.y[rows])[0]
+        if describe_sample(sample[None].astype(np.float64))[0][0] > n_rows * WORTH_MERGING:
+            return None
+        record, first_row = number_records(row_hashes(self.X, self.threads), examples.y)
+        if len(first_row) > n_rows * WORTH_MERGING:
+            return None
+        table = Table(replace(examples, X=examples.X[first_row], y=examples.y[first_row]), self.threads, self.round_to)
+        table.examples = with_records(table.examples, record, examples.weight, examples.copies)
+        table.merged = None
+        return Merged(table, record)
 
     @cached_property
     def columns(self) -> Columns:
-        n_levels = self.examples.schema.n_levels
-        counted, commonest = choose_counted(self.X, n_levels, self.examples.schema.target.n_outputs)
-        codes, sorted_features = code_columns(self.X, counted, commonest, self.threads), np.flatnonzero(~counted)
+        X, n_levels = self.X, self.examples.schema.n_levels
+        if is_sparse(X):  # only its well-filled columns of other values than 1 are made dense, to be sorted
+            counted = np.bincount(X.indices[X.data != 1], minlength=len(n_levels)) <= WELL_FILLED * X.shape[0]
+            commonest, codes = np.where(counted, 0, np.nan), code_sparse(X, counted)
+            X, in_cells = X[:, np.flatnonzero(~counted)].toarray(), (~counted).cumsum() - 1
+        else:
+            counted, commonest = choose_counted(X, n_levels, self.examples.schema.target.n_outputs)
+            codes, in_cells = code_columns(X, counted, commonest, self.threads), np.arange(len(counted))
+        self._cells, sorted_features = X, np.flatnonzero(~counted)
         layout = np.zeros(len(n_levels), COLUMN)
         bounds = codes.feature.searchsorted(np.arange(len(n_levels) + 1))
         layout["n_levels"], layout["first_bucket"], layout["stop_bucket"] = n_levels, bounds[:-1], bounds[1:]
-        layout["sorted"] = layout["commonest"] = -1
+        layout["sorted"], layout["commonest"], layout["in_cells"] = -1, -1, in_cells
         layout["sorted"][sorted_features] = np.arange(len(sorted_features))
         left_out = np.flatnonzero(codes.value == commonest[codes.feature])
         layout["commonest"][codes.feature[left_out]] = left_out
         layout["rounded"][list(self.round_to)] = True
         span = codes.row_span[:: self.examples.n_rows // 100 + 1]
         cells_per_row = int((span[:, 1] - span[:, 0]).sum()) // max(len(span), 1) + 1
-        return Columns(Cells.of(self.X), layout, sorted_features, codes, cells_per_row)
+        return Columns(Cells.of(X), layout, sorted_features, codes, cells_per_row)
 
     @cached_property
     def _entries(self) -> np.ndarray:
-        return sort_columns(self.X, self.threads, self.columns.sorted_features)
+        features = self.columns.layout["in_cells"][self.columns.sorted_features]
+        return sort_columns(self._cells, self.threads, features)
 
     def entries(self, rows: np.ndarray | None, threads: int, last: bool) -> np.ndarray:
         """The sorted columns of some rows, to be overwritten. For the ``last`` tree the table gives up its own."""
@@ -90,13 +126,27 @@ class Table:
         """A column's values in ascending order, not always without repeats."""
         column = self.columns.layout[feature]
         counted = self.columns.codes.value[column["first_bucket"] : column["stop_bucket"]]
-        return counted if column["sorted"] < 0 else np.sort(self.X[:, feature])
+        return counted if column["sorted"] < 0 else np.sort(self._cells[:, column["in_cells"]])
 
     def in_own_units(self, feature: np.ndarray, threshold: np.ndarray) -> np.ndarray:
         """Thresholds on these features as cuts of the examples' values."""
         for rounded, step in self.round_to.items():
             threshold = np.where(feature == rounded, multiple(threshold, step), threshold)
         return threshold
+
+
+class Merged(NamedTuple):
+    table: Table
+    record: np.ndarray  # for each of the original rows, its row in that table
+
+
+def with_records(
+    examples: Examples, record: np.ndarray, weight: np.ndarray | None, copies: np.ndarray | None
+) -> Examples:
+    """Merged examples, with the weight and the copies of some original rows, each of which is in a ``record``."""
+    copies = np.bincount(record, copies, examples.n_rows).astype(np.int64)
+    weight = copies.astype(np.float64) if weight is None else np.bincount(record, weight, examples.n_rows)
+    return replace(examples, weight=weight, copies=copies)
 
 
 @inlined

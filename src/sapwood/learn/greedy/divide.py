@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._jit import boolean, inlined, int64, pasted
+from sapwood._jit import boolean, inlined, int64, pasted, uint64
 from sapwood.learn.engine.log import Log, close_split, log_level, log_split
 from sapwood.learn.engine.stack import BLENDED, Stack, give_key
 from sapwood.learn.engine.table import Columns, bucket_at, threshold_between
@@ -89,5 +89,9 @@ def _give_keys(columns: Columns, stack: Stack, node: Node, column: NodeColumn, c
         return
     if column.n_known < column.n_items:
         branch[column.numbers[column.n_known]] = missing_key
-    for i in range(len(rows)):
-        keys[i] = branch[bucket_at(columns, int64(rows[i]), column.feature)]
+    layout, start = columns.layout[column.feature], columns.codes.rank_start[column.feature]
+    own, before_first, commonest = columns.codes.ranks[start:], layout.first_bucket - 1, layout.commonest
+    for i in range(len(rows) if start else 0):
+        keys[i] = branch[uint64(before_first + int64(own[rows[i]]) if own[rows[i]] else commonest)]
+    for i in range(0 if start else len(rows)):
+        keys[i] = branch[uint64(bucket_at(columns, int64(rows[i]), column.feature))]

@@ -24,7 +24,7 @@ from sapwood.learn.engine.driver import (
 )
 from sapwood.learn.engine.log import Grown, Log
 from sapwood.learn.engine.stack import BLOCK, Stack, partition
-from sapwood.learn.engine.table import Columns, Table
+from sapwood.learn.engine.table import Columns, Table, with_records
 from sapwood.learn.greedy.c45 import choose_by_ratio, may_be_split
 from sapwood.learn.greedy.cart import choose, is_worth_searching, keep_allowed
 from sapwood.learn.greedy.divide import divide
@@ -69,6 +69,13 @@ def grow(
     Only ``features`` are asked about, if they are given. The ``last`` tree of a table may use up its sorted columns.
     """
     examples = table.examples if copies is None else _with_copies(table.examples, rows, copies)
+    if table.merged and examples is table.examples and rows is None:
+        table, examples = table.merged.table, table.merged.table.examples
+    elif table.merged:
+        per_row = (table.merged.record, examples.weight, examples.copies)
+        table = table.merged.table
+        examples = with_records(table.examples, *(own if own is None or rows is None else own[rows] for own in per_row))
+        rows = np.flatnonzero(examples.copies)
     grown = grow_nodes(settings, table, examples, threads, rows, depth=depth, features=features, last=last)
     return settings.finish(grown, examples, rows)
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, int64, subroutine, uint64
-from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, copy, subtract
+from sapwood._jit import inlined, int64, prefetch, subroutine, uint64
+from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, clear, copy, subtract
+from sapwood.learn.engine.coding import Codes, lowest_bit
 from sapwood.learn.engine.stack import Stack
 from sapwood.learn.engine.table import Columns
 from sapwood.learn.greedy.node import NO_SPLIT, Histogram, Node
@@ -19,13 +20,14 @@ from sapwood.tree.routing import cell
 
 WORD_BITS = 5  # a word of marks has 2^5 buckets
 GROUP_BITS = 10  # and a group of words 2^10
+AHEAD = 12  # rows
 CELLS_PER_BUCKET = 4  # in a node with more, looking at every bucket is quicker than marking
 
 
 def new_histogram(n_buckets: int, width: int) -> Histogram:
     n_groups = (n_buckets >> GROUP_BITS) + 1
     return Histogram(
-        stats=np.empty((n_buckets + 1, width)),
+        stats=np.empty((n_buckets, width)),
         bucket=np.empty(2 * n_buckets + 1, np.int64),
         side=np.empty(n_buckets, np.uint8),
         branch=np.empty(n_buckets, np.int32),
@@ -42,23 +44,24 @@ def list_columns(columns: Columns, stack: Stack, node: Node, instances: Instance
     Returns their number. They are in the order of the features.
     """
     block, histogram = stack.current[0], node.histogram
+    counts_alone = len(instances.amount) + len(instances.weight) + len(instances.copies) == 0
     if len(columns.codes.row_span):
-        _count(columns, stack.rows[block.start : block.start + block.size], instances, n_sums, histogram)
+        rows = stack.rows[block.start : block.start + block.size]
+        _count(columns.codes, rows, instances, n_sums, counts_alone, len(rows) * columns.cells_per_row, histogram)
     for j in range(len(stack.entries)):
         if rank_of(stack.entries[j, block.start]) != rank_of(stack.entries[j, block.start + block.size - 1]):
             _mark(histogram, uint64(columns.layout[columns.sorted_features[j]].first_bucket))
     marked = histogram.bucket[len(histogram.branch) :]
     marked = marked[: _take_marks(histogram, marked)]
-    i = n_columns = n_buckets = 0
+    i = n_columns = n_buckets = int64(0)
     while i < len(marked):
         feature, start, first_bucket = columns.codes.feature[marked[i]], i, n_buckets
         column = columns.layout[feature]
         while i < len(marked) and marked[i] < column.stop_bucket:
             i += 1
         if column.sorted < 0:
-            of_classes = len(instances.amount) == 0
             n_buckets = _collect(
-                histogram, marked[start:i], column.commonest, node.total, n_sums, of_classes, n_buckets
+                histogram, marked[start:i], column.commonest, node.total, n_sums, counts_alone, n_buckets
             )
         candidate = node.candidates[n_columns]
         candidate.feature, candidate.first_bucket, candidate.stop_bucket = feature, first_bucket, n_buckets
@@ -74,33 +77,52 @@ def _mark(histogram: Histogram, bucket: np.uint64) -> None:
 
 
 @inlined
-def _count(columns: Columns, rows: np.ndarray, instances: Instances, n_sums: int, histogram: Histogram) -> None:
-    """Add the rows to the buckets that they list, and mark those."""
-    cells, row_span, sums, width = columns.codes.cells, columns.codes.row_span, histogram.sums, uint64(SUMS + n_sums)
-    marking = len(rows) * columns.cells_per_row < CELLS_PER_BUCKET * len(histogram.branch)
-    counts_alone = not marking and len(instances.amount) + len(instances.weight) + len(instances.copies) == 0
+def _count(
+    codes: Codes,
+    rows: np.ndarray,
+    instances: Instances,
+    n_sums: int,
+    counts_alone: bool,
+    n_cells: int,
+    histogram: Histogram,
+) -> None:
+    """Add the rows to the buckets that they list, and mark those. If they have no weights, only their classes are
+    counted."""
+    cells, sums, width = codes.cells, histogram.sums, uint64(SUMS + n_sums)
+    marking = n_cells < CELLS_PER_BUCKET * len(histogram.branch)
     for i in range(uint64(len(rows))):
-        listed = range(uint64(row_span[rows[i], 0]), uint64(row_span[rows[i], 1]))
+        if i + uint64(2 * AHEAD) < len(rows):  # the rows of a deep node lie far apart
+            prefetch(codes.row_span, rows[i + uint64(2 * AHEAD)])
+            prefetch(cells, codes.row_span[rows[i + uint64(AHEAD)], 0])
+            prefetch(cells, codes.row_span[rows[i + uint64(AHEAD)], 1])
+        listed = range(uint64(codes.row_span[rows[i], 0]), uint64(codes.row_span[rows[i], 1]))
         own = uint64(SUMS) + (uint64(0) if len(instances.amount) else uint64(instances.label[i]))
-        if counts_alone:
+        if counts_alone and not marking:
             for j in listed:
                 sums[uint64(cells[j]) * width + own] += 1.0
             continue
         copies, weight = weight_at(instances.copies, i), weight_at(instances.weight, i)
         amount = instances.amount[i] if len(instances.amount) else weight
         for j in listed:
-            place = uint64(cells[j]) * width
-            sums[place + uint64(ROWS)] += copies
-            sums[place + uint64(WEIGHT)] += weight
-            sums[place + own] += amount
+            bucket = uint64(cells[j])
+            sums[bucket * width + own] += amount
+            if not counts_alone:
+                sums[bucket * width + uint64(ROWS)] += copies
+                sums[bucket * width + uint64(WEIGHT)] += weight
             if marking:
-                _mark(histogram, uint64(cells[j]))
-    for bucket in range(0 if marking else len(histogram.branch)):
-        stats = sums[bucket * (SUMS + n_sums) :]
-        for k in range(SUMS, SUMS + n_sums if counts_alone else 0):
-            stats[ROWS] = stats[WEIGHT] = stats[ROWS] + stats[k]
-        if stats[ROWS]:
+                _mark(histogram, bucket)
+    for bucket in range(uint64(0 if marking else len(histogram.branch))):
+        stats = sums[bucket * width :]
+        if (_class_total(stats, n_sums) if counts_alone else stats[ROWS]) > 0:
             _mark(histogram, uint64(bucket))
+
+
+@inlined
+def _class_total(stats: np.ndarray, n_sums: int) -> float:
+    total = stats[SUMS] + stats[SUMS + 1]
+    for k in range(SUMS + 2, SUMS + n_sums):
+        total += stats[k]
+    return total
 
 
 @inlined
@@ -114,8 +136,8 @@ def _take_marks(histogram: Histogram, marked: np.ndarray) -> int:
         for word in range(group * per_group, min((group + 1) * per_group, n_words)):
             bits, histogram.marks[uint64(word)] = int64(histogram.marks[uint64(word)]), 0
             while bits:
-                lowest = (np.float64(bits & -bits).view(np.int64) >> 52) - 1023  # the exponent of its lowest bit
-                marked[n_marked], n_marked, bits = (word << WORD_BITS) + lowest, n_marked + uint64(1), bits & bits - 1
+                marked[n_marked] = (word << WORD_BITS) + lowest_bit(bits)
+                n_marked, bits = n_marked + uint64(1), bits & bits - 1
     return int64(n_marked)
 
 
@@ -126,30 +148,35 @@ def _collect(
     commonest: int,
     total: np.ndarray,
     n_sums: int,
-    of_classes: bool,
+    counts_alone: bool,
     first: int,
 ) -> int:
     """Move one column's marked buckets to the histogram's stats, from the place ``first``, and return the next place.
 
     The rows that they lack have the commonest value, whose bucket is put in its place among them.
     """
-    width, rest, n_rest = SUMS + n_sums, histogram.stats[len(histogram.branch)], total[ROWS] * (commonest >= 0)
-    place_of_rest = first
-    if n_rest:
-        for bucket in marked:
-            n_rest, place_of_rest = n_rest - histogram.sums[bucket * width + ROWS], place_of_rest + (bucket < commonest)
-    if n_rest:
-        rest, histogram.bucket[place_of_rest] = histogram.stats[place_of_rest], commonest
+    stats, numbers, has_rest, n_below = histogram.stats, histogram.bucket, commonest >= 0, 0
+    while has_rest and n_below < len(marked) and marked[n_below] < commonest:
+        n_below += 1
+    rest = stats[uint64(first + n_below)]
+    if has_rest:
         copy(rest, total, n_sums)
+        numbers[uint64(first + n_below)] = commonest
     for i in range(len(marked)):
-        place = uint64(first + i + ((n_rest > 0) & (marked[i] > commonest)))
-        stats, sums = histogram.stats[place], histogram.sums[marked[i] * width :]
-        histogram.bucket[place] = marked[i]
-        for k in range(width):
-            stats[k], sums[k] = sums[k], 0.0
-        if n_rest:
-            subtract(rest, rest, stats, n_sums, of_classes)
-    return first + len(marked) + (n_rest > 0)
+        place, sums = uint64(first + i + (has_rest & (i >= n_below))), histogram.sums[marked[i] * (SUMS + n_sums) :]
+        own, numbers[place] = stats[place], marked[i]
+        copy(own, sums, n_sums)
+        if counts_alone:
+            own[ROWS] = own[WEIGHT] = _class_total(sums, n_sums)
+        clear(sums, n_sums)
+        if has_rest:
+            subtract(rest, own, n_sums)
+    if has_rest and rest[ROWS] > 0:
+        return first + len(marked) + 1
+    for i in range(first + n_below, first + len(marked) if has_rest else 0):
+        copy(stats[i], stats[i + 1], n_sums)
+        numbers[i] = numbers[i + 1]
+    return first + len(marked)
 
 
 class NodeColumn(NamedTuple):
@@ -180,7 +207,7 @@ def value_at(columns: Columns, stack: Stack, column: NodeColumn, item: int) -> f
     if len(column.buckets):
         return columns.codes.value[column.numbers[item]]
     row = stack.rows[stack.current[0].start + int64(position_of(column.entries[item]))]
-    return cell(columns.cells, int64(row), column.feature)
+    return cell(columns.cells, int64(row), columns.layout[column.feature].in_cells)
 
 
 @inlined

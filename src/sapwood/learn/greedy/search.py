@@ -4,9 +4,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, int64, pasted
+from sapwood._jit import inlined, int64, pasted, uint64
 from sapwood.learn.buckets import Buckets, best_bucket_cut, best_subset
-from sapwood.learn.criteria import ROWS, WEIGHT, Scoring, clear, copy, purity_of, purity_of_branches, score_of, subtract
+from sapwood.learn.criteria import (
+    ENTROPY,
+    GINI,
+    ROWS,
+    SUMS,
+    WEIGHT,
+    Scoring,
+    clear,
+    copy,
+    gini_floor,
+    purity_of,
+    purity_of_branches,
+    score_of,
+    score_of_last,
+    subtract,
+)
 from sapwood.learn.engine.stack import Stack
 from sapwood.learn.engine.table import Columns
 from sapwood.learn.greedy.c45 import least_side, rate_cut, rate_levels
@@ -39,10 +54,20 @@ def search_columns(
     """
     block, summary, total = stack.current[0], node.summary[0], node.total
     cut, floor = forced_cut(rules, block), -np.inf  # the floor is the gain to beat
+    of_classes, screened_by, screen = (
+        summary.n_sums > 1,
+        GINI if rules.criterion == ENTROPY else rules.criterion,
+        -np.inf,
+    )
+    totals = total[SUMS], total[SUMS + of_classes], total[WEIGHT]
     for k in range(first, min(stop, stack.state[0].n_columns)):
         if floor >= summary.impurity:
             return
         candidate = node.candidates[k]
+        if candidate.stop_bucket - candidate.first_bucket == 2 and summary.n_sums <= 2:  # a flag is soon ruled out
+            side = node.histogram.stats[uint64(candidate.first_bucket)]
+            if score_of_last(screened_by, of_classes, side[SUMS + of_classes], side[WEIGHT], totals) < screen:
+                continue
         column = read_column(columns, stack, node, candidate)
         scoring = scoring_at(rules, block, summary, column.feature)
         # The rows that a split is scored on, and what its score must reach to gain nothing.
@@ -62,6 +87,7 @@ def search_columns(
             _try_levels(rules, scoring, node, column, scored, baseline, candidate)
         if candidate.verdict == ELIGIBLE and not rules.every_column:
             floor = max(floor, candidate.gain + summary.tolerance)
+            screen = gini_floor(totals, floor) if rules.criterion == ENTROPY else summary.purity + floor
 
 
 @inlined
@@ -71,7 +97,8 @@ def _add_up_missing(column: NodeColumn, instances: Instances, n_sums: int, total
     else:
         clear(scratch.missing, n_sums)
         add_entries(scratch.missing, n_sums, column.entries[column.n_known :], instances)
-    subtract(scratch.known, total, scratch.missing, n_sums, n_sums > 1)
+    copy(scratch.known, total, n_sums)
+    subtract(scratch.known, scratch.missing, n_sums)
 
 
 @inlined
@@ -104,14 +131,12 @@ def _try_thresholds(
     has_missing, left, tolerance = column.n_known < column.n_items, scratch.left, scoring.tolerance
     either_side = has_missing and rules.missing == BEST_SIDE
     min_weight = least_side(rules, len(node.slots), total[WEIGHT]) if rules.learner == C45 else scoring.min_weight
+    purity = baseline
     if rules.learner == C45:
         floor = tolerance
     elif has_missing and rules.missing == OWN_BRANCH:  # a cut must do better than asking whether the value is there
-        candidate.verdict, candidate.gain, candidate.cut = (
-            ELIGIBLE,
-            purity_of(scoring, total) - baseline,
-            column.n_known,
-        )
+        purity = purity_of(scoring, total)
+        candidate.verdict, candidate.gain, candidate.cut = ELIGIBLE, purity - baseline, column.n_known
         floor = max(floor, candidate.gain + tolerance)
     for missing_first in range(1 + either_side):
         if missing_first:
@@ -126,7 +151,7 @@ def _try_thresholds(
         rival = missing_first and candidate.verdict == ELIGIBLE  # then an equal score on a lower threshold wins
         bar = baseline + (candidate.gain - tolerance if rival else floor)
         if len(column.buckets):
-            score, place = best_bucket_cut(scoring, column.buckets, first, stop, left, total, bar)
+            score, place = best_bucket_cut(scoring, column.buckets, first, stop, left, total, purity, bar)
         else:
             score, place = best_cut(
                 scoring, column.entries, first, stop, node.instances, left, total, scratch.scan, bar
@@ -199,5 +224,6 @@ def _try_levels(
     if rules.features[column.feature].charged and candidate.verdict == ELIGIBLE:
         if rules.missing == OWN_BRANCH:
             levels, known = column.buckets, node.total
-        share = beyond_chance(levels, scoring.n_sums, known, np.float64(0))
+        n_rows = known[WEIGHT if rules.learner == C45 else ROWS]  # C4.5 reads weights as numbers of rows
+        share = beyond_chance(levels, scoring.n_sums, known, n_rows, np.float64(0))
         candidate.verdict, candidate.gain = ELIGIBLE if share > 0 else LIKE_CHANCE, candidate.gain * share

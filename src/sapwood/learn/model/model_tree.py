@@ -14,6 +14,7 @@ from sapwood.learn.model.search import EXACT, ModelRules, model_job
 from sapwood.learn.outliers import extremes, fences
 from sapwood.learn.sorting import sort_columns
 from sapwood.learn.tally import Shape, Tally, assemble, tally
+from sapwood.learn.weights import as_counts
 from sapwood.tree.predict import apply
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Split
@@ -76,13 +77,16 @@ def learn_model_tree(examples: Examples, settings: ModelTreeSettings, threads: i
 
 
 def capped_design(examples: Examples, settings: ModelTreeSettings) -> Design:
+    given = examples.copies
+    if len(counts := as_counts(examples)[0]):  # the guards read weights as numbers of rows, as M5 does
+        examples = replace(examples, copies=np.maximum(np.rint(counts), 1).astype(np.int64))
     if settings.level_penalty:
         examples = without_chance_columns(examples)
     if settings.extrapolation is not None and (
         limits := fences(extremes(examples.y, examples.copies), examples.n_copies)
     ):
         examples = replace(examples, y=examples.y.clip(*limits))
-    return design_of(examples)
+    return design_of(replace(examples, copies=given))
 
 
 def answer_bounds(y: np.ndarray, extrapolation: float) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from sapwood.tree.tree import STOP, Tree
 
 def cost_of(table: Table, plan: Plan, rows: np.ndarray) -> float:
     """Infinite if a leaf has too few rows."""
-    if len(rows) < table.objective.min_rows:
+    if table.objective.count(rows.view(np.uint64)) < table.objective.min_rows:
         return np.inf
     if plan is None:
         return leaf_cost(table.objective, rows.view(np.uint64))
@@ -27,13 +27,13 @@ def cost_of(table: Table, plan: Plan, rows: np.ndarray) -> float:
 
 def goes_right(tree: Tree, node: int, x: np.ndarray) -> np.ndarray:
     """Which of these values of a node's feature take its second branch, in a tree with two-way splits."""
-    gaps, splits = np.isnan(x), tree.splits
+    lacking, splits = np.isnan(x), tree.splits
     if not np.isnan(tree.threshold[node]):
-        return np.where(gaps, tree.missing[node] == 1, x > tree.threshold[node])
+        return np.where(lacking, tree.missing[node] == 1, x > tree.threshold[node])
     listed = slice(*splits.level_start[splits.start[node] :][:2])
     branch = np.full(tree.schema.n_levels[tree.feature[node]] + 1, tree.missing[node])
     branch[splits.level[listed]] = splits.branch[listed]
-    return branch[np.where(gaps, -1, x).astype(np.int64)] == 1
+    return branch[np.where(lacking, -1, x).astype(np.int64)] == 1
 
 
 def solution_of(table: Table, tree: Tree, node: int = 0, rows: np.ndarray | None = None) -> Solution:
@@ -70,9 +70,9 @@ def tree_of(table: Table, plan: Plan) -> Tree:
         x, children = examples.X[rows, feature], (plan.left, plan.right)
         if right[_anchor(x)]:
             right, children = ~right, children[::-1]
-        gaps = np.isnan(x)
-        missing = right[gaps.argmax()] if gaps.any() else STOP
-        nodes.append((2, [_split(examples, feature, x[~gaps], right[~gaps])], int(missing), bool(gaps.any())))
+        lacking = np.isnan(x)
+        missing = right[lacking.argmax()] if lacking.any() else STOP
+        nodes.append((2, [_split(examples, feature, x[~lacking], right[~lacking])], int(missing), bool(lacking.any())))
         waiting += zip(children, (rows[~right], rows[right]), strict=True)
     n_children, splits, missings, seen = zip(*nodes, strict=True)
     shape = Shape(np.array(n_children, np.int32), Splits.pack(splits), np.array(missings), np.array(seen))

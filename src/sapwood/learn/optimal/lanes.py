@@ -12,6 +12,7 @@ import numpy as np
 from sapwood._jit import inlined, subroutine
 from sapwood.learn.criteria import NEGLIGIBLE, ROWS, SUMS, WEIGHT
 from sapwood.learn.optimal.objective import SQUARES, Objective, leaf_loss
+from sapwood.learn.scan import weight_at
 from sapwood.learn.sorting import position_of, rank_of
 
 CUTS = 32
@@ -74,18 +75,20 @@ def _spread(totals: np.ndarray, member: np.uint32, amount: float) -> None:
 
 @subroutine
 def open_lanes(objective: Objective, entries: np.ndarray, lanes: Lanes) -> None:
-    """Sum the lanes' stats, but for their rows, which the caller knows, and cost each lane as a leaf."""
+    """Sum the lanes' stats, and cost each lane as a leaf. Without copies, the caller has counted their rows."""
     instances, stats = objective.instances, lanes.stats
-    for stat in range(WEIGHT, len(stats)):
+    for stat in range(ROWS if len(instances.copies) else WEIGHT, len(stats)):
         for lane in range(LANES):
             stats[stat, lane] = 0.0
     for i in range(len(entries)):
         row = position_of(entries[i])
         member, weight = lanes.member[row], instances.weight[row]
         _spread(stats[WEIGHT], member, weight)
+        if len(instances.copies):
+            _spread(stats[ROWS], member, instances.copies[row])
         if objective.n_classes == 0:
             _spread(stats[SUMS], member, instances.amount[row])
-            _spread(stats[SQUARES], member, instances.amount[row] ** 2 / weight)
+            _spread(stats[SQUARES], member, np.square(instances.amount[row]) / weight)
         elif len(objective.credit) == 0:
             _spread(stats[SUMS + instances.label[row]], member, weight)
         else:
@@ -150,7 +153,7 @@ def _scan_classes(objective: Objective, entries: np.ndarray, min_rows: int, lane
                 for lane in range(LANES):
                     if _may_cut(lanes, lane, min_rows):
                         shared[SETTLED + lane] = shared[LEADING + lane]
-            _spread(lanes.passed, member, 1.0)
+            _spread(lanes.passed, member, weight_at(instances.copies, row))
             can_cut = False
         if len(objective.credit) == 0:
             _credit(state[label], shared, member, number(weight), can_cut)
@@ -202,14 +205,14 @@ def _scan_numbers(objective: Objective, entries: np.ndarray, min_rows: int, lane
             for lane in range(LANES):
                 passed, total, best = state[PASSED + lane], state[TOTAL + lane], state[GAIN + lane]
                 both, least = passed * (total - passed), NEGLIGIBLE * total * total
-                gain = state[DRIFT + lane] ** 2 / (both if both > least else least)
+                gain = np.square(state[DRIFT + lane]) / (both if both > least else least)
                 state[GAIN + lane] = (
                     gain if (gain > best) & (min_rows == 1 or _may_cut(lanes, lane, min_rows)) else best
                 )
         row, previous = position_of(entries[i]), rank_of(entries[i])
         member, weight, amount = lanes.member[row], instances.weight[row], instances.amount[row]
         if min_rows > 1:
-            _spread(lanes.passed, member, 1.0)
+            _spread(lanes.passed, member, weight_at(instances.copies, row))
         for j in range(CUTS):
             left = 1.0 if member & BITS[j] else 0.0
             state[PASSED + j] += left * weight

@@ -83,7 +83,7 @@ class Lookahead:
         ``ceiling`` are of no interest."""
         objective = self.table.objective
         self.clock.check()
-        if depth == 0 or front.best.cost < 2 * objective.price or entries.shape[1] < 2 * objective.min_rows:
+        if depth == 0 or front.best.cost < 2 * objective.price or objective.count(entries[0]) < 2 * objective.min_rows:
             return front
         if depth <= 2:
             self._add_shallow(front, entries, depth, ROOTS_PER_WIDTH * self.width, ceiling)
@@ -133,7 +133,7 @@ class Lookahead:
         """Each feature's purest cut, the purest first."""
         objective = self.table.objective
         n_sums, criterion = objective.n_classes or 1, ENTROPY if objective.n_classes else SQUARED_ERROR
-        scoring = Scoring(criterion, n_sums, objective.min_rows, TIE * objective.scale)
+        scoring = Scoring(criterion, n_sums, objective.min_entries, TIE * objective.scale)
         score, cut = np.empty(len(entries)), np.empty(len(entries), np.int64)
         _purest_cuts(scoring, entries, objective.instances, np.empty((2, SUMS + n_sums)), scan_buffer(), score, cut)
         order = np.argsort(-np.rint(score / scoring.tolerance), kind="stable")
@@ -170,8 +170,7 @@ class Lookahead:
         return [(column, rank_at(order, place)) for place in places.tolist()]
 
     def _allowed(self, entries: np.ndarray, cut: Cut) -> bool:
-        place = place_after(entries[cut[0]], cut[1])
-        return min(place, entries.shape[1] - place) >= self.table.objective.min_rows
+        return self.table.objective.allows(entries[cut[0]], place_after(entries[cut[0]], cut[1]))
 
 
 def _join(front: Front, cut: Cut, left: Front, right: Front) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 from sapwood._jit import inlined, kernel
 from sapwood.data.examples import Examples
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT
-from sapwood.learn.scan import Instances
-from sapwood.learn.sorting import position_of
+from sapwood.learn.scan import Instances, weight_at
+from sapwood.learn.sorting import POSITION, position_of
 from sapwood.tree.ties import TIE
 
 SQUARES = SUMS + 1  # in regression's stats: the weighted sum of the squared target
@@ -43,19 +43,33 @@ class Objective(NamedTuple):
     def n_stats(self) -> int:
         return SUMS + (self.n_classes or 2)
 
+    def count(self, entries: np.ndarray) -> float:
+        """The rows of some entries, with their copies."""
+        copies = self.instances.copies
+        return float(copies[entries & POSITION].sum()) if len(copies) else len(entries)
+
+    def allows(self, column: np.ndarray, place: int) -> bool:
+        """Does a cut after so many of a column's entries leave enough rows on each side?"""
+        return min(self.count(column[:place]), self.count(column[place:])) >= self.min_rows
+
+    @property
+    def min_entries(self) -> int:
+        """So many entries are needed for a leaf, and if rows have no copies they are enough."""
+        return 1 if len(self.instances.copies) else self.min_rows
+
 
 def objective_of(examples: Examples, min_rows: int) -> Objective:
     weight = np.ones(examples.n_rows) if examples.weight is None else examples.weight
-    credit = np.empty((0, 0))
+    credit, copies = np.empty((0, 0)), np.empty(0) if examples.copies is None else examples.copies.astype(np.float64)
     if examples.n_classes:
         at_stake, credit = _stakes(examples)
         weight, counted = _rescaled(weight / weight.max() * at_stake[examples.y])
-        instances, scale = Instances(examples.y.astype(np.uint16), np.empty(0), weight, np.empty(0)), weight.sum()
+        instances, scale = Instances(examples.y.astype(np.uint16), np.empty(0), weight, copies), weight.sum()
     else:
         weight, counted = _rescaled(weight)[0], False
         y = examples.y - np.average(examples.y, weights=weight)
         y /= np.abs(y).max() or 1.0
-        instances, scale = Instances(np.empty(0, np.uint16), weight * y, weight, np.empty(0)), (weight * y * y).sum()
+        instances, scale = Instances(np.empty(0, np.uint16), weight * y, weight, copies), (weight * y * y).sum()
     scale, counted = float(scale or 1.0), counted and not credit.size
     tolerance = scale * min(ROUNDING + (0 if counted else ROUNDING_PER_ROW * examples.n_rows), TIE)
     price = LEAF_PRICE * tolerance
@@ -91,7 +105,7 @@ def add_row(objective: Objective, stats: np.ndarray, group: int, row: np.uint64,
     """Add a row to one group of a (stats, groups) matrix."""
     instances = objective.instances
     weight = sign * instances.weight[row]
-    stats[ROWS, group] += sign
+    stats[ROWS, group] += sign * weight_at(instances.copies, row)
     stats[WEIGHT, group] += weight
     if objective.n_classes == 0:
         stats[SUMS, group] += sign * instances.amount[row]

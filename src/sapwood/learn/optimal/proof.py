@@ -117,11 +117,11 @@ class Proof:
     ) -> None:
         """``floors`` are those that the node inherits, if it is to hand on its own."""
         self.solver, self.entries, self.best = solver, entries, best
-        self.min_rows, self.convoy = (solver.table.objective.min_rows, CONVOY if limits.depth <= 3 else DEEP_CONVOY)
+        self.objective, self.convoy = solver.table.objective, CONVOY if limits.depth <= 3 else DEEP_CONVOY
         nothing, self._serial = solver.no_floors(), itertools.count()
         self.floors = nothing if floors is None else floors
         self.lowest = np.full(len(entries), np.inf)  # per column: the least floor of what was tried or ruled out
-        margin = self.min_rows - 1 if floors is None else 0  # floors must cover the cuts that are not allowed
+        margin = self.objective.min_entries - 1 if floors is None else 0  # floors must cover forbidden cuts too
         low, high = margin, entries.shape[1] - margin
         self._waiting = [
             Interval(0, self.floors[column], next(self._serial), column, low, high, *sides, nothing, nothing)
@@ -196,7 +196,7 @@ class Proof:
 
     def _halve(self, interval: Interval, trial: Trial) -> None:
         column, left, right = interval.column, trial.left, trial.right
-        if left and right and self.min_rows <= trial.place <= self.entries.shape[1] - self.min_rows:
+        if left and right and self.objective.allows(self.entries[column], trial.place):
             found = Solution(left.cost + right.cost, Question(column, trial.cut, left.plan, right.plan))
             self.best.offer(found, (column, trial.cut, interval.left_limits.leaves))
         floor = trial.left_floors.min() + trial.right_floors.min()

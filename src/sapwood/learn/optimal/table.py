@@ -1,7 +1,7 @@
 """Every feature as one or more sorted *columns*, so that each of its splits is a cut of one of them.
 
-A number is one column, and two if it has gaps: with the gaps last, and with the gaps first. A category has a
-column for each of several orders of its levels, in which gaps are one more level.
+A number is one column, and two if it has missing values: with those last, and first. A category has a
+column for each of several orders of its levels, in which a missing value is one more level.
 """
 
 from collections.abc import Sequence
