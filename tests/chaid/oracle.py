@@ -1,5 +1,6 @@
 """CHAID the slow and obvious way: on lists of rows, with SciPy's tests."""
 
+from functools import cache
 from itertools import combinations, pairwise
 from math import comb, log
 
@@ -41,11 +42,18 @@ def grouping(x, y, ordered, alpha_merge, leaf):
     groups = [[value] for value in sorted({value for value in x if not (floating and value == MISSING)})]
     c = len(groups) + floating
 
+    has = {value: x == value for value in set(x)}
+
+    def members(group):
+        return np.any([has[value] for value in group], axis=0)
+
     def sample(group):
-        return y[pd.Series(x).isin(group).to_numpy()]
+        return y[members(group)]
 
     def test(groups):
-        return compared(list(map(sample, groups)))
+        return remembered(tuple(map(tuple, groups)))
+
+    remembered = cache(lambda groups: compared(list(map(sample, groups))))
 
     def most_similar(member=None):
         pairs = pairwise(groups) if ordered else combinations(groups, 2)
@@ -71,7 +79,7 @@ def grouping(x, y, ordered, alpha_merge, leaf):
     else:
         ways = comb(c - 1, r - 1) if ordered else special.stirling2(c, r, exact=True)
     statistic, freedom, log_p = test(groups)
-    return [pd.Series(x).isin(group).to_numpy() for group in groups], (statistic, freedom, log_p + log(ways))
+    return list(map(members, groups)), (statistic, freedom, log_p + log(ways))
 
 
 def nodes(X, y, *, leaf, parent, max_depth=3, alpha_split=0.05, alpha_merge=0.05, n_intervals=10):

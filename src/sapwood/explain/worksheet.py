@@ -13,11 +13,11 @@ from sapwood.learn.candidates import ALL_MISSING, CONSTANT, NOT_ALLOWED, PURE, S
 from sapwood.learn.engine.table import Table
 from sapwood.learn.greedy.cart import CartSettings
 from sapwood.learn.tally import class_impurity
-from sapwood.tree.conditions import Condition, split_conditions
+from sapwood.tree.conditions import Condition, Missing, split_conditions
 from sapwood.tree.reach import Arrivals, arrivals
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Split
-from sapwood.tree.tree import FORCED, split_weights
+from sapwood.tree.tree import FORCED, STOP, split_weights
 
 TIED = 1e-9  # scores within this share of the best are equal
 
@@ -25,6 +25,7 @@ TIED = 1e-9  # scores within this share of the best are equal
 CLASS_FIGURES = ("gain", "split_information", "gain_ratio", "gini")
 NUMBER_FIGURES = ("error_reduction",)
 TWO_WAY_FIGURES = ("gini", "error_reduction")
+TEST_FIGURES = ("statistic", "df", "df_within", "adjusted_p")
 
 
 class Worksheets:
@@ -67,9 +68,9 @@ class Worksheets:
         columns = ["split", "known", *names, f"{names[-1]}_two_way"]
         if any(line.get("grouped") for line in lines):
             columns += [f"{name}_grouped" for name in names]
-        if test := self._test(node):
-            columns += list(test)
-            lines[self.tree.feature[node]] |= test
+        for feature, line in enumerate(lines):
+            line |= self._test(node, feature, best[feature])
+        columns += [name for name in TEST_FIGURES if any(name in line for line in lines)]
         index = pd.Index(self.tree.schema.names, name="feature")
         sheet = pd.DataFrame(lines, index, [*columns, "score", "chosen", "tied", "note"])
         sheet.attrs = {"node": int(node), "rows": float(arrived.part.sum()), "score": self.learner.score_name}
@@ -109,10 +110,18 @@ class Worksheets:
             figures = _figures(here, per_level)
         return line | figures
 
-    def _test(self, node: int) -> dict[str, float]:
-        """The figures of the test that chose a node's split in training, if one did."""
+    def _test(self, node: int, feature: int, best: Candidate) -> dict[str, Any]:
+        """The test of a line's split on these rows. If the tree's split is not their best, its test in training."""
         tree = self.tree
-        if not self.wording.test(node):
+        if best.test is not None and best.split is not None:
+            found = zip(TEST_FIGURES, (*best.test[:-1], float(np.exp(best.test.log_p))), strict=True)
+            figures = {name: figure for name, figure in found if not np.isnan(figure)}
+            if feature != tree.feature[node]:  # missing values count in the degrees of freedom, so say where they go
+                return figures | {"split": split_in_words(self.wording, best.split, best.missing, best.missing_seen)}
+            own = self.wording.splits(node)[0]
+            if (own.cuts, own.levels, own.branches) == (best.split.cuts, [*best.split.levels], [*best.split.branches]):
+                return figures
+        if feature != tree.feature[node] or not self.wording.test(node):
             return {}
         assert tree.statistic is not None and tree.degrees_of_freedom is not None and tree.log_p is not None
         freedom = dict(zip(("df", "df_within"), tree.degrees_of_freedom[node].tolist(), strict=False))
@@ -136,7 +145,7 @@ class Worksheets:
         say, chosen = self.wording.say, self.tree.feature[node]
         objections = [_objection(here, feature, candidate) for feature, candidate in enumerate(candidates)]
         scores = np.where(list(map(bool, objections)), -np.inf, [candidate.score for candidate in candidates])
-        best = np.isfinite(scores) & np.isclose(scores, scores.max(), TIED, 0)
+        best = (scores > -np.inf) & np.isclose(scores, scores.max(), TIED, 0)
         tied = best & (best.sum() > 1)
 
         def note(feature: int) -> str:
@@ -169,17 +178,20 @@ def _objection(here: Examples, feature: int, candidate: Candidate) -> str:
     return CONSTANT if np.nanmin(x) == np.nanmax(x) else candidate.objection or NOT_ALLOWED
 
 
-def split_in_words(wording: Wording, split: Split) -> str:
-    """The branches of a split that need not be the tree's own."""
-    return _in_words(wording, split_conditions(split, max(split.branches, default=len(split.cuts)) + 1))
+def split_in_words(wording: Wording, split: Split, missing: int = STOP, missing_seen: bool = False) -> str:
+    """The branches of a split that need not be the tree's own, with that of missing values if some were seen."""
+    missing = missing if missing_seen else STOP
+    n_branches = max(max(split.branches, default=len(split.cuts)), missing) + 1
+    routes = [Missing.ALL if branch == missing else Missing.NONE for branch in range(n_branches)]
+    return _in_words(wording, split_conditions(split, n_branches, routes), missing_seen)
 
 
-def _in_words(wording: Wording, conditions: list[Condition]) -> str:
+def _in_words(wording: Wording, conditions: list[Condition], missing_seen: bool = False) -> str:
     if len(conditions) > LONG_LIST:
         return wording.say("{:,} branches", len(conditions))
     if conditions[-1].above == np.inf and len(conditions) == 2:
         return f"{wording.say('not missing')} | {wording.say('missing')}"
-    missing = conditions[0].feature in wording.with_missing
+    missing = missing_seen or conditions[0].feature in wording.with_missing
     return " | ".join(wording.phrase(conditions[k], missing, named=False) for k in wording.order(conditions))
 
 

@@ -39,7 +39,7 @@ class Categories:
         self.weighted = examples.weight is not None or sampling.draw is not None or sampling.design_effect != 1
         self.rows = np.ones(examples.n_rows) if examples.copies is None else examples.copies.astype(np.float64)
         self.weight, self.squared_weight = _weights(sampling) if self.weighted else (self.rows, self.rows)
-        rank_weight = None if examples.weight is None else self.weight * (self.rows.sum() / self.weight.sum())
+        rank_weight = self.weight * (sampling.n_draws / self.weight.sum()) if self.weighted else None
 
         def cuts_of(feature: int) -> np.ndarray:
             x, column = examples.X[:, feature], examples.schema.columns[feature]

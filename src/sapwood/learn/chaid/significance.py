@@ -87,8 +87,8 @@ def _rows_per_weight(stats: np.ndarray, g: int) -> float:
 def log_p_allowing_for_skew(stats: np.ndarray, test: Test, skewness: np.ndarray) -> float:
     """The p of some groups, with less belief in those that a few rare rows could have carried so far.
 
-    Both tests take each group's rate or mean to be normal. Where under `LEAST_EXPECTED` rows of a class are expected, or
-    a number is as skewed as that, it has a long tail on one side. A deviation to that side is counted as a Poisson
+    Both tests take each group's rate or mean to be normal. Where under `LEAST_EXPECTED` rows of a class are expected,
+    or a number is as skewed as that, it has a long tail on one side. A deviation to that side is counted as a Poisson
     count's would be, by its likelihood ratio. ``skewness`` is that of one row, for each class or for the number.
     """
     size = stats[:, [WEIGHT]] * (stats[:, [WEIGHT]] / stats[:, [SQUARED_WEIGHT]])
