@@ -81,7 +81,7 @@ def test_counts_are_repeated_rows(estimator):
 
 @both
 def test_stacking_a_table_adds_no_significance(estimator):
-    X, y = table_for(estimator, 500)
+    X, y = table_for(estimator, 500, gaps=0)  # so that no two rows are the same by chance
     rows = np.tile(np.arange(500), 4)
     stacked = estimator().fit(X.iloc[rows], y[rows])
     assert_same_tests(estimator().fit(X, y), stacked)

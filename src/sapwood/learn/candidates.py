@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.learn.chaid.grow import ChaidSettings, groupings, is_significant, question_of
+from sapwood.learn.chaid.grow import ChaidSettings, groupings, is_significant, question_of, rests_on_few_rows
 from sapwood.learn.chaid.significance import Test
 from sapwood.learn.criteria import WEIGHT
 from sapwood.learn.engine.driver import Survey
@@ -34,6 +34,7 @@ MANY_LEVELS = "it has too many levels"
 NOT_WORTH_A_THRESHOLD = "its gain does not pay for choosing a threshold"
 LIKE_CHANCE = "so many levels would gain as much by chance"
 NOT_SIGNIFICANT = "its adjusted p is not significant"
+FEW_RARE_ROWS = "its significance rests on a few rare rows"
 
 _OBJECTIONS = {
     verdicts.ELIGIBLE: "",
@@ -118,5 +119,7 @@ def _tested(learner: ChaidSettings, table: Table, rows: np.ndarray, parts: np.nd
     for own in groupings(learner, categories, rows.astype(np.int64), parts):
         (split,), _, missing, seen, test = question_of(categories, own)[0]
         objection = LIKE_CHANCE if own.like_chance else "" if is_significant(learner, test) else NOT_SIGNIFICANT
+        if not objection and rests_on_few_rows(learner, categories, rows, own):
+            objection = FEW_RARE_ROWS
         found[own.feature] = Candidate(split, -own.test.log_p / np.log(10), objection, missing, seen, test)
     return found
