@@ -46,8 +46,7 @@ def processor_time(call, repeats):
 
 def race(X, y, reading, classify):
     estimator = CHAIDClassifier if classify else CHAIDRegressor
-    sizes = {"min_samples_split": 100, "min_samples_leaf": 50} if len(X) < 1250 else {}
-    ours = estimator(categorical_features=list(X) if reading == "nominal" else None, n_jobs=1, **sizes)
+    ours = estimator(categorical_features=list(X) if reading == "nominal" else None, n_jobs=1)
     table, kind = X.assign(y=y), "categorical" if classify else "continuous"
     options = {"max_depth": 3, "min_parent_node_size": 100, "min_child_node_size": 50, "dep_variable_type": kind}
 

@@ -5,7 +5,6 @@ from itertools import combinations, pairwise
 from math import comb, log
 
 import numpy as np
-import pandas as pd
 from scipy import special, stats
 
 MISSING = "~missing"  # sorts last

@@ -25,7 +25,7 @@ def test_threads_and_row_order_change_nothing(estimator, monkeypatch):
     assert_same_tests(alone, estimator(n_jobs=3).fit(X.iloc[order], y[order]))
 
 
-@pytest.mark.parametrize(("n_rows", "least"), [(20, 3), (150, 6), (1250, 50), (3000, 50)])
+@pytest.mark.parametrize(("n_rows", "least"), [(20, 3), (400, 8), (1000, 50), (3000, 50)])
 def test_automatic_sizes(n_rows, least):
     model = CHAIDClassifier().fit(*table_for(CHAIDClassifier, n_rows))
     assert model.min_samples_leaf_ == least <= model.tree_.rows.min()

@@ -48,7 +48,7 @@ def test_scores_are_those_of_scikit_learn_on_the_same_folds(scoring):
 
 def test_wine_has_no_clear_winner():
     result = compare(*reference.table("wine"), repeats=2)
-    assert set(result.table.index) == {"ID3", "C4.5", "CART", "optimal", "baseline"}
+    assert set(result.table.index) == {"ID3", "C4.5", "CART", "CHAID", "optimal", "baseline"}
     assert result.winner is None
     assert "no clear winner" in result.verdict
     assert result.table.p_value["baseline"] < 0.001
@@ -127,7 +127,7 @@ def test_any_kind_of_table_gives_the_same_result():
 
 def test_the_target_decides_the_task():
     X, y = reference.table("cpu")
-    assert set(compare(X, y, cv=2, repeats=1).table.index) == {"CART", "optimal", "M5", "linear", "baseline"}
+    assert set(compare(X, y, cv=2, repeats=1).table.index) == {"CART", "CHAID", "optimal", "M5", "linear", "baseline"}
     assert compare(X, y % 3, cv=2, repeats=1).scoring == "accuracy"
     assert "M5" not in compare(X.replace(0, np.inf), y % 3, cv=2, repeats=1, task="regression").table.index
 

@@ -81,6 +81,7 @@ def test_the_task_is_worked_out_and_can_be_named(run):
     [
         ("-a id3", "ID3Classifier"),
         ("-a C4.5", "C45Classifier"),
+        ("-a chaid --min-leaf 5%", "CHAIDClassifier"),
         ("-a model -t petal_width", "ModelTreeRegressor"),
         ("-a optimal --max-depth 2", "OptimalTreeClassifier"),
         ("--set prune_rule=1se --set cv=3 --max-leaves 3", "CARTClassifier"),

@@ -15,6 +15,8 @@ CASES = [
     ("CARTRegressor", {}, "airquality"),
     ("ID3Classifier", {}, "labor"),
     ("C45Classifier", {"prune": False}, "labor"),
+    ("CHAIDClassifier", {}, "vote"),
+    ("CHAIDRegressor", {}, "airquality"),
     ("ModelTreeRegressor", {}, "penguins-mass"),
     ("OptimalTreeClassifier", {"max_depth": 2}, "penguins"),
 ]
@@ -43,7 +45,7 @@ def test_pictures_and_report(case, tmp_path):
     assert 'id="source">Training data' in (tmp_path / "report.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("case", CASES[:4], indirect=True, ids=lambda case: case[0])
+@pytest.mark.parametrize("case", CASES[:6], indirect=True, ids=lambda case: case[0])
 def test_a_greedy_learners_choice_heads_its_worksheet(case):
     model, X, y, _ = case
     for node in np.flatnonzero(model.tree_.n_children)[:8]:

@@ -224,6 +224,8 @@ RECIPES = {
     "id3": (learned, "ID3Classifier", "whole", {}),
     "c45": (learned, "C45Classifier", "text", GROWN),
     "c45-pruned": (learned, "C45Classifier", "flag", {}),
+    "chaid": (learned, "CHAIDClassifier", "text", {"alpha_split": 0.9, "alpha_merge": 0.3}),
+    "chaid-regression": (learned, "CHAIDRegressor", None, {"alpha_split": 0.9}),
     "model": (learned, "ModelTreeRegressor", None, {}),
     "model-linear": (learned, "ModelTreeRegressor", None, {"criterion": "linear"}),
     "optimal": (learned, "OptimalTreeClassifier", "float", OPTIMAL),

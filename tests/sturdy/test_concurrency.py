@@ -22,6 +22,7 @@ MODELS = [
     sapwood.CARTClassifier(cv=2, max_depth=8),
     sapwood.ID3Classifier(max_depth=4),
     sapwood.C45Classifier(max_depth=4),
+    sapwood.CHAIDClassifier(),
     sapwood.ModelTreeRegressor(max_depth=3),
     sapwood.OptimalTreeClassifier(max_depth=1, prune=False, time_limit=600),
 ]

@@ -14,7 +14,7 @@ import sys, sapwood
 from sklearn.datasets import load_iris
 X, y = load_iris(return_X_y=True, as_frame=True)
 X["kind"] = list("abc") * 50
-for name in "CARTClassifier", "CARTRegressor", "ID3Classifier", "C45Classifier", "ModelTreeRegressor":
+for name in "CARTClassifier CARTRegressor ID3Classifier C45Classifier CHAIDClassifier ModelTreeRegressor".split():
     model = getattr(sapwood, name)().fit(X[::3], y[::3])
     model.to_text(), model.predict(X)
 print("numba" in sys.modules)
@@ -45,6 +45,8 @@ models = [
     sapwood.CARTRegressor(criterion="poisson", max_leaf_nodes=9, prune=False),
     sapwood.ID3Classifier(),
     sapwood.C45Classifier(),
+    sapwood.CHAIDClassifier(),
+    sapwood.CHAIDRegressor(),
     sapwood.ModelTreeRegressor(),
     sapwood.OptimalTreeClassifier(max_depth=2, prune=False, time_limit=600),
     sapwood.OptimalTreeRegressor(max_depth=2, prune=False, time_limit=600),
@@ -56,7 +58,7 @@ for seed, (n, n_levels) in enumerate([(40, 3), (90, 14), (700, 300)]):
     y = X.tied + 2 * X.flag + (X.x > 1) + (X.code < "2") + random.random(n)
     X = X.mask((random.random(X.shape) < 0.1 * seed) & (X.columns != "flag"))
     weight = random.lognormal(0, 2, n) if seed % 2 else None
-    for model in models[: 7 if n > 100 else None]:
+    for model in models[: 9 if n > 100 else None]:
         model.fit(X, pd.qcut(y, 2 + seed, labels=False) if is_classifier(model) else y, weight).save("m.json", True)
         answers = getattr(model, "predict_proba", model.predict)(X[::-1])
         print(seed, model, hashlib.sha256(pathlib.Path("m.json").read_bytes() + answers.tobytes()).hexdigest())
