@@ -14,6 +14,7 @@ from sapwood.data.encode import encode
 from sapwood.explain.rules import reasons
 from sapwood.files.numbers import plain_numbers
 from sapwood.files.table import Block
+from sapwood.learn.intervals import check_request, intervals
 from sapwood.tree import predict
 from sapwood.tree.tree import Tree
 
@@ -21,9 +22,11 @@ from sapwood.tree.tree import Tree
 class Answers:
     """Answers one block after another, and counts the labels that the tree has never seen."""
 
-    def __init__(self, tree: Tree, reasons_in: str | None, typed: bool) -> None:
+    def __init__(self, tree: Tree, reasons_in: str | None, coverage: float | None, typed: bool) -> None:
         """With ``typed``, copied cells become numbers and dates where they are such, as a workbook needs."""
-        self.tree, self.lang, self.typed = tree, reasons_in, typed
+        if coverage is not None:
+            check_request(tree, coverage)
+        self.tree, self.lang, self.coverage, self.typed = tree, reasons_in, coverage, typed
         self.n_rows = 0
         self.n_unseen: Counter[str] = Counter()
         self.first_unseen: dict[str, object] = {}
@@ -50,6 +53,9 @@ class Answers:
         values = predict.values(tree, X, threads)
         columns = {"prediction": pa.array(tree.schema.target.predictions(values, tree.costs))}
         columns |= {name: pa.array(values[:, k]) for k, name in enumerate(tree.schema.target.probability_names)}
+        if self.coverage is not None:
+            low, high = intervals(tree, X, threads, coverage=self.coverage).T
+            columns |= {"low": pa.array(low), "high": pa.array(high)}
         if self.lang is not None:
             columns["reason"] = pa.array(reasons(tree, X, self.lang), pa.string())
         return columns

@@ -1,6 +1,7 @@
 """What every estimator does once it has a `Tree`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -16,6 +17,8 @@ from sapwood.estimators.exporting import ExportMixin
 from sapwood.estimators.parameters import COMMON, Allowed, check_parameters
 from sapwood.estimators.shap_values import ShapMixin
 from sapwood.estimators.validating import ValidationMixin
+from sapwood.learn.intervals import check_request, intervals
+from sapwood.learn.quantiles import with_quantiles
 from sapwood.tree import predict
 from sapwood.tree.target import ClassTarget
 from sapwood.tree.tree import Tree
@@ -63,7 +66,7 @@ class TreeEstimator(ValidationMixin, EditingMixin, ExportMixin, ShapMixin, BaseE
 
     def _fit_examples(self, examples: Examples, groups: np.ndarray | None = None) -> Self:
         """All of ``fit`` that follows the encoding."""
-        self.tree_ = self._learn(examples)
+        self.tree_ = with_quantiles(self._learn(examples), examples, threads=self._threads)
         return self
 
     def _learn(self, examples: Examples) -> Tree:
@@ -216,3 +219,20 @@ class TreeClassifier(ClassifierMixin, TreeEstimator):
 
 class TreeRegressor(RegressorMixin, TreeEstimator):
     score = TreeEstimator.score
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """For each row, the (low, high) ends between which its target lies with the chance ``coverage``.
+
+        An interval follows the spread and the skew of the row's leaf, and always holds the prediction. With sample
+        weights, ``coverage`` is a share of the weight.
+
+        Examples
+        --------
+        >>> from sapwood import CARTRegressor
+        >>> X, y = [[0]] * 1000 + [[1]] * 1000, [*np.linspace(0, 10, 1000), *np.linspace(100, 200, 1000)]
+        >>> CARTRegressor().fit(X, y).predict_interval([[0], [1]], coverage=0.8).round()
+        array([[  1.,   9.],
+               [110., 190.]])
+        """
+        check_request(self._tree, coverage)
+        return self._answer(partial(intervals, coverage=coverage), X)

@@ -12,12 +12,14 @@ from sapwood.data.target import class_weights
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.estimators.parameters import AUTO, COMMON, NONE, Allowed, count_rows, number
 from sapwood.estimators.sizing import SizedEstimator, SizingRows, is_rare, is_small, with_targets_capped, without_copies
+from sapwood.learn.intervals import with_optimism
 from sapwood.learn.leaf_size import AUTOMATIC_LEAF
 from sapwood.learn.levels import without_chance_columns
 from sapwood.learn.optimal.clock import Clock, now
 from sapwood.learn.optimal.plans import MAX_DEPTH, Limits
 from sapwood.learn.optimal.search import optimal_tree
 from sapwood.learn.optimal.sizing import Sizer
+from sapwood.learn.quantiles import with_quantiles
 from sapwood.learn.recount import recounted
 from sapwood.learn.sample_size import with_effective_rows, with_true_figures
 from sapwood.learn.shrinkage import shrunk
@@ -63,6 +65,9 @@ class OptimalTree(SizedEstimator):
             tree = recounted(replace(tree, class_weight=None), sampling.examples)
         if tuned:
             tree = with_true_figures(_without_certainty(tree, sampling), searched, sampling.examples.y)
+        tree = with_quantiles(tree, examples, threads=self._threads)
+        if self._sizes is not None:
+            tree = with_optimism(tree, self._sizes["loss"][self._sizes["chosen"]].item())
         self.tree_ = replace(tree, note="too_small") if self.prune and not (tuned or any(held_out)) else tree
         return self
 

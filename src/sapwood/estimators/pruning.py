@@ -16,9 +16,11 @@ from sapwood.data.sampling import Sampling
 from sapwood.estimators.sizing import SizedEstimator, SizingRows, is_small, with_targets_capped, without_copies
 from sapwood.learn import stepwise
 from sapwood.learn.engine.table import Table
-from sapwood.learn.greedy.grow import grow
+from sapwood.learn.greedy.grow import grow, grow_nodes
+from sapwood.learn.intervals import has_lone_rows, with_optimism
 from sapwood.learn.leaf_size import has_tiny_segments
 from sapwood.learn.pruning import with_alphas
+from sapwood.learn.quantiles import with_quantiles, with_quantiles_near
 from sapwood.learn.sample_size import with_effective_rows, with_true_figures
 from sapwood.learn.selection import Grower, Pruned, Selection, untested
 from sapwood.tree.pruning_table import PruningTable
@@ -53,11 +55,18 @@ class PrunedEstimator(SizedEstimator):
         self._check_stepwise(held_out.validation is not None)
         sampling = self._sampling(examples, groups)
         if self._tests_sizes and (any(held_out) or not is_small(sampling)):
-            return self._keep(*self._tested(sampling, held_out))
-        settings = self._settings(examples.schema, sampling.examples.n_copies)
-        tree = self._grower(sampling.examples, settings)(None, self._threads)
-        tree = self._finished(with_effective_rows(tree, sampling), settings, tested=False)
-        return self._keep_untested(with_alphas(tree, self.prune_risk), held_out.validation)
+            grown, table = self._tested(sampling, held_out)
+            return self._keep(with_quantiles_near(grown, table, examples), table)
+        examples = sampling.examples
+        settings = self._settings(examples.schema, examples.n_copies)
+        nodes = grow_nodes(settings, self._table(examples), examples, self._threads, last=True)
+        tree = with_effective_rows(settings.finish(nodes, examples, None), sampling)
+        tree = with_alphas(self._finished(tree, settings, tested=False), self.prune_risk)
+        if self.ccp_alpha is not None:
+            tree = with_quantiles_near(tree, untested(tree, self.prune_risk, self.ccp_alpha), examples)
+        elif self.prune or not has_lone_rows(tree):
+            tree = with_quantiles(tree, examples, nodes.reached)
+        return self._keep_untested(tree, held_out.validation)
 
     def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any, groups: Any, X_val: Any, y_val: Any) -> Self:
         from sapwood.estimators import distributed
@@ -136,7 +145,8 @@ class PrunedEstimator(SizedEstimator):
             self.__dict__.pop(stale, None)
         if table is not None:
             self._pruning = table
-            self.tree_ = grown if table.chosen is None else grown.pruned(table.alpha[table.chosen])
+            if table.chosen is not None:
+                self.tree_ = with_optimism(grown.pruned(table.alpha[table.chosen]), table.loss[table.chosen])
         return self
 
     @cached_property

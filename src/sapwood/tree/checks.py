@@ -83,6 +83,8 @@ def _check_statements(tree: Tree) -> None:
         raise ValueError(f"a constraint names {min(unknown)!r:.80}, which is not among the features")
     if tree.bounds is not None and (tree.equations is None or tree.bounds[0] > tree.bounds[1]):
         raise ValueError("bounds need equations, and the lower comes first")
+    if (tree.error_quantiles is None) == bool(tree.error_scale) or (tree.error_scale and tree.equations is None):
+        raise ValueError("error_quantiles and error_scale go together, and need equations")
     if len({array is None for array in (tree.statistic, tree.degrees_of_freedom, tree.log_p)}) > 1:
         raise ValueError("a test needs its statistic, its degrees of freedom and its log_p")
     if tree.degrees_of_freedom is not None and tree.degrees_of_freedom.shape[1] not in (1, 2):

@@ -24,6 +24,7 @@ MOST_IDLE_LEVELS = 50  # a column with more texts than this may well name people
 
 # The shares at which `Tree.quantiles` are taken. They are part of the file format.
 QUANTILE_LEVELS = (0.0, 0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995, 1.0)
+MEDIAN_AND_RANGE = [QUANTILE_LEVELS.index(level) for level in (0.0, 0.5, 1.0)]  # all that a small node has
 
 # The fields with an entry for each node. One that is listed here and in `saved.records.NodeRecord` is saved, loaded
 # and carried through every change of shape.
@@ -41,6 +42,7 @@ PER_NODE = {
     "mean": np.float64,
     "effective_rows": np.float64,
     "quantiles": np.float64,
+    "error_quantiles": np.float64,
     "chosen_by": np.int8,
     "statistic": np.float64,
     "degrees_of_freedom": np.float64,
@@ -94,7 +96,10 @@ class Tree:
     shrinkage: float = 0.0  # the pull, in rows, by which each `value` was drawn toward its parent's
     bounds: tuple[float, float] | None = None  # what `equations` give is clipped to these
     capped: tuple[float, float] | None = None  # wild training targets count as these in `value`, but not in `mean`
-    quantiles: np.ndarray | None = None  # (nodes, QUANTILE_LEVELS) of the training rows' numeric target
+    quantiles: np.ndarray | None = None  # (nodes, QUANTILE_LEVELS) of the training targets; NaN where unknown
+    error_quantiles: np.ndarray | None = None  # likewise, of the errors of `equations`, each over its `error_scale`
+    error_scale: tuple[tuple[float, float], ...] = ()  # the relative size of those errors at some predictions
+    optimism: float | None = None  # in rows: how far held-out rows showed the leaves' spread to be too narrow
     chosen_by: np.ndarray | None = None  # LEARNER, FORCED or PERSON; None if the learner chose every split
     statistic: np.ndarray | None = None  # of the test that chose the split; NaN where none did
     degrees_of_freedom: np.ndarray | None = None  # (nodes, 1) of a chi-squared test, or (nodes, 2) of an F test
@@ -221,12 +226,12 @@ class Tree:
         equations = self.equations.select(nodes) if self.equations else None
         return replace(self, splits=self.splits.select(nodes, inner), equations=equations, **kept)
 
-    def priced(self, risk: np.ndarray, alpha: np.ndarray) -> "Tree":
-        """The same tree with these float64 risks and alphas."""
-        risk.setflags(write=False)
-        alpha.setflags(write=False)
+    def with_arrays(self, **arrays: np.ndarray) -> "Tree":
+        """A quicker `replace`, for float64 fields that no cached property reads: risks, alphas and quantiles."""
+        for array in arrays.values():
+            array.setflags(write=False)
         tree = object.__new__(Tree)
-        tree.__dict__.update(vars(self), risk=risk, alpha=alpha)
+        tree.__dict__.update(vars(self), **arrays)
         return tree
 
     def pruned(self, alpha: float) -> "Tree":

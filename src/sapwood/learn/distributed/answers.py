@@ -29,7 +29,7 @@ def _answer_partition(
 ) -> pd.Series | pd.DataFrame:
     answers, classes = question(tree, encode(X, tree.schema, owner)), tree.schema.classes
     if answers.ndim == 2:
-        return pd.DataFrame(answers, X.index, classes)
+        return pd.DataFrame(answers, X.index, ["low", "high"] if classes is None else classes)
     if question is predict.apply:
         return pd.Series(answers, X.index, name="node")
     return pd.Series(answers, X.index, None if classes is None else pd.Series(classes).dtype, "prediction")

@@ -16,6 +16,7 @@ from sapwood.tree.pruning_table import PruningTable
 from sapwood.tree.saved.records import (
     FORMAT,
     PLAIN_FIELDS,
+    QUANTILE_FIELDS,
     RANGE_FIELDS,
     VERSION,
     WORDS,
@@ -35,7 +36,7 @@ from sapwood.tree.saved.values import from_json, labels_from_json
 from sapwood.tree.schema import Column, Kind, Schema
 from sapwood.tree.tables import Equation, Equations, Split, Splits, Term
 from sapwood.tree.target import ClassTarget, NumberTarget, Target, default_event
-from sapwood.tree.tree import AT_LEAF, PER_NODE, Tree
+from sapwood.tree.tree import AT_LEAF, MEDIAN_AND_RANGE, PER_NODE, QUANTILE_LEVELS, Tree
 
 
 @collector_paused()
@@ -200,6 +201,8 @@ def _per_node(nodes: list[NodeRecord], name: str) -> Any:
     lacking = [entry is None for entry in entries]
     if all(lacking):
         return None
+    if name in QUANTILE_FIELDS:
+        return _quantiles(entries, name)
     if any(lacking):
         if not np.isnan(AT_LEAF.get(name, 0)):
             raise ValueError(f"node {lacking.index(True)} lacks the {name} that other nodes have")
@@ -209,6 +212,17 @@ def _per_node(nodes: list[NodeRecord], name: str) -> Any:
         codes = {word: code for code, word in WORDS[name].items()}
         return [codes.get(entry, entry) for entry in entries]
     return entries
+
+
+def _quantiles(entries: list[list[float] | None], name: str) -> np.ndarray:
+    quantiles = np.full((len(entries), len(QUANTILE_LEVELS)), np.nan)
+    for node, entry in enumerate(entries):
+        if entry is None and node:
+            continue
+        if entry is None or len(entry) not in (len(MEDIAN_AND_RANGE), len(QUANTILE_LEVELS)) or entry != sorted(entry):
+            raise ValueError(f"the {name} of node {node} are not 3 or {len(QUANTILE_LEVELS)} ascending numbers")
+        quantiles[node, slice(None) if len(entry) == len(QUANTILE_LEVELS) else MEDIAN_AND_RANGE] = entry
+    return quantiles
 
 
 def _array(entries: Any, name: str) -> Any:

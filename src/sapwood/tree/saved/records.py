@@ -25,7 +25,8 @@ WORDS: dict[str, dict[int, str]] = {
 }
 
 # The fields that `Tree` and `TreeRecord` hold alike.
-PLAIN_FIELDS = ("criterion", "note", "shrinkage", "monotone", "round_to", "float32")
+PLAIN_FIELDS = ("criterion", "note", "shrinkage", "monotone", "round_to", "float32", "error_scale", "optimism")
+QUANTILE_FIELDS = ("quantiles", "error_quantiles")  # a node has all levels, or its median and range, or none
 RANGE_FIELDS = ("bounds", "capped")  # likewise, but either end may be infinite
 
 Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
@@ -118,6 +119,7 @@ class NodeRecord(Record, kw_only=True):
     mean: float | None = None
     effective_rows: Amount | None = None
     quantiles: list[float] | None = None
+    error_quantiles: list[float] | None = None
     chosen_by: Literal["learner", "forced", "person"] | None = None
     statistic: Extended | None = None
     degrees_of_freedom: list[Amount] | None = None
@@ -136,6 +138,8 @@ class TreeRecord(Record, kw_only=True):
     monotone: dict[str, Literal["up", "down"]] = {}
     round_to: dict[str, Amount] = {}
     float32: bool = False
+    error_scale: tuple[tuple[float, Annotated[float, msgspec.Meta(gt=0)]], ...] = ()
+    optimism: Amount | None = None
     nodes: Annotated[list[NodeRecord], msgspec.Meta(min_length=1)]
 
 

@@ -16,6 +16,7 @@ from sapwood.tree.saved.read import parse
 from sapwood.tree.saved.records import (
     FORMAT,
     PLAIN_FIELDS,
+    QUANTILE_FIELDS,
     RANGE_FIELDS,
     VERSION,
     WORDS,
@@ -157,6 +158,8 @@ def _entries(tree: Tree, name: str) -> list[Any]:
     entries = array.tolist()
     if name in WORDS:
         return [WORDS[name].get(code, code) for code in entries]
+    if name in QUANTILE_FIELDS:
+        return [[known for known in entry if not math.isnan(known)] or None for entry in entries]
     if name not in AT_LEAF or np.isfinite(array).all():
         return entries
     return list(map(_extended, entries)) if array.ndim == 1 else [None if math.isnan(e[0]) else e for e in entries]
