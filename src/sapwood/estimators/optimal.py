@@ -30,8 +30,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SIZING_SHARE = 0.5  # of the time limit, at most, goes to choosing the size
+FREE_SEARCH_SHARE = 0.8  # of the time limit: the rest is kept for a search with larger leaves
 ROWS_PER_LEAF_ROW = 20  # an automatic leaf needs no more than this share of a small table
-NEARLY_EXACT = 0.1  # of the root's held-out loss: below it, a tree without any error is looked for, with any leaves
+NEARLY_EXACT = 0.1  # of the root's held-out loss: below it, a tree without any error may have leaves of any size
 GENTLE_PULLS = (1.0, 0.1, 0.01)
 
 
@@ -76,26 +77,27 @@ class OptimalTree(SizedEstimator):
         examples = without_chance_columns(sampling.examples) if self.level_penalty else sampling.examples
         threads = self._threads
         limits, seconds = self._limits(), float(self.time_limit or np.inf)
-        leaf = self.min_samples_leaf
-        if isinstance(leaf, str):
-            leaf = min(AUTOMATIC_LEAF, max(examples.n_copies // ROWS_PER_LEAF_ROW, 1)) if tuned else 1
-        self.min_samples_leaf_ = min_rows = min(count_rows(leaf, examples.n_copies), examples.n_copies)
-        entries, clock = sort_columns(examples.X, threads), Clock(began + seconds)
+        leaf, n_rows = self.min_samples_leaf, examples.n_copies
+        min_rows = 1 if isinstance(leaf, str) else min(count_rows(leaf, n_rows), n_rows)
+        wanted = min(AUTOMATIC_LEAF, max(n_rows // ROWS_PER_LEAF_ROW, 1)) if tuned and leaf == "auto" else min_rows
+        entries = sort_columns(examples.X, threads)
         sizer = Sizer(examples, entries, limits, min_rows, Clock(began + SIZING_SHARE * seconds))
         sizes = None
         if self.prune and held_out.validation is not None:
             sizes = sizer.validate(held_out.validation, threads)
         elif tuned or held_out.folds:
             sizes = sizer.cross_validate(held_out.folds or self._shuffled_folds(sampling, enough=True), threads)
-        chosen = limits if sizes is None else Limits.of(limits.depth, sizes.leaves[sizes.chosen].item())
-        tree, proved = optimal_tree(examples, entries, chosen, min_rows, clock, threads)
+        if sizes is not None:
+            limits = Limits.of(limits.depth, sizes.leaves[sizes.chosen].item())
+        # A search is far quicker without a least leaf size, and its tree usually meets that anyway.
+        share = FREE_SEARCH_SHARE if wanted > min_rows else 1.0
+        tree, proved = optimal_tree(examples, entries, limits, min_rows, Clock(began + share * seconds), threads)
+        noiseless = sizes is not None and sizes.loss.min() <= NEARLY_EXACT * sizes.loss[0] and _is_exact(tree)
+        if tree.rows.min() < wanted and not noiseless:
+            tree, proved = optimal_tree(examples, entries, limits, wanted, Clock(began + seconds), threads)
+        self.min_samples_leaf_ = wanted if tree.rows.min() >= wanted else min_rows
         self._sizes = None if sizes is None else sizes._asdict()
         self.is_optimal_ = proved and not sizer.cut_short
-        nearly_exact = sizes is not None and sizes.loss.min() <= NEARLY_EXACT * sizes.loss[0]
-        if self.min_samples_leaf == "auto" and proved and nearly_exact and not _is_exact(tree):
-            free = optimal_tree(examples, entries, limits, 1, clock, threads)[0]
-            if _is_exact(free):
-                tree, self.min_samples_leaf_ = free, 1
         return tree
 
     @property
