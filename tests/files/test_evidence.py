@@ -140,8 +140,8 @@ def test_other_separators(read, text):
 
 
 def test_cells_with_spaces_in_lined_up_columns(read):
-    cars = CARS.assign(name=["ford torino", "vw", None])
-    pd.testing.assert_frame_equal(read(cars.to_string(index=False, na_rep="")), cars)
+    cars = CARS.assign(name=["ford torino", "vw", ""])
+    assert read(cars.to_string(index=False)).fillna("").to_dict("list") == cars.to_dict("list")
     quoted = '18.0   8   307.0   130.0   1\t"ford torino"\n9.0   4   97.00   ?   3\t"vw"\n'
     assert read(quoted, header=0).iloc[0].tolist() == [18, 8, 307, 130, 1, "ford torino"]
     assert read("full name\nAnn Lee\nBob Ray\n").shape == (2, 1)

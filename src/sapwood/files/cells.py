@@ -101,7 +101,7 @@ class Shapes:
         self.text, self.shapes, self.index = text, as_list(encoded.dictionary), encoded.indices.to_numpy()
 
     def select(self, which: np.ndarray) -> pa.StringArray:
-        return self.text if which.all() else self.text.filter(which)
+        return self.text if which.all() else self.text.filter(pa.array(which))
 
 
 class Cells:

@@ -89,9 +89,10 @@ def read_columns(file: TableFile, cells: dd.DataFrame) -> dd.DataFrame:
         if len(counts) == MOST_DISTINCT:
             kinds[name] = _kind_of(values)
     meta = cells._meta.assign(**{name: values.iloc[:0].reset_index(drop=True) for name, values in meanings.items()})
-    return cells.map_partitions(
-        _read_partition, dask.delayed((file.reader, meanings, kinds), traverse=False), meta=meta
-    )
+    plan = dask.delayed((file.reader, meanings, kinds), traverse=False)
+    parts = [dask.delayed(_read_partition)(part, plan) for part in cells.to_delayed()]
+    with dask.config.set({"dataframe.convert-string": False}):  # or booleans and times would become text
+        return dd.from_delayed(parts, meta, verify_meta=False)
 
 
 def _kind_of(values: pd.Series) -> Kind:

@@ -34,7 +34,7 @@ def read_booleans(cells: Cells) -> pa.Array | None:
     if not all(text.lower() in _BOOLEANS or text.lower() in MISSING_WORDS for text in cells.trial):
         return None
     lower = pc.ascii_lower(cells.text)
-    if not cells.known.any() or among(lower.filter(cells.known), _BOOLEANS).false_count:
+    if not cells.known.any() or among(lower.filter(pa.array(cells.known)), _BOOLEANS).false_count:
         return None
     return pc.if_else(cells.known, pc.equal(lower, "true"), None)
 

@@ -17,6 +17,7 @@ from sapwood.files.source import Source, open_bytes
 def open_statistical(kind: str, source: Source, options: Options, expected: Expected) -> Grid:
     """``kind`` is "sav", "por", "dta", "sas7bdat" or "xport"."""
     import pyreadstat
+    from pyreadstat._readstat_parser import PyreadstatError  # 1.3.3 does not export it
 
     arguments: dict[str, Any] = {"user_missing": True} if kind == "sav" else {}
     arguments |= {"encoding": options.encoding} if options.encoding and kind != "por" else {}
@@ -27,7 +28,7 @@ def open_statistical(kind: str, source: Source, options: Options, expected: Expe
         if kind == "sas7bdat" and (catalog := _catalog(source)):
             formats = pyreadstat.read_sas7bcat(catalog, **arguments)[1].value_labels
             labels = {name: formats[form] for name, form in meta.variable_to_label.items() if form in formats}
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+    except (pyreadstat.ReadstatError, PyreadstatError, UnicodeError) as error:
         raise ValueError(
             f"the file cannot be read as .{kind} ({error}). If text is at fault, pass `encoding`"
         ) from None
