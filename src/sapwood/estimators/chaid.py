@@ -15,6 +15,7 @@ from sapwood.estimators.parameters import AUTO, COMMON, Allowed, count_rows, num
 from sapwood.learn.chaid.categories import Categories
 from sapwood.learn.chaid.grow import ChaidSettings, chaid_sampling, grow_chaid
 from sapwood.learn.chaid.merging import MOST_CATEGORIES
+from sapwood.learn.quantiles import with_quantiles
 from sapwood.learn.sample_size import with_true_figures
 
 # The automatic leaf is SPSS's on a large table. Below that it falls with the square of the table's size: on fifteen
@@ -77,6 +78,7 @@ class CHAID(TreeEstimator):
         self.min_samples_leaf_ = settings.min_samples_leaf
         categories = Categories(sampling, settings.n_intervals, settings.round_to, self._threads)
         tree = with_true_figures(grow_chaid(settings, categories), Sampling(categories.examples), examples.y)
+        tree = with_quantiles(tree, sampling.examples, threads=self._threads)
         self.tree_ = replace(tree, round_to={tree.schema.names[j]: step for j, step in settings.round_to.items()})
         return self
 
