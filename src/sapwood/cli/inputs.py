@@ -79,18 +79,20 @@ def read_rows(file: TableFile, schema: Schema, need_target: bool = True) -> Rows
     Rows without a target are left out, unless no row has one and it is not needed.
     """
     name, exposure = schema.target.name, getattr(schema.target, "exposure", None)
-    weights = schema.weight if schema.weight and file.has(schema.weight) else file.grid.weight
+    weighted_by = schema.weight or exposure
+    divisor = exposure and schema.weight  # the target of a model from Python is already a rate
+    weights = weighted_by if weighted_by and file.has(weighted_by) else file.grid.weight
     targets = [file.expected.target] if file.expected.target and (need_target or file.has(name)) else []
-    weights = exposure if exposure and targets else weights
+    weights = divisor if divisor and targets else weights
     X, y = read_whole(file, [*schema.columns, *([Column(weights)] if weights else []), *targets]), None
     tell_notes(file)
-    if schema.weight and not weights:
-        note(f"{file.label} has no column {schema.weight!r}, which weighted the training rows. Each row counts once")
+    if weighted_by and not weights:
+        note(f"{file.label} has no column {weighted_by!r}, which weighted the training rows. Each row counts once")
     if need_target or (targets and X[name].notna().any()):
         X, n_left_out = with_target(X, name, file.label)
         if n_left_out:
             note(f"{file.label}: rows with no {name} are left out ({n_left_out:,})")
-        y = rate_of(X[name], X[exposure]) if exposure else X[name]
+        y = rate_of(X[name], X[divisor]) if divisor else X[name]
         y = y if schema.classes is None else y.astype(object).infer_objects()
     features = [column.name for column in file.expected.features]
     return Rows(X[features], y, weight_column(X[weights]) if weights else None)

@@ -170,7 +170,7 @@ def read_validation(path: str, reading: Reading, table: Training) -> Rows:
 
 
 def _with_rules(schema: Schema, table: Training) -> Schema:
-    target = NumberTarget(schema.target.name, table.exposure) if table.exposure else schema.target
+    target = NumberTarget(schema.target.name, table.exposure) if table.task == "regression" else schema.target
     columns = tuple(map(table.file.reader.with_rules, schema.columns))
     return replace(schema, columns=columns, target=target, weight=table.weight_name)
 

@@ -255,8 +255,8 @@ def _match(source: Source, schema: Schema, owner: str) -> list[int | None]:
 
 def select_columns(selection: Any, names: list[str], parameter: str) -> set[int]:
     """The positions that a list of names, a list of positions or a boolean mask stands for."""
-    if selection is None:
-        return set()
+    if selection is None or (isinstance(selection, str) and selection == "from_dtype"):
+        return set()  # scikit-learn's "from_dtype" asks for what is done anyway
     items = list(selection) if pd.api.types.is_list_like(selection) else [selection]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != len(names):

@@ -125,6 +125,18 @@ def check_counts(name: str, low: float, high: float) -> None:
         )
 
 
+def exposure_name(y: np.ndarray, weight: np.ndarray | None, sample_weight: Any) -> str | None:
+    """What to call the weights if they are exposures: the targets are not counts, but times the weights they are."""
+    if weight is None or (_are_whole(y) and _are_whole(weight)) or not _are_whole(y * weight):
+        return None
+    name = getattr(sample_weight, "name", None)
+    return name if isinstance(name, str) and name else "units"
+
+
+def _are_whole(numbers: np.ndarray) -> bool:
+    return np.allclose(numbers, numbers.round(), rtol=1e-6, atol=0)  # as near as a float32 rate comes
+
+
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray | None:
     if sample_weight is None:
         return None

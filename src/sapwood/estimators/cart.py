@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from sapwood.data.examples import Examples
-from sapwood.data.target import check_counts
+from sapwood.data.target import check_counts, exposure_name
 from sapwood.estimators import constraints
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.estimators.parameters import AUTO, LIST, NONE, PRUNED, SHARE, Allowed, count_rows, number, one_of, whole
@@ -21,7 +21,10 @@ from sapwood.learn.leaf_size import AUTOMATIC_LEAF, is_noiseless, may_be_noisele
 from sapwood.learn.selection import LEAST_ROWS, Pruned, Selection
 from sapwood.learn.shrinkage import pulls_to_try, shrunk
 from sapwood.tree.schema import Schema
+from sapwood.tree.target import NumberTarget
 from sapwood.tree.tree import Tree
+
+_SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}  # as in scikit-learn
 
 _ALLOWED = {
     **PRUNED,
@@ -52,9 +55,14 @@ class CART(PrunedEstimator):
 
     min_samples_leaf_: int
 
+    @property
+    def max_features_(self) -> int:
+        """How many columns are searched at each node."""
+        return constraints.count_features(self.max_features, self.n_features_in_) or self.n_features_in_
+
     def _settings(self, schema: Schema, n_rows: int, held_out: bool = False, tuned: bool = False) -> CartSettings:
         """``tuned``: "auto" stands for the tuned values, and not for the textbook's."""
-        criterion = {"auto": "entropy" if tuned else "gini", "log_loss": "entropy"}.get(self.criterion, self.criterion)
+        criterion = {"auto": "entropy" if tuned else "gini", **_SYNONYMS}.get(self.criterion, self.criterion)
         leaf = (AUTOMATIC_LEAF if tuned else 1) if isinstance(self.min_samples_leaf, str) else self.min_samples_leaf
         return CartSettings(
             criterion,
@@ -242,7 +250,8 @@ class CARTRegressor(TreeRegressor, CART):
     Parameters
     ----------
     criterion : {"squared_error", "poisson"}
-        Poisson deviance suits counts and rates; no leaf then predicts 0.
+        Poisson deviance suits counts and rates; no leaf then predicts 0. For a rate, give its exposure as
+        ``sample_weight``.
     monotonic_cst : list or dict, optional
         Per column, "up" (or 1) or "down" (or -1) if the prediction may only rise or only fall with it.
 
@@ -257,7 +266,7 @@ class CARTRegressor(TreeRegressor, CART):
 
     _allowed: ClassVar[dict[str, Allowed]] = {
         **_ALLOWED,
-        "criterion": one_of(*(name for name in CRITERIA if name not in CLASS_CRITERIA)),
+        "criterion": one_of(*(name for name in CRITERIA if name not in CLASS_CRITERIA), "friedman_mse"),
     }
 
     def __init__(
@@ -288,3 +297,10 @@ class CARTRegressor(TreeRegressor, CART):
         n_jobs: int | None = -1,
     ) -> None:
         self._store(locals())
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any) -> Examples:
+        examples = super()._examples(X, y, sample_weight)
+        if self.criterion != "poisson" or self.weights_are == "counts":
+            return examples
+        target = NumberTarget(examples.schema.target.name, exposure_name(examples.y, examples.weight, sample_weight))
+        return replace(examples, schema=replace(examples.schema, target=target))

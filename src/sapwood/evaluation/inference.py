@@ -23,6 +23,12 @@ def t_interval(mean: np.ndarray, variance: np.ndarray, n: np.ndarray) -> tuple[n
     return mean - reach, mean + reach
 
 
+def poisson_interval(events: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The exact interval of a rate (Garwood 1936)."""
+    low = np.where(events > 0, chdtri(2 * events, 1 - LEVEL / 2), 0)
+    return ratio(low, 2 * exposure), ratio(chdtri(2 * events + 2, LEVEL / 2), 2 * exposure)
+
+
 def compare_means(difference: np.ndarray, variance: np.ndarray, n: np.ndarray, m: np.ndarray) -> np.ndarray:
     """The p-value of a difference between the means of ``n`` and ``m`` rows, given the variance of the first."""
     freedom = _degrees_of_freedom(n)

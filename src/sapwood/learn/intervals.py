@@ -6,8 +6,8 @@ of training rows too narrow or too rough, and both fade as a leaf grows.
 - The splits were chosen to make those rows alike. The variance in a leaf of n rows is therefore multiplied by
   1 + optimism / n. Where a fit has held-out rows, the optimism is what makes the leaves' errors as large as theirs.
 - A few rows say little about a spread. So the curve is drawn toward the mean curve of the parent's leaves, by the
-  credibility rule of `shrinkage` on squared sizes. The parent's own curve would not do: it includes the distance between
-  its children.
+  credibility rule of `shrinkage` on squared sizes. The parent's own curve would not do: it includes the distance
+  between its children.
 
 Levels are handled as log odds, in which the tails of real tables are nearly straight.
 """
