@@ -30,7 +30,8 @@ LIGHTEST = 1e-100  # of the heaviest row's weight: the square of less could be 0
 class Categories:
     """A column's categories are its levels, or the bands of its values, and last the missing value.
 
-    They are numbered across the table: those of column ``j`` are ``start[j]:start[j + 1]``, or ``columns[j]``.
+    ``codes`` has each cell's category. The stats of all columns' categories share one array, in which those of column
+    ``j`` are ``start[j]:start[j + 1]``, or ``columns[j]``.
     """
 
     def __init__(self, sampling: Sampling, n_intervals: int, round_to: Mapping[int, float], threads: int) -> None:
@@ -56,7 +57,7 @@ class Categories:
         n_cuts = np.array(list(map(len, self.cuts)))
         self.start = starts(np.where(self.ordered, n_cuts + 1, examples.schema.n_levels) + 1)
         self.columns = [slice(*span) for span in pairwise(self.start.tolist())]
-        self.codes = np.empty(examples.X.shape, np.uint16 if self.start[-1] <= 2**16 else np.uint32)  # per cell
+        self.codes = np.empty(examples.X.shape, np.uint8 if np.diff(self.start).max() <= 256 else np.uint32)
         layout = Cells.of(examples.X), self.start, self.ordered, np.concatenate(self.cuts), starts(n_cuts)
         self._in_parts(lambda part: _code(*layout, part.start, part.stop, self.codes), examples.n_rows)
 
@@ -65,7 +66,7 @@ class Categories:
         n_classes, y = self.examples.n_classes, self.examples.y[rows]
         weighted = self.weighted or parts is not None
         share = 1.0 if parts is None else parts
-        weight = self.weight[rows] * share if weighted else self.weight[: len(rows)]
+        weight = self.weight[rows] * share if weighted else np.ones(len(rows))
         amounts: list[tuple[np.ndarray | int, np.ndarray]]  # where in the stats each row adds, and what
         if n_classes:
             amounts = [(SUMS + y, weight)]
@@ -79,7 +80,7 @@ class Categories:
             stats = np.zeros((self.start[-1], SUMS + (n_classes or 2)))
             for place, amount in amounts:
                 places = np.full(part.stop - part.start, place, np.int32) if isinstance(place, int) else place[part]
-                _add_up(self.codes, rows[part], places, amount[part], stats)
+                _add_up(self.codes, self.start, rows[part], places, amount[part], stats)
             return stats
 
         stats = reduce(np.add, self._in_parts(add_up, len(rows)))
@@ -89,26 +90,24 @@ class Categories:
             stats[:, ROWS] = stats[:, SQUARED_WEIGHT] = stats[:, WEIGHT]
         return stats
 
-    def skewness(self, rows: np.ndarray) -> np.ndarray:
-        """Among some rows, the skewness of each class's indicator or of the number. Unequal weights add to it."""
-        y, weight, factor = self.examples.y[rows], None, 1.0
+    def skewness(self, rows: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """Among some rows, whose stats are ``total``, the skewness of each class's indicator or of the number.
+
+        Unequal weights add to it.
+        """
+        weight, factor = None, 1.0
         if self.weighted:
             weight = self.weight[rows]
             of_draw = self.squared_weight[rows] / weight
             factor = np.average(of_draw**2, weights=weight) / np.average(of_draw, weights=weight) ** 2
         if self.examples.n_classes:
-            rate = np.bincount(y, weight, self.examples.n_classes)
-            rate = rate / rate.sum()
-            third, variance = rate * (1 - rate) * (1 - 2 * rate), rate * (1 - rate)
+            rate = total[SUMS:] / total[WEIGHT]
+            variance = np.maximum(rate * (1 - rate), 0)
+            third = variance * (1 - 2 * rate)
         else:
-            y = _standardised(y)
-            y = y - np.average(y, weights=weight)
+            y = _standardised(self.examples.y[rows]) - total[SUMS] / total[WEIGHT]
             third, variance = (np.average(power, weights=weight, keepdims=True) for power in (y * y * y, y * y))
         return factor * third / np.maximum(variance**1.5, TINY)
-
-    def of(self, feature: int, rows: np.ndarray) -> np.ndarray:
-        """Each of these rows' category, counted from the column's first."""
-        return self.codes[:, feature][rows] - self.columns[feature].start
 
     def count(self, rows: np.ndarray) -> float:
         """How many of the user's rows these stand for."""
@@ -151,27 +150,29 @@ def _code(
 ) -> None:
     for tile in range(first_row, stop_row, TILE):
         for feature in range(len(ordered)):
-            first, missing, is_ordered = start[feature], start[feature + 1] - 1, ordered[feature]
+            missing, is_ordered = start[feature + 1] - start[feature] - 1, ordered[feature]
             own_cuts = cuts[cut_start[feature] : cut_start[feature + 1]]
             for row in range(tile, min(tile + TILE, stop_row)):
-                x, category = cell(cells, row, feature), first
+                x, category = cell(cells, row, feature), int64(0)
                 if np.isnan(x):
                     category = missing
                 elif is_ordered:
                     for k in range(len(own_cuts)):
                         category += x > own_cuts[k]
                 else:
-                    category += int64(x)
+                    category = int64(x)
                 codes[uint64(row), feature] = category
 
 
 @kernel
-def _add_up(codes: np.ndarray, rows: np.ndarray, places: np.ndarray, amounts: np.ndarray, stats: np.ndarray) -> None:
+def _add_up(
+    codes: np.ndarray, start: np.ndarray, rows: np.ndarray, places: np.ndarray, amounts: np.ndarray, stats: np.ndarray
+) -> None:
     """Add each row's amount, at its place, to the stats of all its categories."""
     for i in range(len(rows)):
         own, place, amount = codes[uint64(rows[i])], uint64(places[i]), amounts[i]
         for feature in range(len(own)):
-            stats[own[feature], place] += amount
+            stats[uint64(start[feature]) + uint64(own[feature]), place] += amount
 
 
 def _standardised(y: np.ndarray) -> np.ndarray:

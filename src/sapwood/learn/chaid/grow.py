@@ -21,7 +21,14 @@ from sapwood.data.examples import Examples
 from sapwood.data.sampling import Sampling, sampling_of
 from sapwood.learn.chaid.categories import Categories
 from sapwood.learn.chaid.merging import Merging, merge
-from sapwood.learn.chaid.significance import WEIGHT, Test, compare_groups, log_bonferroni, log_p_allowing_for_skew
+from sapwood.learn.chaid.significance import (
+    LEAST_EXPECTED,
+    WEIGHT,
+    Test,
+    compare_groups,
+    log_bonferroni,
+    log_p_allowing_for_skew,
+)
 from sapwood.learn.engine.table import Table
 from sapwood.learn.levels import MANY_LEVELS
 from sapwood.learn.tally import Shape, assemble, tally, tally_rows
@@ -63,22 +70,59 @@ class ChaidSettings:
         return WeakKeyDictionary()
 
 
-def chaid_sampling(examples: Examples, weights_are: str, groups: np.ndarray | None = None) -> Sampling:
-    """With ``weights_are="counts"``, every row is a draw of its own even if there are no weights."""
-    if examples.copies is not None or (weights_are == "counts" and examples.weight is None and groups is None):
-        return Sampling(examples, None if examples.weight is None else "counts")
-    return sampling_of(examples, weights_are, groups, LEAST_STACKED)
-
-
 class Grouping(NamedTuple):
     """A column's merged categories at a node."""
 
     feature: int
-    group: np.ndarray  # per category of the column: a number that the categories of a group share
+    group: np.ndarray  # per category of the column: the first category of its group, counted across the table
     stats: np.ndarray  # per category of the column
     test: Test  # with the adjusted p, which may exceed 1
-    log_ways: float  # the Bonferroni multiplier
+    log_ways: float  # the logarithm of the Bonferroni multiplier
     like_chance: bool  # ruled out by the level penalty
+
+
+class Question(NamedTuple):
+    """A grouping as a tree holds it; the names are those of `Tree`."""
+
+    splits: tuple[Split, ...] = ()
+    n_children: int = 0
+    missing: int = STOP
+    missing_seen: bool = False
+    test: Test = NO_TEST
+
+
+def grow_chaid(
+    settings: ChaidSettings,
+    categories: Categories,
+    rows: np.ndarray | None = None,
+    *,
+    depth: int = 0,
+    features: Sequence[int] | None = None,
+) -> Tree:
+    """Grow a tree, breadth first, on all rows or on some distinct ``rows``.
+
+    For a subtree, ``depth`` is that of its root. Only ``features`` are asked about, if they are given.
+    """
+    n_rows, max_depth = categories.examples.n_rows, inf if settings.max_depth is None else settings.max_depth
+    rows = np.arange(n_rows) if rows is None else np.asarray(rows, np.int64)
+    questions, reached = [Question()], np.zeros(n_rows, np.int32)
+    waiting = deque([(0, rows, depth)] if depth < max_depth else [])
+    while waiting:
+        checkpoint()
+        node, here, depth = waiting.popleft()
+        if categories.count(here) < settings.min_samples_split:
+            continue
+        found = groupings(settings, categories, here, features=features, ruled_out_too=False)
+        if (best := _choose(settings, categories, here, found)) is None:
+            continue
+        questions[node], branch_of = question_of(categories, best)
+        children = range(len(questions), len(questions) + questions[node].n_children)
+        questions += [Question()] * len(children)
+        child_of = (children[0] + branch_of).astype(np.int32)  # per category
+        reached[here] = child = child_of.take(categories.codes[:, best.feature][here])
+        if depth + 1 < max_depth:
+            waiting += [(own, here.compress(child == own), depth + 1) for own in children]
+    return _finish(categories, questions, rows, reached[rows])
 
 
 def groupings(
@@ -90,7 +134,10 @@ def groupings(
     features: Sequence[int] | None = None,
     ruled_out_too: bool = True,
 ) -> list[Grouping]:
-    """Steps 2 and 3, for each of the ``features`` (None for all) that is left with two groups or more."""
+    """Steps 2 and 3, for each of the ``features`` (None for all) that is left with two groups or more.
+
+    Unless ``ruled_out_too``, no time is spent on those that the level penalty rules out.
+    """
     stats, columns, ordered = categories.stats(rows, parts), categories.columns, categories.ordered
     n_classes, first, last = categories.examples.n_classes, categories.start[:-1], categories.start[1:] - 1
     present = stats[:, WEIGHT] > 0
@@ -103,7 +150,8 @@ def groupings(
         wanted &= np.isin(np.arange(len(columns)), features)
     rules = Merging(n_classes, log(settings.alpha_merge), settings.min_samples_leaf * (1 - TIE))
     group, tests = merge(stats, categories.start, ordered, wanted.nonzero()[0], rules)
-    n_groups = np.add.reduceat(present & (group == np.arange(len(group))), first) * wanted
+    is_first_of_group = present & (group == np.arange(len(group)))
+    n_groups = np.add.reduceat(is_first_of_group, first) * wanted
     found, shapes = [], np.array([n_present, n_groups, ordered, floating]).T.tolist()
     for feature in (n_groups > 1).nonzero()[0].tolist():
         own, (*figures, log_p), log_ways = columns[feature], tests[feature].tolist(), log_bonferroni(*shapes[feature])
@@ -112,23 +160,9 @@ def groupings(
     return found
 
 
-def rests_on_few_rows(settings: ChaidSettings, categories: Categories, rows: np.ndarray, grouping: Grouping) -> bool:
-    """Whether a significant grouping is no longer so when a rare class, or a skewed number, is allowed for."""
-    if not settings.allow_for_skew:
-        return False
-    groups = np.zeros_like(grouping.stats)
-    np.add.at(groups, grouping.group - categories.start[grouping.feature], grouping.stats)
-    log_p = log_p_allowing_for_skew(groups[groups[:, WEIGHT] > 0], grouping.test, categories.skewness(rows))
-    return not is_significant(settings, grouping.test._replace(log_p=log_p + grouping.log_ways))
-
-
 def _is_like_chance(unmerged: Test) -> bool:
     """Whether the levels differ by less than twice what chance would give: the charge of `learn.levels`."""
     return unmerged.statistic <= 2 * (unmerged.freedom if np.isnan(unmerged.freedom_within) else 1)
-
-
-def is_significant(settings: ChaidSettings, test: Test) -> bool:
-    return test.statistic > 0 and min(test.log_p, 0) <= log(settings.alpha_split)
 
 
 def _choose(
@@ -144,14 +178,21 @@ def _choose(
     return None
 
 
-class Question(NamedTuple):
-    """A grouping as a tree holds it; the names are those of `Tree`."""
+def is_significant(settings: ChaidSettings, test: Test) -> bool:
+    return test.statistic > 0 and min(test.log_p, 0) <= log(settings.alpha_split)
 
-    splits: tuple[Split, ...] = ()
-    n_children: int = 0
-    missing: int = STOP
-    missing_seen: bool = False
-    test: Test = NO_TEST
+
+def rests_on_few_rows(settings: ChaidSettings, categories: Categories, rows: np.ndarray, grouping: Grouping) -> bool:
+    """Whether a significant grouping is no longer so when a rare class, or a skewed number, is allowed for."""
+    if not settings.allow_for_skew:
+        return False
+    skewness = categories.skewness(rows, grouping.stats.sum(axis=0))
+    if not categories.weighted and settings.min_samples_leaf >= LEAST_EXPECTED * np.square(skewness).max():
+        return False  # no group can be too small
+    groups = np.zeros_like(grouping.stats)
+    np.add.at(groups, grouping.group - categories.start[grouping.feature], grouping.stats)
+    log_p = log_p_allowing_for_skew(groups[groups[:, WEIGHT] > 0], grouping.test, skewness)
+    return not is_significant(settings, grouping.test._replace(log_p=log_p + grouping.log_ways))
 
 
 def question_of(categories: Categories, grouping: Grouping) -> tuple[Question, np.ndarray]:
@@ -171,39 +212,6 @@ def question_of(categories: Categories, grouping: Grouping) -> tuple[Question, n
     return Question((split,), len(weight), int(missing), seen, test), branch_of
 
 
-def grow_chaid(
-    settings: ChaidSettings,
-    categories: Categories,
-    rows: np.ndarray | None = None,
-    *,
-    depth: int = 0,
-    features: Sequence[int] | None = None,
-) -> Tree:
-    """Grow a tree, breadth first, on all rows or on some distinct ``rows``.
-
-    For a subtree, ``depth`` is that of its root. Only ``features`` are asked about, if they are given.
-    """
-    n_rows, max_depth = categories.examples.n_rows, inf if settings.max_depth is None else settings.max_depth
-    rows = np.arange(n_rows) if rows is None else np.asarray(rows, np.int64)
-    questions, reached = [Question()], np.zeros(n_rows, np.int64)
-    waiting = deque([(0, rows, depth)] if depth < max_depth else [])
-    while waiting:
-        checkpoint()
-        node, here, depth = waiting.popleft()
-        if categories.count(here) < settings.min_samples_split:
-            continue
-        found = groupings(settings, categories, here, features=features, ruled_out_too=False)
-        if (best := _choose(settings, categories, here, found)) is None:
-            continue
-        questions[node], branch_of = question_of(categories, best)
-        children = range(len(questions), len(questions) + questions[node].n_children)
-        questions += [Question()] * len(children)
-        reached[here] = child = (children[0] + branch_of).take(categories.of(best.feature, here))
-        if depth + 1 < max_depth:
-            waiting += [(own, here.compress(child == own), depth + 1) for own in children]
-    return _finish(categories, questions, rows, reached[rows])
-
-
 def _finish(categories: Categories, questions: list[Question], rows: np.ndarray, reached: np.ndarray) -> Tree:
     examples = categories.examples
     splits, n_children, missing, seen, tests = zip(*questions, strict=True)
@@ -220,3 +228,10 @@ def _finish(categories: Categories, questions: list[Question], rows: np.ndarray,
         )
         effective_rows = weight * (weight / squares)
     return replace(tree, statistic=statistic, degrees_of_freedom=freedom, log_p=log_p, effective_rows=effective_rows)
+
+
+def chaid_sampling(examples: Examples, weights_are: str, groups: np.ndarray | None = None) -> Sampling:
+    """With ``weights_are="counts"``, every row is a draw of its own even if there are no weights."""
+    if examples.copies is not None or (weights_are == "counts" and examples.weight is None and groups is None):
+        return Sampling(examples, None if examples.weight is None else "counts")
+    return sampling_of(examples, weights_are, groups, LEAST_STACKED)

@@ -1,7 +1,7 @@
 """The upper tails of the chi-squared and F distributions, as logarithms.
 
-On a large table the best columns all have a p below the smallest float, where SciPy gives 0 and cannot rank them. The
-series and continued fractions are those of Abramowitz and Stegun (1964), 6.5.29, 6.5.31 and 26.5.8.
+On a large table the best columns all have a p below the smallest float, where SciPy gives 0 and cannot rank them.
+The tails are incomplete gamma and beta ratios, worked out by their usual series and continued fractions.
 """
 
 import math
