@@ -107,7 +107,7 @@ def test_round_counts_are_not_taken_for_copies():
 @pytest.mark.parametrize(("of_missing", "branch", "n_children"), [((81, 19), 0, 2), ((5, 95), 2, 3), ((0, 9), 1, 2)])
 def test_missing_values_join_any_band_or_stay_alone(of_missing, branch, n_children):
     X, y = from_counts({1: (80, 21), 2: (79, 20), 3: (50, 50), np.nan: of_missing})
-    tree = CHAIDClassifier(max_depth=1).fit(X, y).tree_
+    tree = CHAIDClassifier(max_depth=1, min_samples_leaf=10).fit(X, y).tree_
     assert (tree.threshold[0], tree.missing[0], tree.n_children[0]) == (2, branch, n_children)
 
 

@@ -34,6 +34,9 @@ class Categories:
     ``j`` are ``start[j]:start[j + 1]``, or ``columns[j]``.
     """
 
+    weight: np.ndarray  # per row
+    squared_weight: np.ndarray
+
     def __init__(self, sampling: Sampling, n_intervals: int, round_to: Mapping[int, float], threads: int) -> None:
         self.examples = examples = with_wild_targets_capped(sampling)
         self.threads, self.ordered = threads, np.array([c.kind is not Kind.CATEGORY for c in examples.schema.columns])
@@ -125,6 +128,7 @@ def band_cuts(x: np.ndarray, weight: np.ndarray | None, n_intervals: int) -> np.
     >>> band_cuts(np.array([0.0] * 99 + [1.0]), None, 10)  # the deciles are all 0
     array([0.])
     """
+    counts: np.ndarray
     if weight is None:
         values, counts = np.unique(x, return_counts=True)
     else:

@@ -154,8 +154,9 @@ def groupings(
     n_groups = np.add.reduceat(is_first_of_group, first) * wanted
     found, shapes = [], np.array([n_present, n_groups, ordered, floating]).T.tolist()
     for feature in (n_groups > 1).nonzero()[0].tolist():
-        own, (*figures, log_p), log_ways = columns[feature], tests[feature].tolist(), log_bonferroni(*shapes[feature])
-        test = Test(*figures, log_p + log_ways)
+        statistic, freedom, freedom_within, log_p = tests[feature].tolist()
+        own, log_ways = columns[feature], log_bonferroni(*shapes[feature])
+        test = Test(statistic, freedom, freedom_within, log_p + log_ways)
         found.append(Grouping(feature, group[own], stats[own], test, log_ways, bool(like_chance[feature])))
     return found
 
@@ -218,8 +219,8 @@ def _finish(categories: Categories, questions: list[Question], rows: np.ndarray,
     shape = Shape(np.array(n_children), Splits.pack(splits), np.array(missing), np.array(seen))
     criterion = examples.schema.target.usual_criterion
     tree = assemble(examples, shape, tally_rows(shape, reached, examples, rows, criterion), criterion)
-    statistic, *freedom, log_p = np.transpose(tests)
-    freedom = np.transpose(freedom[: 1 if examples.n_classes else 2])
+    statistic, between, within, log_p = np.transpose(tests)
+    freedom = np.column_stack([between] if examples.n_classes else [between, within])
     effective_rows = None
     if categories.weighted and examples.copies is None:
         weight, squares = (

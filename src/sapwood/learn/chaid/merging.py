@@ -43,7 +43,8 @@ def merge(
         levels = start[column] + stats[start[column] : start[column + 1], WEIGHT].nonzero()[0]
         _pool_nearly_equal(stats, group, levels, max(rules.n_classes, 1))
     most = min(sizes.max(), MOST_CATEGORIES)
-    scratch = _Scratch(*np.empty((2, most), np.int64), np.empty((most, most)), np.empty((2, stats.shape[1])))
+    firsts, left = np.empty((2, most), np.int64)
+    scratch = _Scratch(firsts, left, np.empty((most, most)), np.empty((2, stats.shape[1])))
     _merge_columns(stats, start, ordered, columns, rules, scratch, group, tests)
     return group, tests
 
