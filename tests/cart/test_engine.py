@@ -25,6 +25,7 @@ LEARNERS = [
     (CartSettings("gini", min_samples_leaf=7, min_samples_split=20), 3),
     (CartSettings("entropy", min_samples_leaf=4, surrogates=True), 2),
     (CartSettings("squared_error", max_leaf_nodes=12, level_penalty=True, held_out=True), "squared_error"),
+    (CartSettings("poisson", min_impurity_decrease=0.002), "poisson"),
     (ID3Settings(level_penalty=True), 2),
     (C45Settings(), 3),
 ]
@@ -63,10 +64,11 @@ def test_copies_count_as_rows(settings, kind, layout):
 def test_merging_identical_rows_changes_nothing(settings, kind, monkeypatch):
     random = np.random.default_rng(0)
     examples = replace(examples_of(kind, 40).take(random.integers(0, 40, 800)), weight=random.uniform(1, 2, 800))
+    examples = replace(examples, y=np.where(random.random(800) < 0.02, examples.y[0], examples.y))
     apart, merged = Table(examples), Table(examples)
     assert apart.merged is None
     monkeypatch.setattr(tables, "LEAST_MERGED", 0)
-    assert merged.merged.table.examples.n_rows <= 40
+    assert merged.merged.table.examples.n_rows < 60
     for rows in (None, np.arange(100)):
         tree, expected = grow(settings, merged, 1, rows), grow(settings, apart, 1, rows)
         assert_same_tree(tree, expected)
@@ -149,7 +151,7 @@ def test_a_subtree_starts_from_any_depth_and_features():
 
 @pytest.mark.parametrize(
     ("settings", "kind"),
-    [*LEARNERS[:4], (C45Settings(prune=False), 3), (ModelTreeSettings(prune=False), "squared_error")],
+    [*LEARNERS[:-1], (C45Settings(prune=False), 3), (ModelTreeSettings(prune=False), "squared_error")],
 )
 def test_the_best_candidate_is_the_trees_own_split(settings, kind, layout):
     examples = examples_of(kind, 200, seed=1)

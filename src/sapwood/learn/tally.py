@@ -44,20 +44,23 @@ def tally(
     n_nodes, n_children = len(n_children), np.array(n_children, np.int32)  # each type of array would be compiled for
     reached, y = np.require(reached, np.int64, "CW"), np.require(y, np.int32 if n_classes else np.float64, "CW")
     weight = UNWEIGHTED if weight is None else np.require(weight, np.float64, "CW")
-    rows = np.bincount(reached, copies, n_nodes).astype(np.float64, copy=False)
-    counted = Tally(rows, np.zeros(n_nodes), np.zeros((n_nodes, n_classes or 1)), np.zeros(0 if n_classes else n_nodes))
+    copies = UNWEIGHTED if copies is None else copies.astype(np.float64)
+    counted = Tally(
+        np.zeros(n_nodes), np.zeros(n_nodes), np.zeros((n_nodes, n_classes or 1)), np.zeros(0 if n_classes else n_nodes)
+    )
     if n_classes:
-        _count_classes(n_children, reached, y, weight, counted)
+        _count_classes(n_children, reached, y, weight, copies, counted)
     else:
-        _count_numbers(n_children, reached, y, weight, criterion == "poisson", counted)
+        _count_numbers(n_children, reached, y, weight, copies, criterion == "poisson", counted)
     return counted
 
 
 @kernel
 def _count_classes(
-    n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray, nodes: Tally
+    n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray, copies: np.ndarray, nodes: Tally
 ) -> None:
     for row in range(len(y)):
+        nodes.rows[reached[row]] += weight_at(copies, uint64(row))
         nodes.sums[reached[row], y[row]] += weight_at(weight, uint64(row))
     child = len(n_children)
     for node in range(len(n_children) - 1, -1, -1):
@@ -72,9 +75,16 @@ def _count_classes(
 
 @kernel
 def _count_numbers(
-    n_children: np.ndarray, reached: np.ndarray, y: np.ndarray, weight: np.ndarray, poisson: bool, nodes: Tally
+    n_children: np.ndarray,
+    reached: np.ndarray,
+    y: np.ndarray,
+    weight: np.ndarray,
+    copies: np.ndarray,
+    poisson: bool,
+    nodes: Tally,
 ) -> None:
     for row in range(len(y)):
+        nodes.rows[reached[row]] += weight_at(copies, uint64(row))
         _join(nodes, reached[row], weight_at(weight, uint64(row)), y[row], np.float64(0), poisson)
     child = len(n_children)
     for node in range(len(n_children) - 1, -1, -1):

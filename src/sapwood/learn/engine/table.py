@@ -17,6 +17,7 @@ from sapwood.data.repeats import number_records, row_hashes
 from sapwood.data.sparse import is_sparse
 from sapwood.learn.engine.coding import Codes, choose_counted, code_columns, code_sparse, describe_sample, spread_rows
 from sapwood.learn.sorting import HALF, MISSING, select_rows, sort_columns
+from sapwood.learn.tally import tally
 from sapwood.learn.thresholds import count_steps, midpoint, multiple
 from sapwood.tree.routing import Cells
 
@@ -65,21 +66,18 @@ class Table:
 
     @cached_property
     def merged(self) -> "Merged | None":
-        """The table with identical rows merged into one, if that leaves far fewer. It grows the same trees."""
+        """The table with one row for all that have the same features and class, if that leaves far fewer."""
         examples, n_rows = self.examples, self.examples.n_rows
         if n_rows < LEAST_MERGED:
             return None
-        rows = spread_rows(n_rows)
-        sample = number_records(row_hashes(self.X[rows]), examples.y[rows])[0]
+        y, rows = examples.schema.target.strata(examples.y), spread_rows(n_rows)
+        sample = number_records(row_hashes(self.X[rows]), y[rows])[0]
         if describe_sample(sample[None].astype(np.float64))[0][0] > n_rows * WORTH_MERGING:
             return None
-        record, first_row = number_records(row_hashes(self.X, self.threads), examples.y)
+        record, first_row = number_records(row_hashes(self.X, self.threads), y)
         if len(first_row) > n_rows * WORTH_MERGING:
             return None
-        table = Table(replace(examples, X=examples.X[first_row], y=examples.y[first_row]), self.threads, self.round_to)
-        table.examples = with_records(table.examples, record, examples.weight, examples.copies)
-        table.merged = None
-        return Merged(table, record)
+        return Merged(Table(examples.take(first_row), self.threads, self.round_to), record)
 
     @cached_property
     def columns(self) -> Columns:
@@ -139,14 +137,23 @@ class Merged(NamedTuple):
     table: Table
     record: np.ndarray  # for each of the original rows, its row in that table
 
+    def examples(self, examples: Examples, rows: np.ndarray | None, criterion: str) -> tuple[Examples, np.ndarray]:
+        """What some ``rows`` of the original examples add up to: merged examples, and the impurity within each.
 
-def with_records(
-    examples: Examples, record: np.ndarray, weight: np.ndarray | None, copies: np.ndarray | None
-) -> Examples:
-    """Merged examples, with the weight and the copies of some original rows, each of which is in a ``record``."""
-    copies = np.bincount(record, copies, examples.n_rows).astype(np.int64)
-    weight = copies.astype(np.float64) if weight is None else np.bincount(record, weight, examples.n_rows)
-    return replace(examples, weight=weight, copies=copies)
+        A split's gain depends on a numeric target's sums alone, so each merged row has their mean.
+        """
+        record, y, weight, copies = (
+            own if own is None or rows is None else own[rows]
+            for own in (self.record, examples.y, examples.weight, examples.copies)
+        )
+        merged = self.table.examples
+        if merged.n_classes:
+            copies = np.bincount(record, copies, merged.n_rows).astype(np.int64)
+            weight = copies.astype(np.float64) if weight is None else np.bincount(record, weight, merged.n_rows)
+            return replace(merged, weight=weight, copies=copies), np.empty(0)
+        copies, weight, mean, error = tally(np.zeros(merged.n_rows), record, y, weight, 0, criterion, copies)
+        merged = replace(merged, y=mean[:, 0], weight=weight, copies=copies.astype(np.int64))
+        return merged, error / np.where(weight > 0, weight, 1)
 
 
 @inlined

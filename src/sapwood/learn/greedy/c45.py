@@ -60,13 +60,14 @@ class C45Settings(Settings):
     level_penalty: bool = False
 
     score_name: ClassVar[str] = "gain ratio"
+    criterion = "entropy"
 
     def weights(self, examples: Examples) -> np.ndarray:
         return as_counts(examples)[0]
 
-    def rules(self, table: Table, total_weight: float) -> Rules:
-        n_levels = table.examples.schema.n_levels
-        many = (n_levels > 0) & (n_levels > LEVELS_PER_ROW * total_count(table.examples) - SMALL)
+    def rules(self, table: Table, examples: Examples, total_weight: float) -> Rules:
+        n_levels = examples.schema.n_levels
+        many = (n_levels > 0) & (n_levels > LEVELS_PER_ROW * total_count(examples) - SMALL)
         features = np.zeros(len(n_levels), FEATURE)
         features["averaged"] = many if many.all() else ~many
         features["charged"] = (n_levels > MANY_LEVELS) & bool(self.level_penalty)

@@ -63,8 +63,8 @@ class CartSettings(Settings):
         """Which features pay for their levels."""
         return (schema.n_levels > (FREE_LEVELS if self.held_out else MANY_LEVELS)) & bool(self.level_penalty)
 
-    def rules(self, table: Table, total_weight: float) -> Rules:
-        schema = table.examples.schema
+    def rules(self, table: Table, examples: Examples, total_weight: float) -> Rules:
+        schema = examples.schema
         features = np.zeros(len(schema.columns), FEATURE)
         features["charged"] = self.charged(schema)
         if self.monotonic is not None:

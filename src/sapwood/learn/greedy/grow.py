@@ -24,7 +24,7 @@ from sapwood.learn.engine.driver import (
 )
 from sapwood.learn.engine.log import Grown, Log
 from sapwood.learn.engine.stack import BLOCK, Stack, partition
-from sapwood.learn.engine.table import Columns, Table, with_records
+from sapwood.learn.engine.table import Columns, Table
 from sapwood.learn.greedy.c45 import choose_by_ratio, may_be_split
 from sapwood.learn.greedy.cart import choose, is_worth_searching, keep_allowed
 from sapwood.learn.greedy.divide import divide
@@ -69,13 +69,6 @@ def grow(
     Only ``features`` are asked about, if they are given. The ``last`` tree of a table may use up its sorted columns.
     """
     examples = table.examples if copies is None else _with_copies(table.examples, rows, copies)
-    if table.merged and examples is table.examples and rows is None:
-        table, examples = table.merged.table, table.merged.table.examples
-    elif table.merged:
-        per_row = (table.merged.record, examples.weight, examples.copies)
-        table = table.merged.table
-        examples = with_records(table.examples, *(own if own is None or rows is None else own[rows] for own in per_row))
-        rows = np.flatnonzero(examples.copies)
     grown = grow_nodes(settings, table, examples, threads, rows, depth=depth, features=features, last=last)
     return settings.finish(grown, examples, rows)
 
@@ -92,8 +85,16 @@ def grow_nodes(
     last: bool = False,
 ) -> Grown:
     """`grow`, up to where the learner finishes the tree. ``examples`` are the table's, with this tree's copies."""
-    job = job_for(settings, table, examples, rows, depth=depth, features=features)
+    merged, given, within = table.merged, rows, np.empty(0)
+    if merged:
+        table, (examples, within) = merged.table, merged.examples(examples, rows, settings.criterion)
+        rows = np.flatnonzero(examples.copies)
+    job = job_for(settings, table, examples, rows, depth=depth, features=features, within=within)
     grown = Growth(job, table.entries(rows, threads, last), rows, threads).run()
+    if merged:
+        leaf = np.empty(examples.n_rows, np.int64)
+        leaf[rows] = grown.reached
+        grown = grown._replace(reached=leaf.take(merged.record if given is None else merged.record[given]))
     splits = grown.shape.splits
     splits.threshold[:] = settings.thresholds(table, splits.feature, splits.threshold, grown.above)
     return grown
@@ -120,12 +121,13 @@ def job_for(
     *,
     depth: int = 0,
     features: Sequence[int] | None = None,
+    within: np.ndarray = UNWEIGHTED,
 ) -> Job:
-    """``examples`` are the table's, with the weights and copies that this tree has."""
+    """``examples`` are the table's, with the weights and copies that this tree has. ``within`` is `Sample`'s."""
     columns, n_classes, weight = table.columns, examples.n_classes, settings.weights(examples)
     n_rows = examples.n_rows if rows is None else len(rows)
     total_weight = float((weight if rows is None else weight[rows]).sum()) if len(weight) else n_rows
-    rules = settings.rules(table, total_weight)
+    rules = settings.rules(table, examples, total_weight)
     if features is not None:
         rules.features["barred"] = ~np.isin(np.arange(len(rules.features)), features)
         rules.features["may_imitate"] &= ~rules.features["barred"]
@@ -137,6 +139,7 @@ def job_for(
         weight,
         relative_weights(examples, with_costs=False) if surrogates else UNWEIGHTED,
         UNWEIGHTED if examples.copies is None else examples.copies.astype(np.float64),
+        within,
     )
     width, most_levels = SUMS + max(n_classes, 3 if surrogates else 2), int(examples.schema.n_levels.max()) + 1
 

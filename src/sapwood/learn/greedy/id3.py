@@ -33,7 +33,7 @@ class ID3Settings(Settings):
 
     score_name: ClassVar[str] = "gain"
     # What CART can set, and ID3 cannot:
-    criterion: ClassVar[str] = "entropy"
+    criterion = "entropy"
     max_leaf_nodes: ClassVar[None] = None
     min_samples_split: ClassVar[int] = 2
     min_samples_leaf: ClassVar[int] = 1
@@ -43,9 +43,9 @@ class ID3Settings(Settings):
         """Which features pay for their levels."""
         return (schema.n_levels > MANY_LEVELS) & bool(self.level_penalty)
 
-    def rules(self, table: Table, total_weight: float) -> Rules:
-        features = np.zeros(len(table.examples.schema.columns), FEATURE)
-        features["charged"] = self.charged(table.examples.schema)
+    def rules(self, table: Table, examples: Examples, total_weight: float) -> Rules:
+        features = np.zeros(len(examples.schema.columns), FEATURE)
+        features["charged"] = self.charged(examples.schema)
         return Rules(ID3, ENTROPY, OWN_BRANCH, features, limit(self.max_depth), min_gain=float(self.min_gain))
 
     def finish(self, grown: Grown, examples: Examples, rows: np.ndarray | None) -> Tree:

@@ -97,11 +97,13 @@ class Sample(NamedTuple):
     weight: np.ndarray  # as splits are scored
     weight_without_costs: np.ndarray  # as surrogates are scored
     copies: np.ndarray
+    within: np.ndarray  # the impurity of the numbers that a merged row is the mean of; empty if there are none
 
 
 class Settings(ABC):
     """What a learner tells `grow.grow`."""
 
+    criterion: str
     score_name: ClassVar[str]  # what it ranks candidates by
 
     def weights(self, examples: Examples) -> np.ndarray:
@@ -109,7 +111,7 @@ class Settings(ABC):
         return relative_weights(examples, with_costs=True)
 
     @abstractmethod
-    def rules(self, table: Table, total_weight: float) -> Rules: ...
+    def rules(self, table: Table, examples: Examples, total_weight: float) -> Rules: ...
 
     def start(self, root: np.void) -> int | None:
         """Fill in what the root's block hands down, and return the most leaves that the tree may have."""
@@ -267,6 +269,9 @@ def _add_numbers(
         amounts[i] = amount = weight_at(instances.weight, uint64(i)) * y
         summed += amount
         purest += amount * (y if not poisson else np.log(y) if y > 0 else 0.0)
+    for i in range(len(rows) if len(sample.within) else 0):
+        purest += weight_at(instances.weight, uint64(i)) * sample.within[rows[i]]
+        mixed |= sample.within[rows[i]] > 0
     summary.n_sums, summary.centre, summary.impurity, total[WEIGHT], total[SUMS] = 1, centre, purest, weight, summed
     return mixed
 
