@@ -87,13 +87,17 @@ def loss_curve(tree: Tree, held_out: Examples, loss: str, unit: float, pulls: Se
         table = _loss_table(tree, shrunk_values(tree, pull), loss)
         table.setflags(write=False)
         _add_losses(tree.parent, _NUMBER_LOSSES.get(loss, BY_CLASS), table, rows, unit, own_changes, own_root)
+        del table  # with many classes, it is as large as the tree
     nodes = np.flatnonzero(changes.any(axis=0).any(axis=1))
     by_node = changes[:, nodes].transpose(2, 0, 1)
     return LossCurve(at_root.T, nodes, tree.alpha[nodes], by_node, unit, weight.sum(), n_rows)
 
 
 def _loss_table(tree: Tree, values: np.ndarray, loss: str) -> np.ndarray:
-    """(nodes, classes): each node's loss on a row of each class. For a number, (nodes, 1): its prediction."""
+    """(nodes, classes): each node's loss on a row of each class. For a number, (nodes, 1): its prediction.
+
+    Writeable ``values`` may be overwritten.
+    """
     if loss in _NUMBER_LOSSES:
         return np.maximum(values, TINY * values[0]) if loss == "Poisson deviance" else values
     if loss in ("error rate", "cost"):
@@ -105,9 +109,10 @@ def _loss_table(tree: Tree, values: np.ndarray, loss: str) -> np.ndarray:
         values = class_shares(values, split_weights(values.shape[1], None, tree.costs))
     if loss == "Brier score":
         return 1 - 2 * values + np.einsum("ij,ij->i", values, values)[:, None]
-    table = np.maximum(values, TINY)
+    sign = np.where(values[0] > 0, -1.0, 0.0)
+    table = np.maximum(values, TINY, out=values if values.flags.writeable else None)
     np.log(table, out=table)
-    table *= np.where(values[0] > 0, -1.0, 0.0)
+    table *= sign
     return table
 
 

@@ -23,7 +23,7 @@ from sapwood.tree.tree import Tree
 Grower = Callable[[Part | None, int], Tree]
 
 LEAST_ROWS = 30  # fewer cannot be cross-validated to any purpose
-LARGE_TABLE = 1_000_000  # cells; from here the threads share one fold at a time, which saves memory
+LARGE_TABLE = 1_000_000  # cells and class counts; from here the threads share one fold at a time, to save memory
 HIGHEST_ALPHA = float(np.finfo(np.float64).max) / 2  # prunes all but forced splits, whose alpha is infinite
 
 # The rule "auto" charges for each doubling of the leaves. All were tuned on tables listed in benchmarks/tables.py.
@@ -57,7 +57,7 @@ class Selection:
     def cross_validate(self, grow: Grower, sampling: Sampling, folds: Sequence[Fold], threads: int) -> Pruned:
         """Grow a tree without each fold, and one on all rows. A subtree of that is judged by the folds' subtrees at
         the geometric mean of the alphas between which it is the best."""
-        large = sampling.examples.X.size >= LARGE_TABLE
+        large = sampling.examples.X.size + sampling.examples.n_rows * sampling.examples.n_classes >= LARGE_TABLE
 
         def test(index: int) -> LossCurve:
             train, held_out = folds[index]
