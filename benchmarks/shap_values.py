@@ -32,9 +32,7 @@ def main():
             theirs = kind(max_depth=depth, random_state=0).fit(X[:10_000], y[:10_000])
             ours = sapwood.from_sklearn(theirs).set_params(n_jobs=1)
             own, peer = (seconds(each.shap_values, X[:n_rows]) for each in (ours, shap.TreeExplainer(theirs)))
-            print(
-                f"{name:10} {ours.get_n_leaves():6,} leaves {n_rows:7,} rows {own:9.5f} s {peer / own:5.1f}x"
-            )
+            print(f"{name:10} {ours.get_n_leaves():6,} leaves {n_rows:7,} rows {own:9.5f} s {peer / own:5.1f}x")
 
 
 if __name__ == "__main__":

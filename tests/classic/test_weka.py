@@ -75,8 +75,7 @@ def test_j48(table, run):
 def test_m5p(table, run):
     given, (X, y) = run["parameters"], reference.table(table)
     model = sapwood.ModelTreeRegressor(
-        extrapolation=None,
-        min_samples_split=given["min_instances"], prune=given["prune"], smoothing=given["smooth"]
+        extrapolation=None, min_samples_split=given["min_instances"], prune=given["prune"], smoothing=given["smooth"]
     ).fit(X, y)
     assert_same_tree(model.tree_, run["tree"])
     predictions = model.predict(reference.table(table, "test")[0])

@@ -249,9 +249,9 @@ class CARTRegressor(TreeRegressor, CART):
 
     Parameters
     ----------
-    criterion : {"squared_error", "poisson"}
-        Poisson deviance suits counts and rates; no leaf then predicts 0. For a rate, give its exposure as
-        ``sample_weight``.
+    criterion : {"squared_error", "absolute_error", "poisson"}
+        Under absolute error, leaves are medians. Poisson deviance suits counts and rates; no leaf then predicts 0.
+        For a rate, give its exposure as ``sample_weight``.
     monotonic_cst : list or dict, optional
         Per column, "up" (or 1) or "down" (or -1) if the prediction may only rise or only fall with it.
 

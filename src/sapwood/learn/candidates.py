@@ -13,7 +13,7 @@ from sapwood.learn.criteria import WEIGHT
 from sapwood.learn.engine.driver import Survey
 from sapwood.learn.engine.table import Table
 from sapwood.learn.greedy import node as verdicts
-from sapwood.learn.greedy.grow import Inputs, job_for
+from sapwood.learn.greedy.grow import Inputs, entries_for, job_for
 from sapwood.learn.greedy.node import C45, CART, Rules, Settings
 from sapwood.learn.model.model_tree import ModelTreeSettings, best_cuts
 from sapwood.learn.tally import is_heavier
@@ -80,7 +80,7 @@ def candidates(
         sample = sample._replace(weight=weight)
     rules = Rules(*rules[:4], min_rows=rules.min_rows, min_weight=rules.min_weight, every_column=True)
     job = job._replace(inputs=Inputs(columns, sample, rules), max_leaves=None)
-    survey = Survey(job, table.entries(rows, threads, last=False), rows, threads)
+    survey = Survey(job, entries_for(learner, table, threads, rows, last=False), rows, threads)
     objection = NOT_ALLOWED if survey.searched else TOO_FEW_ROWS if rules.learner == C45 else ""
     found = [Candidate(None, objection=objection)] * len(rules.features)
     weight = relative_weights(table.examples, with_costs=False)

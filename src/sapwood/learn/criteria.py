@@ -18,8 +18,9 @@ import numpy as np
 from sapwood._jit import inlined, kernel
 from sapwood.learn.logarithm import LN_2, log2
 
-GINI, ENTROPY, SQUARED_ERROR, POISSON = range(4)  # those for classes come first
+GINI, ENTROPY, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(5)  # those for classes come first
 CRITERIA = {"gini": GINI, "entropy": ENTROPY, "squared_error": SQUARED_ERROR, "poisson": POISSON}
+CRITERIA["absolute_error"] = ABSOLUTE_ERROR  # no function of sums: see `greedy.absolute_error`
 CLASS_CRITERIA = [name for name, code in CRITERIA.items() if code < SQUARED_ERROR]
 
 ROWS, WEIGHT, SUMS = range(3)  # places in a stats vector

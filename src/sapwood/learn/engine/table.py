@@ -159,8 +159,12 @@ class Merged(NamedTuple):
 @inlined
 def bucket_at(columns: Columns, row: int, feature: int) -> int:
     """The bucket of a cell of a counted column."""
-    column, cells, span = columns.layout[feature], columns.codes.cells, columns.codes.row_span[row]
+    column, start = columns.layout[feature], columns.codes.rank_start[feature]
     first, stop, bucket = column.first_bucket, column.stop_bucket, column.commonest
+    if start:
+        rank = int64(columns.codes.ranks[uint64(start + row)])
+        return first + rank - 1 if rank else bucket
+    cells, span = columns.codes.cells, columns.codes.row_span[row]
     for i in range(uint64(span[0]), uint64(span[1])):
         listed = int64(cells[i])
         bucket = listed if (listed >= first) & (listed < stop) else bucket

@@ -13,6 +13,7 @@ from sapwood.learn.engine.coding import GOLDEN, mix
 from sapwood.learn.engine.log import Grown
 from sapwood.learn.engine.stack import Stack
 from sapwood.learn.engine.table import Table
+from sapwood.learn.greedy.absolute_error import with_medians
 from sapwood.learn.greedy.monotonic import clip_to_constraints
 from sapwood.learn.greedy.node import (
     BEST_SIDE,
@@ -91,11 +92,22 @@ class CartSettings(Settings):
         return self.max_leaf_nodes
 
     def finish(self, grown: Grown, examples: Examples, rows: np.ndarray | None) -> Tree:
-        tree = self.tree(examples, grown.shape, tally_rows(grown.shape, grown.reached, examples, rows, self.criterion))
-        return replace(tree, chosen_by=np.where(grown.forced, FORCED, LEARNER)) if grown.forced.any() else tree
+        counted = tally_rows(grown.shape, grown.reached, examples, rows, self.criterion)
+        tree = replace(self, monotonic=None).tree(examples, grown.shape, counted)
+        if self.criterion == "absolute_error":
+            own = slice(None) if rows is None else rows
+            tree = with_medians(
+                tree, grown.reached, examples.y[own], None if examples.weight is None else examples.weight[own]
+            )
+        if grown.forced.any():
+            tree = replace(tree, chosen_by=np.where(grown.forced, FORCED, LEARNER))
+        return self._constrained(tree)
 
     def tree(self, examples: Examples, shape: Shape, counted: Tally) -> Tree:
-        tree = assemble(examples, with_heavier_branch(shape, counted, examples.class_weight), counted, self.criterion)
+        shape = with_heavier_branch(shape, counted, examples.class_weight)
+        return self._constrained(assemble(examples, shape, counted, self.criterion))
+
+    def _constrained(self, tree: Tree) -> Tree:
         return tree if self.monotonic is None else clip_to_constraints(tree, self.monotonic)
 
 

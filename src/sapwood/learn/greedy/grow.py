@@ -8,7 +8,7 @@ import numpy as np
 
 from sapwood._jit import kernel
 from sapwood.data.examples import Examples
-from sapwood.learn.criteria import SUMS, WEIGHT
+from sapwood.learn.criteria import ABSOLUTE_ERROR, SUMS, WEIGHT
 from sapwood.learn.engine.driver import (
     CHOOSE,
     DIVIDE,
@@ -25,6 +25,7 @@ from sapwood.learn.engine.driver import (
 from sapwood.learn.engine.log import Grown, Log
 from sapwood.learn.engine.stack import BLOCK, Stack, partition
 from sapwood.learn.engine.table import Columns, Table
+from sapwood.learn.greedy.absolute_error import median_buffers, rank_targets
 from sapwood.learn.greedy.c45 import choose_by_ratio, may_be_split
 from sapwood.learn.greedy.cart import choose, is_worth_searching, keep_allowed
 from sapwood.learn.greedy.divide import divide
@@ -46,9 +47,11 @@ from sapwood.learn.greedy.node import (
 from sapwood.learn.greedy.search import Scratch, search_columns
 from sapwood.learn.greedy.surrogates import MAX_SURROGATES
 from sapwood.learn.scan import UNWEIGHTED, Instances, scan_buffer
+from sapwood.learn.sorting import sort_columns
 from sapwood.learn.weights import relative_weights
 from sapwood.tree.tree import Tree
 
+MEDIAN_EFFORT = 30  # a cell costs so many times more under absolute error
 PADDING = 8  # floats in a cache line, so that two threads' small arrays never share one
 
 
@@ -85,12 +88,12 @@ def grow_nodes(
     last: bool = False,
 ) -> Grown:
     """`grow`, up to where the learner finishes the tree. ``examples`` are the table's, with this tree's copies."""
-    merged, given, within = table.merged, rows, np.empty(0)
+    merged, given, within = settings.criterion != "absolute_error" and table.merged, rows, np.empty(0)
     if merged:
         table, (examples, within) = merged.table, merged.examples(examples, rows, settings.criterion)
         rows = np.flatnonzero(examples.copies)
     job = job_for(settings, table, examples, rows, depth=depth, features=features, within=within)
-    grown = Growth(job, table.entries(rows, threads, last), rows, threads).run()
+    grown = Growth(job, entries_for(settings, table, threads, rows, last), rows, threads).run()
     if merged:
         leaf = np.empty(examples.n_rows, np.int64)
         leaf[rows] = grown.reached
@@ -98,6 +101,14 @@ def grow_nodes(
     splits = grown.shape.splits
     splits.threshold[:] = settings.thresholds(table, splits.feature, splits.threshold, grown.above)
     return grown
+
+
+def entries_for(settings: Settings, table: Table, threads: int, rows: np.ndarray | None, last: bool) -> np.ndarray:
+    """The sorted columns of some rows, to be overwritten. Absolute error needs the target as one more."""
+    entries, y = table.entries(rows, threads, last), table.examples.y
+    if settings.criterion != "absolute_error":
+        return entries
+    return np.concatenate([entries, sort_columns((y if rows is None else y[rows])[:, None])])
 
 
 def _with_copies(examples: Examples, rows: np.ndarray | None, copies: np.ndarray) -> Examples:
@@ -142,6 +153,7 @@ def job_for(
         within,
     )
     width, most_levels = SUMS + max(n_classes, 3 if surrogates else 2), int(examples.schema.n_levels.max()) + 1
+    n_buckets, medians = len(columns.codes.feature), rules.criterion == ABSOLUTE_ERROR
 
     def allocate() -> tuple[Node, Scratch]:
         def per_row(wanted: object, dtype: type = np.float64) -> np.ndarray:
@@ -156,11 +168,14 @@ def job_for(
             np.empty(n_classes, np.uint16),
             np.zeros(3, SUMMARY),
             np.empty(len(rules.features), CANDIDATE),
-            new_histogram(len(columns.codes.feature), width),
+            new_histogram(n_buckets, width),
             per_row(False, np.uint64),
+            *(per_row(medians, dtype) for dtype in (np.uint32, np.uint32, np.float64)),
         )
         subsets = np.empty(most_levels, np.uint64), np.empty(most_levels, np.uint8), np.empty((2, width))
-        return node, Scratch(missing, known, left, scan_buffer(), *subsets)
+        return node, Scratch(
+            missing, known, left, scan_buffer(), *subsets, median_buffers(n_rows * medians, n_buckets * medians)
+        )
 
     root = np.zeros(1, BLOCK)
     root["depth"] = root["n_forced"] = depth
@@ -170,7 +185,7 @@ def job_for(
         Inputs(columns, sample, rules),
         allocate,
         examples.n_rows,
-        len(columns.sorted_features) + columns.cells_per_row,
+        len(rules.features) * MEDIAN_EFFORT if medians else len(columns.sorted_features) + columns.cells_per_row,
         root,
         settings.start(root[0]),
         most_splits,
@@ -197,6 +212,8 @@ def _take_steps(
     while True:
         if step == OPEN:
             mixed = add_up(sample, rules, stack, log, node)
+            if rules.criterion == ABSOLUTE_ERROR:
+                rank_targets(sample.targets, stack, node, mixed and not block.final)
             if block.final or block.depth >= rules.max_depth or state.splits_left == 0:
                 searched = False
             elif rules.learner == CART:

@@ -48,7 +48,7 @@ def list_columns(columns: Columns, stack: Stack, node: Node, instances: Instance
     if len(columns.codes.row_span):
         rows = stack.rows[block.start : block.start + block.size]
         _count(columns.codes, rows, instances, n_sums, counts_alone, len(rows) * columns.cells_per_row, histogram)
-    for j in range(len(stack.entries)):
+    for j in range(len(columns.sorted_features)):
         if rank_of(stack.entries[j, block.start]) != rank_of(stack.entries[j, block.start + block.size - 1]):
             _mark(histogram, uint64(columns.layout[columns.sorted_features[j]].first_bucket))
     marked = histogram.bucket[len(histogram.branch) :]

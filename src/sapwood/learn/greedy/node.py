@@ -154,6 +154,21 @@ class Node(NamedTuple):
     candidates: np.ndarray  # CANDIDATE, for each column in which the rows differ
     histogram: Histogram
     no_entries: np.ndarray  # what a counted column has
+    # For absolute error: the positions by ascending target, each position's place there, and the centred targets.
+    by_target: np.ndarray
+    target_rank: np.ndarray
+    ordered_target: np.ndarray
+
+
+class MedianBuffers(NamedTuple):
+    """One thread's buffers for absolute error."""
+
+    tree: np.ndarray
+    entries: np.ndarray  # made for a counted column
+    sides: np.ndarray  # (2, rows, figures): of the first so many rows, from each end
+    rank: np.ndarray  # per bucket
+    lacking: np.ndarray  # per bucket: the weight still to pass before its median
+    cursor: np.ndarray
 
 
 @inlined

@@ -7,6 +7,7 @@ import numpy as np
 from sapwood._jit import inlined, int64, pasted, uint64
 from sapwood.learn.buckets import Buckets, best_bucket_cut, best_subset
 from sapwood.learn.criteria import (
+    ABSOLUTE_ERROR,
     ENTROPY,
     GINI,
     ROWS,
@@ -24,10 +25,21 @@ from sapwood.learn.criteria import (
 )
 from sapwood.learn.engine.stack import Stack
 from sapwood.learn.engine.table import Columns
+from sapwood.learn.greedy.absolute_error import try_medians
 from sapwood.learn.greedy.c45 import least_side, rate_cut, rate_levels
 from sapwood.learn.greedy.cart import forced_cut, scoring_at
 from sapwood.learn.greedy.histogram import NodeColumn, read_column, size_at, value_at
-from sapwood.learn.greedy.node import BEST_SIDE, C45, CART, ELIGIBLE, LIKE_CHANCE, OWN_BRANCH, Node, Rules
+from sapwood.learn.greedy.node import (
+    BEST_SIDE,
+    C45,
+    CART,
+    ELIGIBLE,
+    LIKE_CHANCE,
+    OWN_BRANCH,
+    MedianBuffers,
+    Node,
+    Rules,
+)
 from sapwood.learn.levels import beyond_chance, chance_gain
 from sapwood.learn.scan import Instances, add_entries, best_cut
 
@@ -42,6 +54,7 @@ class Scratch(NamedTuple):
     order: np.ndarray  # this and the next two are those of `Buckets`
     kept: np.ndarray
     axis: np.ndarray
+    medians: MedianBuffers
 
 
 @pasted
@@ -78,8 +91,15 @@ def search_columns(
                 scored, baseline = scratch.known, purity_of(scoring, scratch.known)
             if rules.missing == OWN_BRANCH:
                 baseline = summary.purity - purity_of(scoring, scratch.missing)
+        place = -1 if np.isnan(cut) else _place_of(columns, stack, column, cut)
+        if rules.criterion == ABSOLUTE_ERROR:
+            try_medians(
+                columns, stack, node, scoring, column, rules.missing == BEST_SIDE, place, scratch.medians, candidate
+            )
+            if rules.features[column.feature].charged and candidate.verdict == ELIGIBLE:
+                _charge(chance_gain(scoring, total, summary.impurity, column.n_items), summary.tolerance, candidate)
+            continue
         if not columns.layout[column.feature].n_levels:
-            place = -1 if np.isnan(cut) else _place_of(columns, stack, column, cut)
             _try_thresholds(rules, scoring, node, scratch, column, place, scored, baseline, floor, candidate)
         elif rules.learner == CART:
             _try_subsets(rules, scoring, node, scratch, column, scored, baseline, floor, candidate)
@@ -208,8 +228,14 @@ def _try_subsets(
         buckets = Buckets(column.buckets, scratch.order, side, scratch.kept, scratch.left, scratch.axis)
         score = best_subset(scoring, buckets, n_buckets, total, bar)
     if score > bar:
-        candidate.gain, candidate.missing = score - baseline - charge, side[n_buckets - 1] != side[0]
-        candidate.verdict = LIKE_CHANCE if charge and candidate.gain <= scoring.tolerance else ELIGIBLE
+        candidate.gain, candidate.missing = score - baseline, side[n_buckets - 1] != side[0]
+        _charge(charge, scoring.tolerance, candidate)
+
+
+@inlined
+def _charge(charge: float, tolerance: float, candidate: Any) -> None:
+    candidate.gain -= charge
+    candidate.verdict = LIKE_CHANCE if charge and candidate.gain <= tolerance else ELIGIBLE
 
 
 @pasted
