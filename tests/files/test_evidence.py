@@ -4,9 +4,13 @@ from datetime import datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
+from sapwood.files import Options, TableFile
+from sapwood.files import table as table_module
 from sapwood.files.identifiers import find_id_columns
+from sapwood.tree.schema import Column, Kind
 
 
 @pytest.fixture
@@ -30,6 +34,14 @@ LAYOUTS = {
     "subtotals beside their group": lambda t: [
         p for name, g in t.groupby("region") for p in (g, summary(g, name, "小计"))
     ],
+    "subtotals of LibreOffice": lambda t: [
+        *(p for name, g in t.groupby("region") for p in (g, summary(g, f"{name} Result"))),
+        summary(t, "Grand Total"),
+    ],
+    "subtotals without labels": lambda t: [
+        *(p for _, g in t.groupby("region") for p in (g, summary(g, ""))),
+        summary(t, ""),
+    ],
     "totals above their rows": lambda t: [
         p for name, g in t.groupby("region") for p in (summary(g, f"Total {name}"), g)
     ],
@@ -44,6 +56,35 @@ LAYOUTS = {
 def test_totals_that_add_up_are_left_out(read, sales, layout, style):
     text = pd.concat(LAYOUTS[layout](sales)).assign(amount=lambda t: t["amount"].map(style.format)).to_csv(index=False)
     assert read(text)["shop"].tolist() == sales["shop"].tolist()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_totals_do_not_depend_on_the_blocks(tmp_path, monkeypatch, sales, layout):
+    monkeypatch.setattr(table_module, "BLOCK_CELLS", 1)
+    monkeypatch.setattr(table_module, "FOOT_ROWS", 0)
+    pd.concat(LAYOUTS[layout](sales)).to_csv(tmp_path / "t.csv", index=False)
+    file = TableFile(tmp_path / "t.csv", Options())
+    (whole,) = file.grid.blocks(False)
+    file.grid.blocks = lambda stream: map(pa.table, whole.to_batches(4)) if stream else iter([whole])
+    frames = [block.frame for block in file.read_as([Column("shop", Kind.CATEGORY)], stream=True)]
+    assert len(frames) > 2 and pd.concat(frames)["shop"].tolist() == sales["shop"].tolist()
+
+
+def test_a_label_far_to_the_right(read):
+    rows = (
+        "1,a,p,x,100.5\n2,a,q,x,200.25\n,,,Subtotal,300.75\n3,b,p,x,11\n4,b,p,x,12\n,,,Subtotal,23\n,,,Total,323.75\n"
+    )
+    assert read("n,who,what,how,amount\n" + rows)["n"].tolist() == [1, 2, 3, 4]
+
+
+def test_a_few_digits_inside_a_table_prove_nothing(read):
+    assert len(read("rating,score,n\nPoor,1,10\nGood,3,30\nAverage,2,20\nGreat,4,40\n")) == 4
+    assert len(read("name,energy\nTrix,50\nKix,60\nTotal Corn Flakes,110\nWheaties,100\n")) == 4
+
+
+def test_a_footnote_of_several_cells(read):
+    frame = read("序号,地区,销售额\n1,北京,120\n2,上海,300\n3,广州,45\n,合  计,465\n制表人：张三,,审核：李四\n")
+    assert frame["序号"].tolist() == [1, 2, 3]
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -122,6 +163,13 @@ def test_a_name_alone_sets_no_column_aside():
     assert find_id_columns(pd.DataFrame({"grade": range(1, 9), "title": list("abcdefgh")}), (), classify=False) == {}
 
 
+def test_ranks_counts_and_scales_are_measurements():
+    order = np.random.default_rng(0).permutation(200) + 1
+    frame = pd.DataFrame({"patient": order, "a": 1.5, "wealth": order[::-1], "start": range(1601, 2001, 2)})
+    assert find_id_columns(frame, (), classify=True) == {"patient": "ID number"}
+    assert find_id_columns(pd.DataFrame({"boys": range(13), "b": 1.5}), (), classify=False) == {}
+
+
 CARS = pd.DataFrame({"mpg": [18.5, 9.0, 31.25], "name": ["ford", "vw", "fiat"], "doors": [2, 4, 2]})
 
 
@@ -146,6 +194,21 @@ def test_cells_with_spaces_in_lined_up_columns(read):
     assert read(quoted, header=0).iloc[0].tolist() == [18, 8, 307, 130, 1, "ford torino"]
     assert read("full name\nAnn Lee\nBob Ray\n").shape == (2, 1)
     assert read("city\tn\nNew York\t1\nSan Diego\t2\n").shape == (2, 2)
+
+
+def test_marks_inside_cells_between_spaces_separate_nothing(read):
+    assert read("3,6 79 a\n1,8 54 b\n", header=0).iloc[1].tolist() == [1.8, 54, "b"]
+    assert read("3,6\n1,8\n", header=0).iloc[1].tolist() == [1, 8]
+    assert read("room name,n\nRoom 1,2\nRoom 3,4\n")["n"].tolist() == [2, 4]
+    from_r = '"city" "n"\n"1" "Albany, NY" 5\n"2" "Waco, \\"TX\\" too" 6\n'
+    assert read(from_r)["city"].tolist() == ["Albany, NY", 'Waco, "TX" too']
+
+
+def test_lined_up_columns_of_words_side_by_side(read):
+    people = pd.DataFrame({"degree": ["BACHELOR", "LT HIGH SCHOOL"], "grass": ["LEGAL", "NOT LEGAL"], "n": [1, 2]})
+    pd.testing.assert_frame_equal(read(people.to_string(index=False)), people)
+    left = "degree         grass     n\nBACHELOR       LEGAL     1\nLT HIGH SCHOOL NOT LEGAL 2\n"
+    pd.testing.assert_frame_equal(read(left), people)
 
 
 def test_a_bar_in_each_row_does_not_beat_commas(read):

@@ -1,13 +1,13 @@
 """Text whose columns are separated by spaces, or lined up with them."""
 
 import re
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 
 import numpy as np
 
 from sapwood.files.cells import is_word
 
-_CELL = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
+_CELL = re.compile(r'"((?:\\"|""|[^"])*)"(?!\S)|(\S+)')  # R writes a quote in a text as \"
 
 Span = tuple[int, int | None]  # the characters of a line that one column takes
 
@@ -20,7 +20,7 @@ def split_line(line: str, spans: list[Span] | None) -> list[str]:
         return [line[start:stop].strip() for start, stop in spans]
     if '"' not in line:
         return line.split()
-    return [bare or quoted.replace('""', '"') for quoted, bare in _CELL.findall(line)]
+    return [bare or re.sub(r'["\\]"', '"', quoted) for quoted, bare in _CELL.findall(line)]
 
 
 def find_spans(lines: list[str]) -> list[Span] | None:
@@ -37,14 +37,20 @@ def find_spans(lines: list[str]) -> list[Span] | None:
     cells = [[line[start:stop].strip() for line in table] for start, stop in runs]
     close = [right[0] - left[1] == 1 for left, right in pairwise(runs)] + [False]
 
-    def is_one_column(k: int) -> bool:
-        """Whether runs ``k`` and ``k + 1`` hold the words of one name, or of one column's cells."""
-        (left_name, *left), (right_name, *right) = cells[k : k + 2]
-        if not any(left) or not any(right):
-            return not any(left) or not close[k + 1]
-        return not (left_name and right_name) and any(map(is_word, left)) and any(map(is_word, right))
-
-    cuts = [runs[k][1] + 1 for k in range(len(runs) - 1) if not (close[k] and is_one_column(k))]
+    worded = [any(map(is_word, column[1:])) for column in cells]
+    padded = [line[start:stop] for start, stop in compress(runs, worded) for line in table if line[start:stop].strip()]
+    right_aligned = sum(cell[0] == " " for cell in padded) > sum(cell[-1].isspace() for cell in padded)
+    joins = set()  # each k for which the runs k and k + 1 are one column
+    for k, (name, *column) in enumerate(cells):
+        if not any(column):  # a word of a long name
+            sides = [side for side in (k, k - 1) if close[side]]
+        elif not name:  # a word of long cells
+            sides = [side for side in (k, k - 1) if close[side] and worded[side] and worded[side + 1]]
+            sides = sides if right_aligned else sides[::-1]
+        else:
+            continue
+        joins.update(sides[:1])
+    cuts = [runs[k][1] + 1 for k in range(len(runs) - 1) if k not in joins]
     return list(zip([0, *cuts], [*cuts, None], strict=True)) if cuts else None
 
 

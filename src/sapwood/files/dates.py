@@ -24,8 +24,9 @@ _CLOCK = (
 )
 _TIME = re.compile(_CLOCK, re.ASCII | re.IGNORECASE)
 _DATE = re.compile(
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/.年]|\.? )"
-    rf"(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?(?:[-/.月]|[.,]? )(?P<c>\d{{4}}|\d\d?)日?(?:(?:t|,? +){_CLOCK})?",
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?"
+    rf"(?P<mark>[-/.年]|\.? |(?=[a-z]{{3}}\d))(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?"  # SAS has no marks: 31JAN2024
+    rf"(?:[-/.月]|[.,]? |(?<=\d[a-z]{{3}}))(?P<c>\d{{4}}|\d\d?)日?(?:(?:[t:]|,? +){_CLOCK})?",
     re.ASCII | re.IGNORECASE,
 )
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")

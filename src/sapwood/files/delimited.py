@@ -28,6 +28,9 @@ FEWEST_HEAD_ROWS = 20
 SAMPLE_CELLS = 3000  # these show the file's decimal mark
 BLOCK_BYTES = 1 << 22
 
+# Between spaces, a quoted text or a number with a decimal comma. A mark inside one separates nothing.
+_WHOLE_CELL = re.compile(r'(?<!\S)(?:"(?:\\"|""|[^"])*"|[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+|%)?)(?!\S)')
+
 csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
 
 
@@ -92,31 +95,30 @@ def _find_separator(lines: list[str]) -> str:
         return count, count > 0 and is_rare_in_cells, width
 
     best = max(tables, key=merit, default=",")
-    rows = tables.get(best, [])
-    if _usual_width(rows)[1] == 1:
-        best, rows = ",", [[line] if line.strip() else [] for line in lines]
-    elif best != "\t" and _usual_width(rows)[0] > len(list(filter(None, rows))) / 2:
-        return best
-    return " " if _is_spaced(lines, rows) else best
+    if _usual_width(tables.get(best, []))[1] == 1:
+        best, tables[","] = ",", [[line] if line.strip() else [] for line in lines]
+    return " " if _is_spaced(lines, best, tables[best]) else best
 
 
-def _is_spaced(lines: list[str], rows: list[list[str]]) -> bool:
-    """Whether spaces make a better table of the lines than ``rows``, their cells under the best other separator."""
+def _is_spaced(lines: list[str], mark: str, rows: list[list[str]]) -> bool:
+    """Whether spaces make a better table of the lines than ``mark``, the best other separator, which gives ``rows``."""
     spans = find_spans(lines)
     spaced = [split_line(line, spans) for line in lines if line.strip()]
-    (count, width), (other_count, other_width) = _usual_width(spaced), _usual_width(rows)
-    if 2 * count <= len(spaced) or count < other_count:
+    (count, width), (marked_count, marked_width) = _usual_width(spaced), _usual_width(rows)
+    if 2 * count <= len(spaced) or count < marked_count:
         return False
-    if other_width == 1:  # it may be one column of names or dates
+    if marked_width == 1:  # it may be one column of names or dates
         return width > 2 or (
             len(spaced[0]) > 1 and any("  " in line or any(map(is_figure, line.split())) for line in lines)
         )
-    figures, other_figures = (sum(is_figure(cell) for row in table for cell in row) for table in (spaced, rows))
+    if not any(mark in _WHOLE_CELL.sub("", line) for line in lines):
+        return True
+    figures, marked_figures = (sum(is_figure(cell) for row in table for cell in row) for table in (spaced, rows))
+    if width > 2 * marked_width and figures > 2 * marked_figures and (mark == "\t" or count > marked_count):
+        return True
     widths = [len(row) for row in rows if row]
-    ragged = len(set(widths[widths.index(other_width) :])) > 1
-    return (ragged and count > other_count + (widths[0] != other_width)) or (
-        width > 2 * other_width and figures > 2 * other_figures
-    )
+    is_ragged = len(set(widths[widths.index(marked_width) :])) > 1 and (mark == "\t" or 2 * marked_count <= len(widths))
+    return is_ragged and count > marked_count + (widths[0] != marked_width)
 
 
 def _spaces_to_tabs(source: Source, encoding: str, head: list[str]) -> pa.Buffer:

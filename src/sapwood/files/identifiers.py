@@ -39,11 +39,18 @@ def find_id_columns(frame: pd.DataFrame, wanted: Collection[str], *, classify: b
     others = (frame[name] for name in frame if name not in found)
     none_left = not any(pd.api.types.is_numeric_dtype(other) or 1 < other.nunique() < len(other) for other in others)
 
+    first_number = next(name for name in frame if frame[name].dtype.kind in "iuf")
+
     def is_measured(name: str) -> bool:
+        column = frame[name].dropna()
         is_index = name == "Unnamed: 0" or (name == "column 1" and "column 2" not in frame and frame.shape[1] > 1)
         if is_index or _ID_NAME.search(name):  # an index is saved without a name
             return False
         if none_left or _MEASURE_NAME.search(name):
+            return True
+        if found[name] == "ID number":  # or ranks, which differ in every row too, but stand among the measurements
+            return name != first_number and not (column.is_monotonic_increasing or column.is_monotonic_decreasing)
+        if column.min() == 0 and len(column) <= TEXTBOOK_ROWS:  # a count, as people number rows from 1
             return True
         # In front of classes, Day is how textbooks number their rows; X is R's name for its row numbers.
         numbers_rows = name == frame.columns[0] and (classify or (name == "X" and len(frame) > TEXTBOOK_ROWS))
@@ -68,6 +75,8 @@ def why_not_a_feature(column: pd.Series) -> str | None:
     steps = np.diff(values.astype(np.float64))
     if ((steps > 0).all() or (steps < 0).all()) and np.mean(np.abs(steps) == 1) >= UNBROKEN_SHARE:
         return "row counter"
+    if not named and (steps == steps[0]).all():  # a scale, such as every second year
+        return None
     repeats = int(np.count_nonzero(ordered[1:] == ordered[:-1]))
     expected = n * (n - 1) / 2 / (high - low + 1)
     handed_out = expected >= EXPECTED_REPEATS and repeats <= REPEAT_SHARE * min(expected, n)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -44,12 +43,15 @@ def _rows_equal_to(block: pa.Table, cells: list[str]) -> list[int]:
 
 
 def _is_footnote(block: pa.Table, row: int, levels: Collection[str]) -> bool:
-    """A footnote stands alone in its row, and is unlike the other cells of its column."""
-    filled = list(islice(((j, cell) for j, cell in enumerate(row_cells(block, row)) if cell), 2))
-    if len(filled) != 1 or filled[0][1] in levels:
-        return False
-    j, cell = filled[0]
-    above = [tidy(other) for other in block.column(j)[: min(row, 1000)].to_pylist()]
-    if is_total_word(cell):
-        return cell not in above
-    return reads_like_a_note(cell) and not any(map(reads_like_a_note, above[: max(len(above) - FOOT_ROWS, 2)]))
+    """Every cell of a footnote reads like a note, unlike the cells above it, and some cell of its row is empty."""
+    cells = list(row_cells(block, row))
+
+    def is_note(j: int, cell: str) -> bool:
+        if cell in levels or not (is_total_word(cell) or reads_like_a_note(cell)):
+            return False
+        above = [tidy(other) for other in block.column(j)[: min(row, 1000)].to_pylist()]
+        if is_total_word(cell):
+            return cell not in above
+        return not any(map(reads_like_a_note, above[: max(len(above) - FOOT_ROWS, 2)]))
+
+    return not all(cells) and all(is_note(j, cell) for j, cell in enumerate(cells) if cell)

@@ -26,10 +26,11 @@ _SYMBOL = "[$¢£¥฿₠-₿]"
 _CURRENCY = f"[A-Z]{{0,2}}{_SYMBOL}|USD|EUR|GBP|CNY|RMB|JPY|CHF|元"
 _LETTER = r"(?:[^\W\d_]|°)"
 _NUMBER = re.compile(
-    rf"(?P<before>[-+(]? ?)(?P<currency>(?:{_CURRENCY})?) ?(?P<inside>[-(]?)"
+    rf"(?P<before>[-+(]? ?)(?P<currency>(?:{_CURRENCY})?) *(?P<inside>[-(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,'’ ]*\d)?\.?(?:[eE][-+]?\d+)?|(?i:infinity|inf))"
     rf" ?(?P<unit>(?:%|{_SYMBOL}|{_LETTER}(?:{_LETTER}|[/^]){{0,7}}\.?)?)(?P<after>[-)]?)"
 )
+_ACCOUNTING_ZERO = re.compile(f"({_CURRENCY}) *-|- *({_CURRENCY})")  # as Excel's accounting format shows 0
 _SEPARATORS = {".": ",'’ ", ",": ".'’ "}  # of thousands, under each decimal mark
 _GROUPED = {
     ".": r"[1-9]\d{0,2}(?:[,'’ ]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}",
@@ -51,7 +52,7 @@ class Format(NamedTuple):
 
     before: int  # the characters before its digits
     after: int  # and after them
-    sign: int
+    sign: int  # 0 for a dash that stands for zero
     unit: str  # the currency and the unit, or ""
     marks: str  # the decimal marks under which it is a number: ".", "," or both
     ambiguous: bool  # it is another number under each mark, as 1,234 is
@@ -66,6 +67,8 @@ def format_of(text: str) -> Format | None:
 
 @lru_cache(1 << 15)
 def _format_of_shape(shape: str) -> Format | None:
+    if found := _ACCOUNTING_ZERO.fullmatch(shape):
+        return Format(0, 0, 0, found[1] or found[2], ".,", ambiguous=False, accounting=True, code=False)
     if (found := _NUMBER.fullmatch(shape)) is None:
         return None
     digits, signs = found["digits"], found["before"].strip("+ ") + found["inside"] + found["after"]
@@ -109,6 +112,9 @@ class Amounts:
             alike[form.before, form.after, form.sign, own_mark, as_fractions and form.unit == "%"].append(form)
         for (before, after, sign, own_mark, percent), formats in alike.items():
             digits = self._shapes.select(which := self.having(formats))
+            if not sign:
+                numbers[which] = 0
+                continue
             if before or after:
                 digits = pc.utf8_slice_codeunits(digits, before, -after or None)
             characters = joined(digits)

@@ -3,12 +3,11 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -30,7 +29,7 @@ from sapwood.files.options import Expected, Options
 from sapwood.files.parquet import open_parquet
 from sapwood.files.source import Source, open_bytes, open_source
 from sapwood.files.statistical import open_statistical
-from sapwood.files.totals import find_totals
+from sapwood.files.totals import find_suspects, find_totals
 from sapwood.files.workbook import open_workbook
 from sapwood.tree.schema import Column, Kind
 
@@ -211,27 +210,28 @@ class TableFile:
         return names
 
     def _blocks(self, columns: Mapping[str, tuple[int, Column | None]], stream: bool) -> Iterator[Block]:
-        start = 0
+        start, totals = 0, None
         with self._naming_the_file():
-            for number, (cells, is_last) in enumerate(_gathered(self.grid.blocks(stream))):
-                yield self._read_block(cells, self._find_data(cells, number, is_last), columns, start)
+            for cells, is_last in _gathered(self.grid.blocks(stream)):
+                is_data = np.ones(len(cells), bool)
+                if not self.grid.typed:
+                    found = find_non_data(cells, self.grid.header, self.expected.levels, is_last)
+                    if start == 0 and is_last:
+                        totals = self._find_totals(cells, found)
+                    elif totals is None and find_suspects(_without(cells, found), self.expected.levels):
+                        whole = pa.concat_tables(self.grid.blocks(False))  # only the whole table proves a total
+                        others = find_non_data(whole, self.grid.header, self.expected.levels, True)
+                        totals = self._find_totals(whole, others)
+                        del whole
+                    found |= {row - start: "totals" for row in totals or () if start <= row < start + len(cells)}
+                    self._left_out.update(found.values())
+                    is_data[list(found)] = False
+                yield self._read_block(cells, is_data, columns, start)
                 start += len(cells)
 
-    def _find_data(self, cells: pa.Table, number: int, is_last: bool) -> np.ndarray:
-        """Which rows of a block are data. ``number`` counts the blocks before it."""
-        is_data = np.ones(len(cells), bool)
-        if self.grid.typed:
-            return is_data
-        found = find_non_data(cells, self.grid.header, self.expected.levels, is_last)
-        is_data[list(found)] = False
-        if is_last:
-            earlier = (block for block, _ in islice(_gathered(self.grid.blocks(True)), number)) if number else None
-            rows = cells.filter(is_data) if found else cells
-            totals = find_totals(rows, self.grid.decimal, self.expected.levels, earlier, self.grid.notes)
-            found |= dict.fromkeys(np.flatnonzero(is_data)[totals].tolist(), "totals")
-            is_data[list(found)] = False
-        self._left_out.update(found.values())
-        return is_data
+    def _find_totals(self, cells: pa.Table, non_data: Collection[int]) -> list[int]:
+        totals = find_totals(_without(cells, non_data), self.grid.decimal, self.expected.levels, self.grid.notes)
+        return np.delete(np.arange(len(cells)), list(non_data))[totals].tolist() if totals else []
 
     def _read_block(
         self, cells: pa.Table, is_data: np.ndarray, columns: Mapping[str, tuple[int, Column | None]], start: int
@@ -264,6 +264,10 @@ def _open_grid(source: Source, options: Options, expected: Expected) -> Grid:
     openers = [opener for _, signature, opener in FORMATS if re.match(signature, start)]
     openers += [opener for usual_suffix, _, opener in FORMATS if suffix == usual_suffix]
     return (openers[0] if openers else open_delimited)(source, options, expected)
+
+
+def _without(cells: pa.Table, rows: Collection[int]) -> pa.Table:
+    return cells.take(np.delete(np.arange(len(cells)), list(rows))) if rows else cells
 
 
 def _one_ahead(blocks: Iterator[Block]) -> Iterator[Block]:

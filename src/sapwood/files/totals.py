@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +13,10 @@ from sapwood.files.cells import is_word, matching, tidy
 from sapwood.files.notes import Note
 from sapwood.files.numbers import numbers_in
 
-LABEL_COLUMNS = 3  # labels are looked for in this many columns on the left, and anywhere in the last row
+LABEL_COLUMNS = 3  # labels are looked for in this many columns on the left, and after empty cells anywhere
 ROUNDING = 0.002  # a total of rounded numbers may be off by this share
 CONVINCING_DIGITS = 3  # fewer matching digits can be chance
+CONVINCING_DIGITS_INSIDE = 5  # if no total stands at the edge of the table
 
 _TOTAL = r"(?:grand |sub-? ?)?(?:totals?|totale?s|totaal)|sum|summe|gesamt|[小合总總]\s*[计計]|总和|汇总"
 _MEAN = "average|avg|mean|平均[值分数]?|均值"
@@ -27,8 +28,8 @@ _OTHER_STATISTICS: dict[str, Callable[..., np.ndarray]] = {  # of the whole tabl
     r"sd|std|st\.? ?dev|标准差": lambda numbers, axis: np.nanstd(numbers, axis, ddof=1),
 }
 _LABEL = (
-    rf"(?i)\s*(?:(?:.*\s)?(?:{_TOTAL}|{_MEAN})(?:[\s:(].*)?|.*(?:[小合总]计|汇总|平均[值分数]?)|all|overall|"
-    rf"{'|'.join(_OTHER_STATISTICS)})[:：]?\s*"
+    rf"(?i)\s*(?:(?:.*\s)?(?:{_TOTAL}|{_MEAN})(?:[\s:(].*)?|.*(?:[小合总]计|汇总|平均[值分数]?| result|ergebnis)|"
+    rf"all|overall|{'|'.join(_OTHER_STATISTICS)})[:：]?\s*"
 )
 
 
@@ -36,83 +37,75 @@ def is_total_word(cell: str) -> bool:
     return re.fullmatch(rf"(?i:{_TOTAL})[:：]?", cell) is not None
 
 
-def row_cells(block: pa.Table, row: int) -> Iterator[str]:
-    return (tidy(column[row].as_py()) for column in block.itercolumns())
+def row_cells(table: pa.Table, row: int) -> Iterator[str]:
+    return (tidy(column[row].as_py()) for column in table.itercolumns())
 
 
-class _Suspect(NamedTuple):
-    label: str  # empty for a last row that has none
+class Suspect(NamedTuple):
+    label: str  # empty if the row has none
     column: int  # of the label
 
 
-def find_totals(
-    block: pa.Table, mark: str | None, levels: Collection[str], earlier: Iterable[pa.Table] | None, notes: list[Note]
-) -> list[int]:
-    """The rows of a block of text that sum up others. A label in ``levels`` is never a total's.
+def find_suspects(table: pa.Table, levels: Collection[str]) -> dict[int, Suspect]:
+    """The rows of a table of text that look like totals. A label in ``levels`` is never a total's.
 
-    ``earlier`` gives the blocks before this one, and is None for the first.
+    More rows can only clear a suspect. So a block without suspects holds no total of the file that it is from.
     """
-    suspects = {row: suspect for row, suspect in _suspects(block).items() if suspect.label not in levels}
-    last = suspects.get(len(block) - 1)
-    suspects = _without_data_labels(block, suspects)
-    stated = block.take(list(suspects)).columns if suspects else []
+    if table.num_columns < 2 or not len(table):
+        return {}
+    found: dict[int, Suspect] = {}
+    for j in range(min(LABEL_COLUMNS, table.num_columns - 1))[::-1]:
+        worded = pc.or_(pc.greater(table[j], ":"), pc.match_substring(table[j], " ")).to_numpy()  # digits sort first
+        rows = np.flatnonzero(worded)[matching(table[j].filter(worded), _LABEL)]
+        labels = table[j].take(rows).to_numpy()
+        adjacent = set(labels[1:][(np.diff(rows) == 1) & (labels[1:] == labels[:-1])])  # so it is a level
+        pairs = zip(rows.tolist(), labels, strict=True)
+        found |= {row: Suspect(tidy(label), j) for row, label in pairs if label not in adjacent}
+    for row in set(_indented_rows(table)) - found.keys():
+        named = (Suspect(cell, j) for j, cell in enumerate(row_cells(table, row)) if re.fullmatch(_LABEL, cell))
+        found[row] = next(named, Suspect("", 0))
+    return _without_levels(table, {row: found[row] for row in sorted(found) if found[row].label not in levels})
+
+
+def _indented_rows(table: pa.Table) -> list[int]:
+    """The rows that begin with two empty cells, and a last row with one, if ordinary rows do not begin so."""
+    first, second = (pc.equal(table[j], "").to_numpy() for j in range(2))
+    inside = np.flatnonzero((first & second)[:-1])
+    inside = inside[:0] if (np.diff(inside) == 1).any() else inside
+    is_last_too = first[-1] and (second[-1] or not (first & ~second)[:-1].any())
+    return inside.tolist() + [len(table) - 1] * bool(is_last_too)
+
+
+def _without_levels(table: pa.Table, suspects: dict[int, Suspect]) -> dict[int, Suspect]:
+    """A total has no level to the right of its label: "Total, 3, yes" is a firm, here and in its other rows."""
+    ordinary = np.ones(len(table), bool)
+    ordinary[list(suspects)] = False
+    for j, column in enumerate(table.itercolumns()):
+        if rows := [row for row, suspect in suspects.items() if suspect.column < j]:
+            cells = column.take(rows).to_numpy()
+            if words := [cell for cell in set(cells) if is_word(tidy(cell))]:
+                levels = set(column.filter(pc.is_in(column, pa.array(words)).to_numpy() & ordinary).unique().tolist())
+                cleared = {suspects[row] for row, cell in zip(rows, cells, strict=True) if cell in levels}
+                suspects = {row: suspect for row, suspect in suspects.items() if suspect not in cleared}
+    return suspects
+
+
+def find_totals(table: pa.Table, mark: str | None, levels: Collection[str], notes: list[Note]) -> list[int]:
+    """The rows of a whole table of text that sum up others."""
+    if not (suspects := find_suspects(table, levels)):
+        return []
+    stated = table.take(list(suspects)).columns
     totals: list[int] = []
     if used := [j for j, column in enumerate(stated) if not np.isnan(numbers_in(column, mark)).all()]:
-
-        def numbers_of(table: pa.Table) -> np.ndarray:
-            return np.column_stack([numbers_in(table[j], mark) for j in used])
-
-        numbers, labels = numbers_of(block), {row: suspect.label for row, suspect in suspects.items()}
+        numbers = np.column_stack([numbers_in(table[j], mark) for j in used])
         for row, suspect in suspects.items():
             if suspect.column < used[-1]:
                 numbers[row, np.array(used) <= suspect.column] = np.nan  # these say which group it is
-        totals = _proved_below(numbers, labels, sum(_tally(numbers_of(part)) for part in earlier or ()))
-        if not totals and earlier is None:
-            totals = _proved_above(numbers, labels)
-    if last and is_total_word(last.label) and len(block) - 1 not in totals:
+        labels = {row: suspect.label for row, suspect in suspects.items()}
+        totals = _proved_below(numbers, labels) or _proved_above(numbers, labels)
+    if (last := suspects.get(len(table) - 1)) and is_total_word(last.label) and len(table) - 1 not in totals:
         notes.append(Note("the last row, {!r}, is kept: it is not proved to be a total", last.label))
     return totals
-
-
-def _suspects(block: pa.Table) -> dict[int, _Suspect]:
-    found = {}
-    if len(block) > 2 and block.num_columns > 1:
-        last = list(row_cells(block, len(block) - 1))
-        if (j := next((j for j, cell in enumerate(last) if is_total_word(cell)), 0)) or not last[0]:
-            found[len(block) - 1] = _Suspect(last[j], j)
-        for j in range(min(LABEL_COLUMNS, block.num_columns - 1))[::-1]:
-            worded = pc.or_(
-                pc.greater(block[j], ":"), pc.match_substring(block[j], " ")
-            ).to_numpy()  # digits sort first
-            rows = np.flatnonzero(worded)[matching(block[j].filter(worded), _LABEL)]
-            labels = block[j].take(rows).to_numpy()
-            adjacent = set(labels[1:][(np.diff(rows) == 1) & (labels[1:] == labels[:-1])])  # so it is a level
-            pairs = zip(rows.tolist(), labels, strict=True)
-            found |= {row: _Suspect(tidy(label), j) for row, label in pairs if label not in adjacent}
-    return dict(sorted(found.items()))
-
-
-def _without_data_labels(block: pa.Table, suspects: dict[int, _Suspect]) -> dict[int, _Suspect]:
-    """A total has no levels to the right of its label: "Total, 3, yes" is a firm. Each label's first row decides."""
-    first_rows = {suspect: row for row, suspect in reversed(suspects.items())}
-    ordinary = np.ones(len(block), bool)
-    ordinary[list(suspects)] = False
-    sample = block[:1000].filter(ordinary[:1000])
-    known: dict[int, set[str]] = {}
-
-    def is_level(j: int, cell: str) -> bool:
-        if j not in known:
-            known[j] = set(map(tidy, sample[j].to_pylist()))
-        return cell in known[j]
-
-    data = {
-        suspect
-        for suspect, row in first_rows.items()
-        if any(
-            j > suspect.column and is_word(cell) and is_level(j, cell) for j, cell in enumerate(row_cells(block, row))
-        )
-    }
-    return {row: suspect for row, suspect in suspects.items() if suspect not in data}
 
 
 def _tally(numbers: np.ndarray) -> np.ndarray:
@@ -120,35 +113,37 @@ def _tally(numbers: np.ndarray) -> np.ndarray:
     return np.array([np.nansum(numbers, 0), (~np.isnan(numbers)).sum(0), (np.abs(numbers) > 0).sum(0)])
 
 
-def _proved_below(numbers: np.ndarray, labels: dict[int, str], before: np.ndarray | int = 0) -> list[int]:
+def _proved_below(numbers: np.ndarray, labels: dict[int, str]) -> list[int]:
     """The labelled rows that sum up the rows above them, back to an earlier total or to the top.
 
-    ``before`` is the tally of earlier blocks. A label that fails once is a level, and labels data in all its rows.
+    A label that fails once is a level, and labels data in all its rows.
     """
-    tally, start = _tally(numbers[:0]) + before, 0
-    tallies_at_totals = [_tally(numbers[:0])]
+    tally, start = _tally(numbers[:0]), 0
+    tallies_at_totals = [tally]
     digits: dict[int, int] = {}  # of each row that adds up: how many prove it
     failed = set()
     foot = len(numbers)
     while foot - 1 in labels:
         foot -= 1
     for row, label in labels.items():
-        if label in failed:
+        if label in failed and (label or row < foot):
             continue
         tally, start = tally + _tally(numbers[start:row]), row
         groups = (tally - other for other in reversed(tallies_at_totals))
         matched = next((n for group in groups if (n := _digits_matched(numbers[row], label, group)) is not None), None)
-        if matched is None and row >= foot:
-            matched = _other_statistic(numbers[row], label, np.delete(numbers[:row], list(digits), axis=0))
+        if matched is None and row >= foot and _is_statistic(numbers[row], label, numbers[:row], list(digits)):
+            matched = 0  # any row may hold the median, so this proves nothing alone
         if matched is None:
             failed.add(label)
         else:
             digits[row], start = matched, row + 1
             tallies_at_totals.append(tally)
-    if any(labels[row] in failed for row in digits):
-        return _proved_below(numbers, {row: label for row, label in labels.items() if label not in failed}, before)
+    kept = {row: label for row, label in labels.items() if label not in failed or (row >= foot and row in digits)}
+    if digits.keys() - kept.keys():
+        return _proved_below(numbers, kept)
     plain_total = any(n and row >= foot and is_total_word(labels[row]) for row, n in digits.items())
-    return list(digits) if plain_total or sum(digits.values()) >= CONVINCING_DIGITS else []
+    needed = CONVINCING_DIGITS if max(digits, default=0) >= foot else CONVINCING_DIGITS_INSIDE
+    return list(digits) if plain_total or sum(digits.values()) >= needed else []
 
 
 def _proved_above(numbers: np.ndarray, labels: dict[int, str]) -> list[int]:
@@ -164,33 +159,28 @@ def _digits_matched(stated: np.ndarray, label: str, group: np.ndarray) -> int | 
     """How many digits show that a row has the sums or the means of a group with this tally. None if it has not."""
     sums, counts, nonzero = group
     half_step, means = _half_step(stated), sums / np.maximum(counts, 1)
-    is_sum = np.abs(stated - sums) <= half_step + np.minimum(counts * half_step, ROUNDING * np.abs(sums))
-    is_mean = np.abs(stated - means) <= np.minimum(2 * half_step, np.abs(means) / 20)  # 1 is not the mean of flags
-    of_means = re.search(f"(?i){_MEAN}", label) is not None
-    n_digits = _count_digits(stated[(is_mean if of_means else is_sum) & (nonzero > 1)])
-    n_matched, n_stated = np.count_nonzero((is_sum | is_mean) & (counts > 0)), np.count_nonzero(~np.isnan(stated))
-    # The other numbers of a total may be ratios.
-    if n_digits >= CONVINCING_DIGITS and 2 * n_matched >= n_stated:
-        return n_digits
-    return n_digits if n_stated and ((is_mean if of_means else is_sum) & (counts > 0)).sum() == n_stated else None
+    is_sum = (counts > 0) & (
+        np.abs(stated - sums) <= half_step + np.minimum(counts * half_step, ROUNDING * np.abs(sums))
+    )
+    is_mean = (counts > 0) & (np.abs(stated - means) <= np.minimum(2 * half_step, np.abs(means) / 20))  # of flags too
+    as_labelled = is_mean if re.search(f"(?i){_MEAN}", label) else is_sum
+    n_stated = np.count_nonzero(~np.isnan(stated))
+    n_digits = sum(len(f"{abs(x):.12g}".replace(".", "").lstrip("0")) for x in stated[as_labelled & (nonzero > 1)])
+    half_match = n_digits >= CONVINCING_DIGITS and 2 * (is_sum | is_mean).sum() >= n_stated  # the rest may be ratios
+    return n_digits if half_match or 0 < n_stated == as_labelled.sum() else None
 
 
-def _other_statistic(stated: np.ndarray, label: str, data: np.ndarray) -> int | None:
+def _is_statistic(stated: np.ndarray, label: str, above: np.ndarray, totals: list[int]) -> bool:
+    """Whether a row holds what its label names, such as the median, of the rows above that are not totals."""
     for pattern, statistic in _OTHER_STATISTICS.items():
-        if len(data) and re.fullmatch(f"(?i:{pattern})[:：]?", label):
+        if len(above) > len(totals) and re.fullmatch(f"(?i:{pattern})[:：]?", label):
             with warnings.catch_warnings(action="ignore"):  # of empty columns
-                same = np.abs(stated - statistic(data, axis=0)) <= 2 * _half_step(stated)
-            return (
-                0 if same.any() and (same | np.isnan(stated)).all() else None
-            )  # any row may hold the median, so this proves nothing alone
-    return None
+                same = np.abs(stated - statistic(np.delete(above, totals, axis=0), axis=0)) <= 2 * _half_step(stated)
+            return bool(same.any() and (same | np.isnan(stated)).all())
+    return False
 
 
 def _half_step(numbers: np.ndarray) -> np.ndarray:
     """How far each number may have been rounded."""
     decimals = np.array([len(f"{number:.12g}".partition(".")[2]) for number in numbers])
     return 0.5 * 10.0**-decimals + 1e-9 * np.abs(numbers)
-
-
-def _count_digits(numbers: np.ndarray) -> int:
-    return sum(len(f"{abs(number):.12g}".replace(".", "").lstrip("0")) for number in numbers)
