@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sapwood.cli.edit_file import edit_file
     from sapwood.editor.editor import Editor
     from sapwood.editor.limits import LimitWarning
     from sapwood.estimators.c45 import C45Classifier
@@ -35,6 +36,7 @@ __all__ = [
     "Tree",
     "Validation",
     "compare",
+    "edit_file",
     "from_sklearn",
     "load",
     "read_table",
@@ -56,6 +58,7 @@ _HOMES = {
     "Tree": "tree.tree",
     "Validation": "evaluation.validation",
     "compare": "estimators.comparison",
+    "edit_file": "cli.edit_file",
     "from_sklearn": "estimators.importing",
     "load": "estimators.loading",
     "read_table": "files",

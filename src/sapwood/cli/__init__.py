@@ -14,6 +14,7 @@ import typer
 import sapwood
 from sapwood.cli.compare import compare
 from sapwood.cli.compile import compile_kernels
+from sapwood.cli.edit import edit
 from sapwood.cli.export import export
 from sapwood.cli.fit import fit
 from sapwood.cli.groups import with_groups
@@ -30,7 +31,7 @@ UsageError: Any = next(base for base in typer.BadParameter.__mro__ if Exception 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (fit, predict, show, rules, explain, worksheet, validate, stability, export, compare):
+for command in (fit, edit, predict, show, rules, explain, worksheet, validate, stability, export, compare):
     app.command()(with_groups(command))
 app.command("compile")(compile_kernels)
 

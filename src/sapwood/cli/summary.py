@@ -126,13 +126,17 @@ def _column_facts(fitted: Fitted, name: str, column: Column | None, say: Say) ->
     return {
         "name": name,
         "kind": column.kind.value,
-        "values": _listed(column.levels, say) if column.levels else "" if cells is None else _range(cells, column, say),
+        "values": brief_list(column.levels, say)
+        if column.levels
+        else ""
+        if cells is None
+        else value_range(cells, column, say),
         "missing": 0 if cells is None else int(cells.isna().sum()),
         "notes": notes,
     }
 
 
-def _range(cells: pd.Series, column: Column, say: Say) -> str:
+def value_range(cells: pd.Series, column: Column, say: Say) -> str:
     known = cells if column.kind is Kind.NUMBER else cells.dropna()
     if not len(known) or pd.isna(low := known.min()):
         return say("empty")
@@ -140,7 +144,7 @@ def _range(cells: pd.Series, column: Column, say: Say) -> str:
     return say("{} to {}", spell(low), spell(known.max()))
 
 
-def _listed(items: Any, say: Say, width: int = 50) -> str:
+def brief_list(items: Any, say: Say, width: int = 50) -> str:
     texts = [str(item) for item in list(items)[:MOST_LISTED]]
     while len(texts) > 1 and len(", ".join(texts)) > width:
         texts.pop()
@@ -167,7 +171,7 @@ def _rows(n: int, say: Say) -> str:
 def _problem(facts: dict[str, Any], say: Say) -> str:
     what = say("a number")
     if (classes := facts["classes"]) is not None:
-        what = _listed([say("{} ({})", label, count(rows)) for label, rows in classes.items()], say, 70)
+        what = brief_list([say("{} ({})", label, count(rows)) for label, rows in classes.items()], say, 70)
     lines = [say("{}: {}", facts["data"], _rows(facts["rows"], say)), *(f"  {note}" for note in facts["notes"])]
     if n_left_out := facts["rows_without_target"]:
         lines.append("  " + say("left out {} with no {}", _rows(n_left_out, say), facts["target"]))

@@ -145,7 +145,7 @@ def split_table(
         categorical=[name for name in X if name in file.categorical - file.ordered.keys()],
         weight_name=roles.weight,
         exposure=roles.weight if problem.exposure else None,
-        groups=_group_numbers(frame[roles.group]) if roles.group else None,
+        groups=group_numbers(frame[roles.group]) if roles.group else None,
         event=None if problem.event is None else _named_class("--event", problem.event, classes),
         set_aside=ids | dict.fromkeys(roles.ignored, "--ignore") | ({roles.group: "--groups"} if roles.group else {}),
     )
@@ -153,36 +153,36 @@ def split_table(
 
 def attach_reading_rules(model: Any, table: Training) -> None:
     """Give a model that was fitted to ``table`` the rules by which its file was read, and its weight column's name."""
-    schema = _with_rules(model.tree_.schema, table)
+    schema = with_rules(model.tree_.schema, table)
     trees = {id(tree): replace(tree, schema=schema) for tree in vars(model).values() if isinstance(tree, Tree)}
     vars(model).update({name: trees[id(tree)] for name, tree in vars(model).items() if id(tree) in trees})
     tree = model.tree_
     asked = schema.names if tree.equations is not None else [schema.names[j] for j in tree.feature[tree.n_children > 0]]
-    model.metadata_ = _metadata(table, asked)
+    model.metadata_ = reading_metadata(table, asked)
 
 
 def read_validation(path: str, reading: Reading, table: Training) -> Rows:
     """The rows of another file, read as those of ``table`` were, before any model is fitted."""
     classify = table.task == "classification"
     examples = training_examples(table.X, table.y, classify=classify, categorical_features=table.categorical)
-    schema = _with_rules(examples.schema, table)
-    return read_rows(open_for_model(path, reading, schema, _metadata(table, schema.names)), schema)
+    schema = with_rules(examples.schema, table)
+    return read_rows(open_for_model(path, reading, schema, reading_metadata(table, schema.names)), schema)
 
 
-def _with_rules(schema: Schema, table: Training) -> Schema:
+def with_rules(schema: Schema, table: Training) -> Schema:
     target = NumberTarget(schema.target.name, table.exposure) if table.task == "regression" else schema.target
     columns = tuple(map(table.file.reader.with_rules, schema.columns))
     return replace(schema, columns=columns, target=target, weight=table.weight_name)
 
 
-def _metadata(table: Training, asked: list[str]) -> dict[str, Any]:
+def reading_metadata(table: Training, asked: list[str]) -> dict[str, Any]:
     """Only the units of the columns that a prediction depends on are checked in the next file."""
     conventions = table.file.reader.conventions(asked, str(table.y.name))
     conventions.names = [] if table.file.grid.has_header else table.file.names
     return {"reading": msgspec.json.decode(msgspec.json.encode(conventions))}
 
 
-def _group_numbers(column: pd.Series) -> np.ndarray:
+def group_numbers(column: pd.Series) -> np.ndarray:
     """A row without a group is a group of its own."""
     numbers, groups = pd.factorize(column)
     return np.where(numbers < 0, len(groups) + np.cumsum(numbers < 0) - 1, numbers)

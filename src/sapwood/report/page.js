@@ -19,7 +19,7 @@ const cardOf = (node) => picture.querySelector(`.node[data-node="${node}"]`);
 const state = { view: null, selected: "0", scale: 1, zoomed: false, unfolded: false, sort: null };
 
 function show(view) {
-  const before = state.view && centreOf(cardOf(state.selected));
+  const before = state.view && cardOf(state.selected) && centreOf(cardOf(state.selected));
   state.view = view;
   for (const [id, html] of Object.entries(view.parts)) if (id !== "picture") byId(id).innerHTML = html;
   draw(before);
@@ -31,17 +31,24 @@ function show(view) {
 
 // The selected node is put where it was `before`.
 function draw(before = centreOf(cardOf(state.selected))) {
-  const { parts, unfolded } = state.view;
-  picture.innerHTML = (state.unfolded && unfolded) || parts.picture;
-  picture.firstElementChild.setAttribute("role", "group");
-  unfold.hidden = !unfolded;
+  paint(pictureOf(state.view), before);
+  unfold.hidden = !state.view.unfolded;
   unfold.setAttribute("aria-pressed", state.unfolded);
+  select(state.selected);
+}
+
+const pictureOf = (view) => (state.unfolded && view.unfolded) || view.parts.picture;
+
+function paint(svg, before) {
+  picture.innerHTML = svg;
+  picture.firstElementChild.setAttribute("role", "group");
   for (const card of cards()) {
     card.setAttribute("tabindex", 0);
     card.setAttribute("role", "button");
   }
   rescale(state.scale);
-  select(cardOf(state.selected) ? state.selected : "0");
+  if (!cardOf(state.selected)) state.selected = "0";
+  markSelected();
   const after = centreOf(cardOf(state.selected));
   if (before) frame.scrollBy(after.x - before.x, after.y - before.y);
 }
@@ -101,16 +108,21 @@ function neighbour(card, [right, down]) {
 
 // Selecting a node
 
+function markSelected() {
+  for (const element of document.querySelectorAll("[data-node]")) {
+    element.classList.toggle("selected", element.dataset.node === state.selected);
+  }
+}
+
 async function select(node) {
   const { view } = state;
   state.selected = node;
-  for (const element of document.querySelectorAll("[data-node]")) {
-    element.classList.toggle("selected", element.dataset.node === node);
-  }
+  markSelected();
   const html = await view.panel(node);
   if (state.selected !== node || state.view !== view) return; // a later request has overtaken this one
   panel.innerHTML = html;
   panel.scrollTop = 0;
+  panel.dispatchEvent(new Event("filled"));
 }
 
 // Bring a node that is named outside the picture into sight.

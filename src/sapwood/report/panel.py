@@ -50,11 +50,11 @@ class Side(NamedTuple):
     sums: np.ndarray
 
 
-class Panels:
-    """The panels of one tree's nodes. ``sheets`` works on the training rows if ``on_training_rows``."""
+class NodeTotals:
+    """What the panels of one tree's nodes share."""
 
-    def __init__(self, view: View, sheets: Worksheets, on_training_rows: bool) -> None:
-        self.view, self.sheets, self.on_training_rows = view, sheets, on_training_rows
+    def __init__(self, view: View) -> None:
+        self.view = view
         tree, totals = view.tree, view.validation.totals
         self.wording = Wording(tree, view.validation.lang, typeset=True, X=view.X)
         self.wording.brief = False  # a panel has room for every level
@@ -64,6 +64,14 @@ class Panels:
         self.sides = [Side(view.say("Training data"), tree.rows, tree.weight, tree.observed * tree.weight[:, None])]
         if not view.source.is_training:
             self.sides.append(Side(view.source.name, below[:, 0], below[:, 1], below[:, 2:]))
+
+
+class Panels(NodeTotals):
+    """The report's panels. ``sheets`` works on the training rows if ``on_training_rows``."""
+
+    def __init__(self, view: View, sheets: Worksheets, on_training_rows: bool) -> None:
+        super().__init__(view)
+        self.sheets, self.on_training_rows = sheets, on_training_rows
 
     def of(self, questions: np.ndarray, leaves: np.ndarray) -> Iterator[tuple[int, bool, str]]:
         """Each node that is marked in either mask, whether it is shown as a leaf, and its HTML.
@@ -81,17 +89,15 @@ class Panels:
         for node, here in arrivals(tree, self.sheets.examples.X, on_the_way):
             if questions[node]:
                 branches = self.wording.branches(node, paths[node])
-                panel = Panel(self, node, writer.rule(paths[node]), branches, here if node in worked else None)
-                yield node, False, panel.html()
+                rule, rows = writer.rule(paths[node]), here if node in worked else None
+                yield node, False, WorkedPanel(self, node, rule, branches, rows).html()
 
 
 class Panel:
     """What panel.html asks for. A node that is given no ``branches`` is shown as a leaf."""
 
-    def __init__(
-        self, panels: Panels, node: int, rule: str, branches: list[Branch] | None = None, here: Arrivals | None = None
-    ) -> None:
-        self.panels, self.node, self.rule, self._branches, self._here = panels, node, rule, branches or [], here
+    def __init__(self, panels: NodeTotals, node: int, rule: str, branches: list[Branch] | None = None) -> None:
+        self.panels, self.node, self.rule, self._branches = panels, node, rule, branches or []
         self.tree, self.shown = panels.view.tree, panels.view.shown
         self.wording, self.say = panels.wording, panels.wording.say
         self.is_leaf = branches is None
@@ -158,6 +164,16 @@ class Panel:
             return self.say("This question was prescribed. In training, it removed {} of the node's impurity.", removed)
         return self.say("In training, this question removed {} of the node's impurity.", removed)
 
+
+class WorkedPanel(Panel):
+    """A question's panel, with a worksheet if it is given the rows that are ``here``."""
+
+    panels: Panels
+
+    def __init__(self, panels: Panels, node: int, rule: str, branches: list[Branch], here: Arrivals | None) -> None:
+        super().__init__(panels, node, rule, branches)
+        self._here = here
+
     def worksheet(self) -> Sheet:
         say, here = self.say, self._here
         if here is None:
@@ -176,7 +192,11 @@ class Panel:
                 "The tree's split beside each other feature's best, on {} given here. Score: {}. "
                 "The question was chosen on other rows, so it need not come first."
             )
-        titles = {column: say(COLUMN_TITLES[column]) for column in WORKSHEET_FIGURES if column in sheet}
+        titles = {  # the figures are those of the split that they stand beside
+            f"{name}_grouped" if f"{name}_grouped" in sheet else name: say(COLUMN_TITLES[name])
+            for name in WORKSHEET_FIGURES
+            if name in sheet
+        }
         lines = self._lines(sheet, list(titles), with_splits=n_rows >= FEWEST_FOR_SPLITS)
         return Sheet(say(template, on, say(sheet.attrs["score"])), list(titles.values()), lines)
 

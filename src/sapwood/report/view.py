@@ -1,5 +1,6 @@
 """One tree on one table, as the parts of the page. The report has a view for each subtree."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -68,12 +69,19 @@ class Rule(NamedTuple):
 class View:
     """The tree that ``validation`` is of, on the same ``examples``.
 
-    ``numbers`` is given for a subtree: each of its nodes' numbers in the model, by which the page calls them.
+    ``numbers`` is given for a subtree: each of its nodes' numbers in the model, by which the page calls them. The nodes
+    in ``reveal`` are never folded away.
     """
 
     def __init__(
-        self, validation: Validation, examples: Examples, source: Source, numbers: np.ndarray | None = None
+        self,
+        validation: Validation,
+        examples: Examples,
+        source: Source,
+        numbers: np.ndarray | None = None,
+        reveal: Collection[int] = (),
     ) -> None:
+        self.reveal = reveal
         self.validation, self.tree, self.examples, self.source = validation, validation.tree, examples, source
         # Real rows are needed only to rank the terms of equations.
         self.X = examples.X[:: 1 + examples.n_rows // SPREAD_ROWS] if self.tree.equations else validation.odd_values
@@ -83,9 +91,12 @@ class View:
 
     def parts(self) -> dict[str, Markup]:
         """The HTML of each element, by its id."""
-        macros, scene = TEMPLATES.get_template("parts.html").module, self._folded.scene()
+        macros, scene = TEMPLATES.get_template("parts.html").module, self.scene()
         pictures = {"picture": Markup(paint(scene)), "printed": Markup(self._printed(scene))}
         return {name: getattr(macros, name)(self) for name in PARTS} | pictures
+
+    def scene(self) -> Scene:
+        return self._folded.scene()
 
     def _printed(self, on_screen: Scene) -> str:
         """A picture that is folded until it can be read on paper, unless that on the screen can be."""
@@ -112,7 +123,8 @@ class View:
         return self._folded if self._folded.shown.all() else self._picture(UNFOLDED_LEAVES)
 
     def _picture(self, max_leaves: int) -> Picture:
-        options = Options(max_leaves=max_leaves, lang=self.validation.lang, numbers=self.numbers, X=self.X)
+        lang = self.validation.lang
+        options = Options(max_leaves=max_leaves, lang=lang, numbers=self.numbers, X=self.X, reveal=self.reveal)
         return Picture(self.tree, options)
 
     # What the templates ask for

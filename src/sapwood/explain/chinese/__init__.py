@@ -1,5 +1,5 @@
 """The fixed words in Chinese. Terms follow Zhou Zhihua's *Machine Learning* where it has one."""
 
-from sapwood.explain.chinese import comparison, editor, files, report, summary, tree
+from sapwood.explain.chinese import browser, comparison, editor, files, report, summary, tree
 
-CHINESE = tree.WORDS | comparison.WORDS | files.WORDS | summary.WORDS | report.WORDS | editor.WORDS
+CHINESE = tree.WORDS | comparison.WORDS | files.WORDS | summary.WORDS | report.WORDS | editor.WORDS | browser.WORDS
