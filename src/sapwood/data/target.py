@@ -17,7 +17,7 @@ LARGEST_TARGET = 1e140  # squared errors of values beyond this, or of a spread b
 
 
 def open_target(y: Any, n_rows: int) -> tuple[np.ndarray | Coded, str]:
-    """The target as one column without gaps, and its name."""
+    """The target as one column with no missing value, and its name."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
     if isinstance(y, str):
@@ -38,10 +38,10 @@ def open_target(y: Any, n_rows: int) -> tuple[np.ndarray | Coded, str]:
     raw = column if isinstance(column, np.ndarray) and column.dtype.kind == "U" else raw_column(column)
     if isinstance(raw, pd.DatetimeIndex):
         raw = raw.to_numpy()
-    gaps = raw.codes < 0 if isinstance(raw, Coded) else pd.isna(raw) if raw.dtype.kind not in "iubU" else None
-    if gaps is not None and gaps.any():
+    missing = raw.codes < 0 if isinstance(raw, Coded) else pd.isna(raw) if raw.dtype.kind not in "iubU" else None
+    if missing is not None and missing.any():
         raise ValueError(
-            f"the target {name!r} is missing (NaN) in {gaps.sum()} row(s), first at position {gaps.argmax()}. "
+            f"the target {name!r} is missing (NaN) in {missing.sum()} row(s), first at position {missing.argmax()}. "
             "Drop those rows"
         )
     if isinstance(raw, np.ndarray) and raw.dtype.kind == "f" and np.isinf(raw).any():

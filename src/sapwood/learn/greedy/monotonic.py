@@ -11,7 +11,9 @@ from sapwood.tree.tree import Tree
 
 def clip_to_constraints(tree: Tree, direction: np.ndarray) -> Tree:
     """Below a split on a constrained feature, no answer may cross the midpoint of two neighbouring bands'."""
-    mean, bands = tree.value[:, -1].copy(), direction[tree.feature] * count_bands(tree)
+    # The learner also keeps in order the two sides of a split that only parts missing values from the rest.
+    bands = direction[tree.feature] * np.where((tree.threshold == np.inf) & tree.by_learner, 2, count_bands(tree))
+    mean = tree.value[:, -1].copy()
     _clip(tree.n_children, tree.first_child, bands, tree.weight, np.empty((tree.n_nodes, 2)), mean)
     if tree.counts is not None:
         return replace(tree, value=np.column_stack([1 - mean, mean])[:, -tree.value.shape[1] :])
