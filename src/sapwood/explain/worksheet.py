@@ -9,6 +9,7 @@ import pandas as pd
 from sapwood.data.examples import Examples
 from sapwood.explain.phrases import LONG_LIST
 from sapwood.explain.wording import Wording
+from sapwood.learn.binning import Binned, binned_features
 from sapwood.learn.candidates import ALL_MISSING, CONSTANT, NOT_ALLOWED, PURE, SET_ASIDE, Candidate, Learner, candidates
 from sapwood.learn.engine.table import Table
 from sapwood.learn.greedy.cart import CartSettings
@@ -17,6 +18,7 @@ from sapwood.tree.conditions import Condition, Missing, split_conditions
 from sapwood.tree.reach import Arrivals, arrivals
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Split
+from sapwood.tree.target import Target
 from sapwood.tree.tree import FORCED, STOP, split_weights
 
 TIED = 1e-9  # scores within this share of the best are equal
@@ -56,15 +58,18 @@ class Worksheets:
 
     def on(self, node: int, arrived: Arrivals, best: list[Candidate] | None = None) -> pd.DataFrame:
         """The worksheet of a node, given the rows that reach it, and perhaps the learner's candidates there."""
-        here = self.examples.take(arrived.rows)
-        here = replace(here, weight=arrived.part if here.weight is None else arrived.part * here.weight)
-        best = best or candidates(self.learner, self.table, arrived.rows, arrived.part)
-        plain = replace(here, class_weight=None, costs=None)
-        settings = CartSettings(here.schema.target.usual_criterion, surrogates=True)
-        two_way = [candidate.split for candidate in candidates(settings, self.plain_table, arrived.rows, arrived.part)]
-        verdicts = self._verdicts(node, here, best)
-        lines = [self._line(node, plain, j, best[j], two_way[j], *verdicts[j]) for j in range(len(best))]
-        names = CLASS_FIGURES if here.n_classes else NUMBER_FIGURES
+        examples, target, (rows, part) = self.examples, self.tree.schema.target, arrived
+        y, weight = examples.y[rows], part if examples.weight is None else part * examples.weight[rows]
+        best = best or candidates(self.learner, self.table, rows, part)
+        two_way = self._two_way_splits(arrived)
+        splits = [[own.split, other] for own, other in zip(best, two_way, strict=True)]
+        if self.tree.n_children[node]:
+            splits[self.tree.feature[node]].append(self.wording.splits(node)[0])
+        cuts = [sorted({cut for split in own if split for cut in split.cuts}) for own in splits]
+        features = binned_features(examples, rows, target.centred(y, weight), weight, cuts)
+        verdicts = self._verdicts(node, rows, y.min() == y.max(), best)
+        lines = [self._line(node, here, j, best[j], two_way[j], *verdicts[j]) for j, here in enumerate(features)]
+        names = CLASS_FIGURES if examples.n_classes else NUMBER_FIGURES
         columns = ["split", "known", *names, f"{names[-1]}_two_way"]
         if any(line.get("grouped") for line in lines):
             columns += [f"{name}_grouped" for name in names]
@@ -74,14 +79,19 @@ class Worksheets:
         index = pd.Index(self.tree.schema.names, name="feature")
         sheet = pd.DataFrame(lines, index, [*columns, "score", "chosen", "tied", "note"])
         sheet.attrs = {"node": int(node), "rows": float(arrived.part.sum()), "score": self.learner.score_name}
-        sheet.attrs |= _impurities(plain)
+        sheet.attrs |= _impurities(target, y, weight)
         return sheet
 
+    def _two_way_splits(self, arrived: Arrivals) -> list[Split | None]:
+        """Each feature's best, by Gini or squared error and without limits, on the rows that have a value."""
+        settings = CartSettings(self.tree.schema.target.usual_criterion, surrogates=True)
+        return [own.split for own in candidates(settings, self.plain_table, *arrived, self.table.threads)]
+
     def _line(
-        self, node: int, here: Examples, feature: int, best: Candidate, two_way: Split | None, tied: bool, note: str
+        self, node: int, here: Binned, feature: int, best: Candidate, two_way: Split | None, tied: bool, note: str
     ) -> dict[str, Any]:
         """One feature's line. Its split is the tree's own, or else the learner's best, or else the best two-way one."""
-        x, say, split = here.X[:, feature], self.wording.say, best.split or two_way
+        schema, x, say, split = self.tree.schema, here.x, self.wording.say, best.split or two_way
         chosen = bool(feature == self.tree.feature[node])
         line = {"score": best.score, "chosen": chosen, "tied": tied, "note": note}
         if chosen:
@@ -95,19 +105,19 @@ class Worksheets:
             line["split"] = _in_words(self.wording, [branch.asked for branch in self.wording.branches(node, {})])
         else:
             line["split"] = "" if split is None else split_in_words(self.wording, split)
-        if here.schema.columns[feature].kind is Kind.IGNORED:  # it is not even read
+        if schema.columns[feature].kind is Kind.IGNORED:  # it is not even read
             return line
         branch = _branches(split, x)
-        figures = _figures(here, branch)
+        figures = _figures(schema.target, here, branch)
         line |= {
             "known": np.average(~np.isnan(x), weights=here.weight),
             **_suffixed(figures, tuple(figures), "_grouped"),
         }
-        line |= _suffixed(_figures(here, _branches(two_way, x)), TWO_WAY_FIGURES, "_two_way")
-        if here.schema.n_levels[feature]:
+        line |= _suffixed(_figures(schema.target, here, _branches(two_way, x)), TWO_WAY_FIGURES, "_two_way")
+        if schema.n_levels[feature]:
             per_level = np.nan_to_num(x, nan=-1).astype(np.int64)
             line["grouped"] = not _same_groups(branch, per_level)
-            figures = _figures(here, per_level)
+            figures = _figures(schema.target, here, per_level)
         return line | figures
 
     def _test(self, node: int, feature: int, best: Candidate) -> dict[str, Any]:
@@ -127,23 +137,23 @@ class Worksheets:
         freedom = dict(zip(("df", "df_within"), tree.degrees_of_freedom[node].tolist(), strict=False))
         return {"statistic": tree.statistic.item(node), **freedom, "adjusted_p": float(np.exp(tree.log_p[node]))}
 
-    def _own_score(self, node: int, here: Examples, branch: np.ndarray) -> float:
+    def _own_score(self, node: int, here: Binned, branch: np.ndarray) -> float:
         """The tree's own split, in the learner's score. NaN if that is not one of the textbook's figures."""
         tree, name = self.tree, self.learner.score_name.replace(" ", "_")
         if name != "impurity_removed":
-            return _figures(here, branch).get(name, np.nan)
+            return _figures(tree.schema.target, here, branch).get(name, np.nan)
         if tree.missing[node] >= 0 and len(self.wording.splits(node)) == 1:
             branch = np.where(branch < 0, tree.missing[node], branch)
-        if here.n_classes:
-            class_weight = split_weights(here.n_classes, tree.class_weight, tree.costs)
-            here = replace(here, weight=here.weight * class_weight[here.y])
+        if n_classes := self.examples.n_classes:
+            class_weight = split_weights(n_classes, tree.class_weight, tree.costs)
+            here = here._replace(weight=here.weight * class_weight[here.y])
         name = {"gini": "gini_removed", "entropy": "gain", "squared_error": "error_reduction"}.get(tree.criterion, "")
-        return _figures(here, branch).get(name, np.nan)
+        return _figures(tree.schema.target, here, branch).get(name, np.nan)
 
-    def _verdicts(self, node: int, here: Examples, candidates: list[Candidate]) -> list[tuple[bool, str]]:
+    def _verdicts(self, node: int, rows: np.ndarray, pure: bool, candidates: list[Candidate]) -> list[tuple[bool, str]]:
         """Per feature, whether it ties for the best score, and what became of it."""
         say, chosen = self.wording.say, self.tree.feature[node]
-        objections = [_objection(here, feature, candidate) for feature, candidate in enumerate(candidates)]
+        objections = [_objection(self.examples, rows, pure, *pair) for pair in enumerate(candidates)]
         scores = np.where(list(map(bool, objections)), -np.inf, [candidate.score for candidate in candidates])
         best = (scores > -np.inf) & np.isclose(scores, scores.max(), TIED, 0)
         tied = best & (best.sum() > 1)
@@ -164,15 +174,15 @@ class Worksheets:
         return [(tie, note(feature)) for feature, tie in enumerate(tied.tolist())]
 
 
-def _objection(here: Examples, feature: int, candidate: Candidate) -> str:
+def _objection(examples: Examples, rows: np.ndarray, pure: bool, feature: int, candidate: Candidate) -> str:
     """The plainest reason that a feature cannot win, if there is one."""
-    if here.schema.columns[feature].kind is Kind.IGNORED:
+    if examples.schema.columns[feature].kind is Kind.IGNORED:
         return SET_ASIDE
-    if here.y.min() == here.y.max():
+    if pure:
         return PURE
     if candidate.split is not None and not candidate.objection:
         return ""
-    x = here.X[:, feature]
+    x = examples.X[:, feature][rows]
     if np.isnan(x).all():
         return ALL_MISSING
     return CONSTANT if np.nanmin(x) == np.nanmax(x) else candidate.objection or NOT_ALLOWED
@@ -215,22 +225,20 @@ def _suffixed(figures: dict[str, float], names: tuple[str, ...], suffix: str) ->
     return {name + suffix: figures[name] for name in names if name in figures}
 
 
-def _figures(here: Examples, branch: np.ndarray) -> dict[str, float]:
+def _figures(target: Target, here: Binned, branch: np.ndarray) -> dict[str, float]:
     """The textbook's figures for one split, given each row's branch.
 
     They are worked out on the rows that have a branch. As in C4.5, a gain is then scaled by their share, and the
     other rows count as one more branch in the split information.
     """
-    assert here.weight is not None
-    y = here.schema.target.centred(here.y, here.weight)
     all_weights = np.bincount(branch + 1, here.weight)
     taken = np.flatnonzero(all_weights[1:]) + 1
     if not len(taken):
         return {}
-    sums = here.schema.target.sums(branch + 1, len(all_weights), y, here.weight)[taken]
+    sums = target.sums(branch + 1, len(all_weights), here.y, here.weight)[taken]
     weights, whole = all_weights[taken], all_weights.sum()
     values = sums / weights[:, None]
-    if not here.n_classes:
+    if target.classes is None:
         return {"error_reduction": float(weights @ (values[:, 0] - sums.sum() / weights.sum()) ** 2 / whole)}
     gain, gini_removed = (
         max(float(weights @ (_impurity(sums.sum(axis=0), name) - class_impurity(values, name)) / whole), 0.0)
@@ -250,8 +258,8 @@ def _impurity(weights: np.ndarray, criterion: str) -> float:
     return float(class_impurity(weights[None, :] / weights.sum(), criterion)[0])
 
 
-def _impurities(here: Examples) -> dict[str, float]:
-    if here.n_classes:
-        return {name: _impurity(np.bincount(here.y, here.weight), name) for name in ("entropy", "gini")}
-    spread = here.y - np.average(here.y, weights=here.weight)
-    return {"variance": float(np.average(spread**2, weights=here.weight))}
+def _impurities(target: Target, y: np.ndarray, weight: np.ndarray) -> dict[str, float]:
+    if target.classes is not None:
+        totals = np.bincount(y, weight)
+        return {name: _impurity(totals, name) for name in ("entropy", "gini")}
+    return {"variance": float(np.average(target.centred(y, weight) ** 2, weights=weight))}
