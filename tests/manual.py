@@ -1,4 +1,4 @@
-"""Runs the examples of a page of the manual, in an empty folder: python tests/manual.py PAGE
+"""Runs the examples of a page of the manual, in an empty folder: python -P tests/manual.py PAGE
 
 The `python` blocks share one namespace. Of the `sh` blocks, the lines that call `sapwood` are run.
 This file needs no test library, so that it can also try a bare installation.
