@@ -57,7 +57,7 @@ class NodeCache:
         self._rows: dict[Path, Arrivals] = {(): Arrivals.of_all(table.examples.n_rows)}
         self._candidates: dict[Path, list[Candidate]] = {}
         if isinstance(learner, Settings):
-            table.entries(np.empty(0, np.int64), table.threads, last=False)  # sorts the columns, once for all steps
+            table.entries_to_read(None, table.threads)  # sorts the columns, once for all steps
 
     def forget_below(self, path: Path) -> None:
         for known in (self._rows, self._candidates):
@@ -105,5 +105,4 @@ class NodeCache:
         return self._candidates[path]
 
     def _search(self, learner: Learner, here: Arrivals) -> list[Candidate]:
-        whole = len(here.rows) == self.table.examples.n_rows
-        return candidates(learner, self.table, None if whole else here.rows, here.part, self.table.threads)
+        return candidates(learner, self.table, *here, self.table.threads)

@@ -10,9 +10,18 @@ from sapwood.data.examples import Examples
 from sapwood.explain.phrases import LONG_LIST
 from sapwood.explain.wording import Wording
 from sapwood.learn.binning import Binned, binned_features
-from sapwood.learn.candidates import ALL_MISSING, CONSTANT, NOT_ALLOWED, PURE, SET_ASIDE, Candidate, Learner, candidates
+from sapwood.learn.candidates import (
+    ALL_MISSING,
+    CONSTANT,
+    NOT_ALLOWED,
+    PURE,
+    SET_ASIDE,
+    Candidate,
+    Learner,
+    candidates,
+    two_way_splits,
+)
 from sapwood.learn.engine.table import Table
-from sapwood.learn.greedy.cart import CartSettings
 from sapwood.learn.tally import class_impurity
 from sapwood.tree.conditions import Condition, Missing, split_conditions
 from sapwood.tree.reach import Arrivals, arrivals
@@ -61,7 +70,7 @@ class Worksheets:
         examples, target, (rows, part) = self.examples, self.tree.schema.target, arrived
         y, weight = examples.y[rows], part if examples.weight is None else part * examples.weight[rows]
         best = best or candidates(self.learner, self.table, rows, part)
-        two_way = self._two_way_splits(arrived)
+        two_way = two_way_splits(self.plain_table, rows, part)
         splits = [[own.split, other] for own, other in zip(best, two_way, strict=True)]
         if self.tree.n_children[node]:
             splits[self.tree.feature[node]].append(self.wording.splits(node)[0])
@@ -81,11 +90,6 @@ class Worksheets:
         sheet.attrs = {"node": int(node), "rows": float(arrived.part.sum()), "score": self.learner.score_name}
         sheet.attrs |= _impurities(target, y, weight)
         return sheet
-
-    def _two_way_splits(self, arrived: Arrivals) -> list[Split | None]:
-        """Each feature's best, by Gini or squared error and without limits, on the rows that have a value."""
-        settings = CartSettings(self.tree.schema.target.usual_criterion, surrogates=True)
-        return [own.split for own in candidates(settings, self.plain_table, *arrived, self.table.threads)]
 
     def _line(
         self, node: int, here: Binned, feature: int, best: Candidate, two_way: Split | None, tied: bool, note: str

@@ -13,6 +13,7 @@ from sapwood.learn.criteria import WEIGHT
 from sapwood.learn.engine.driver import Survey
 from sapwood.learn.engine.table import Table
 from sapwood.learn.greedy import node as verdicts
+from sapwood.learn.greedy.cart import CartSettings
 from sapwood.learn.greedy.grow import Inputs, entries_for, job_for
 from sapwood.learn.greedy.node import C45, CART, Rules, Settings
 from sapwood.learn.model.model_tree import ModelTreeSettings, best_cuts
@@ -72,25 +73,59 @@ def candidates(
         return [Candidate(split, score, "", missing, seen) for split, score, missing, seen in found]
     if isinstance(learner, ChaidSettings):
         return _tested(learner, table, np.arange(table.examples.n_rows) if rows is None else rows, parts)
+    survey = _survey(learner, table, rows, parts, threads, divides=True)
+    objection = NOT_ALLOWED if survey.searched else TOO_FEW_ROWS if survey.job.inputs.rules.learner == C45 else ""
+    found = [Candidate(None, objection=objection)] * len(table.examples.schema.columns)
+    weight = relative_weights(table.examples, with_costs=False)
+    weight = weight[survey.rows] if len(weight) else None
+    for place, own in _searched(survey):
+        found[own["feature"]] = _describe(learner, table, survey, place, own, weight)
+    return found
+
+
+def two_way_splits(table: Table, rows: np.ndarray, parts: np.ndarray) -> list[Split | None]:
+    """Each feature's best, by Gini or squared error and without limits, on those of the rows that have a value."""
+    learner = CartSettings(table.examples.schema.target.usual_criterion, surrogates=True)
+    survey = _survey(learner, table, rows, parts, table.threads, divides=False)
+    found: list[Split | None] = [None] * len(table.examples.schema.columns)
+    for place, own in _searched(survey):
+        found[own["feature"]] = _logged_split(learner, table, *survey.divide(place)[1:])
+    return found
+
+
+def _survey(
+    learner: Settings, table: Table, rows: np.ndarray | None, parts: np.ndarray | None, threads: int, divides: bool
+) -> Survey:
+    if rows is not None and np.array_equal(rows, np.arange(table.examples.n_rows)):
+        rows = None
     job = job_for(learner, table, table.examples, rows)
     columns, sample, rules = job.inputs
     if parts is not None and (parts != 1).any():
         weight = sample.weight.copy() if len(sample.weight) else np.ones(table.examples.n_rows)
         weight[slice(None) if rows is None else rows] *= parts
         sample = sample._replace(weight=weight)
-    rules = Rules(*rules[:4], min_rows=rules.min_rows, min_weight=rules.min_weight, every_column=True)
+    rules = Rules(*rules[:4], min_rows=rules.min_rows, min_weight=rules.min_weight, every_column=True, divides=divides)
     job = job._replace(inputs=Inputs(columns, sample, rules), max_leaves=None)
-    survey = Survey(job, entries_for(learner, table, threads, rows, last=False), rows, threads)
-    objection = NOT_ALLOWED if survey.searched else TOO_FEW_ROWS if rules.learner == C45 else ""
-    found = [Candidate(None, objection=objection)] * len(rules.features)
-    weight = relative_weights(table.examples, with_costs=False)
-    for place, own in enumerate(survey.node.candidates[: survey.n_columns].copy()):
-        if own["verdict"] != verdicts.NO_SPLIT:
-            found[own["feature"]] = _describe(learner, table, survey, place, own, weight)
-    return found
+    if learner.criterion == "absolute_error":
+        return Survey(job, entries_for(learner, table, threads, rows, last=False), rows, threads)
+    return Survey(job, table.entries_to_read(rows, threads), rows, threads)
 
 
-def _describe(learner: Settings, table: Table, survey: Survey, place: int, own: Any, weight: np.ndarray) -> Candidate:
+def _searched(survey: Survey) -> list[tuple[int, Any]]:
+    """The kernel's candidates that have a split, each with its place."""
+    found = enumerate(survey.node.candidates[: survey.n_columns].copy())
+    return [(place, own) for place, own in found if own["verdict"] != verdicts.NO_SPLIT]
+
+
+def _logged_split(learner: Settings, table: Table, logged: np.ndarray, levels: np.ndarray) -> Split:
+    threshold = learner.thresholds(table, logged["feature"], logged["threshold"], logged["above"]).item()
+    return Split(logged["feature"].item(), threshold, levels[:, 0].tolist(), levels[:, 1].tolist())
+
+
+def _describe(
+    learner: Settings, table: Table, survey: Survey, place: int, own: Any, weight: np.ndarray | None
+) -> Candidate:
+    """``weight`` is that of each of the survey's rows."""
     feature, objection, kind = int(own["feature"]), _OBJECTIONS[own["verdict"]], survey.job.inputs.rules.learner
     n_levels, divisor = table.examples.schema.n_levels[feature], survey.node.total[WEIGHT]
     if kind == C45:
@@ -104,12 +139,10 @@ def _describe(learner: Settings, table: Table, survey: Survey, place: int, own: 
         split = Split(feature, levels=list(range(n_levels)), branches=list(range(n_levels)))
         missing = int(n_levels) if missing >= 0 else missing
     else:
-        threshold = learner.thresholds(table, logged["feature"], logged["threshold"], logged["above"]).item()
-        split = Split(feature, threshold, levels[:, 0].tolist(), levels[:, 1].tolist())
+        split = _logged_split(learner, table, logged, levels)
     if kind == CART and not seen:
-        second, weight = survey.keys, weight[survey.rows] if len(weight) else None
-        sides = (len(second) - (n := np.count_nonzero(second)), n) if weight is None else np.bincount(second, weight)
-        missing = int(is_heavier(sides[1], sides[0]))
+        second = np.count_nonzero(survey.keys) if weight is None else weight @ (survey.keys != 0)
+        missing = int(is_heavier(second, (len(survey.keys) if weight is None else weight.sum()) - second))
     return Candidate(split, float(gain / divisor), objection, missing, seen)
 
 

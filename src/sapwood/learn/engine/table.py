@@ -114,6 +114,10 @@ class Table:
             return select_rows(entries, rows, threads)
         return vars(self).pop("_entries") if last else entries.copy()
 
+    def entries_to_read(self, rows: np.ndarray | None, threads: int) -> np.ndarray:
+        """The same for a search that parts no rows, and so needs no copy."""
+        return self._entries if rows is None else self.entries(rows, threads, last=False)
+
     @cached_property
     def has_missing(self) -> bool:
         codes, layout = self.columns.codes, self.columns.layout

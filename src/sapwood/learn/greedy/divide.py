@@ -34,6 +34,9 @@ def divide(columns: Columns, sample: Sample, rules: Rules, stack: Stack, log: Lo
     elif has_missing and rules.missing == OWN_BRANCH:
         missing = missing_key = n_children
         n_children += 1
+    if not rules.divides:
+        close_split(stack, log, n_children, missing, has_missing, boolean(False))
+        return
     _give_keys(columns, stack, node, column, candidate.cut, missing_key)
     if rules.missing == BY_SURROGATES:
         missing = add_surrogates(columns, sample, rules, stack, log, node, column.feature)

@@ -86,6 +86,7 @@ class Rules(NamedTuple):
     max_features: int = UNLIMITED
     forced: np.ndarray = np.empty(0, FORCED_SPLIT)  # for each level from the root
     every_column: bool = False  # search even the columns that cannot beat an earlier one
+    divides: bool = True  # if not, a split is only logged, and its rows are given no branch
 
 
 class Sample(NamedTuple):
