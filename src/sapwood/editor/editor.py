@@ -15,7 +15,7 @@ from sapwood.data.examples import Examples
 from sapwood.editor import limits, questions
 from sapwood.editor.counting import Counting
 from sapwood.editor.growing import for_subtree, learn_subtree, rows_at
-from sapwood.editor.limits import LimitWarning, Remark
+from sapwood.editor.limits import LimitWarning, Refusal, Remark
 from sapwood.editor.missing import route_for_missing
 from sapwood.editor.nodes import NodeCache, Path, node_at, path_to
 from sapwood.editor.profile import profile
@@ -277,9 +277,13 @@ class Editor:
             question = question.with_missing(missing)
         else:
             best = self._cache.best_of(self.tree, path, feature)
+            if best.split is None and column is None:
+                raise Refusal("no column has a split that parts the rows of node {} to any purpose", self.node(path))
             if best.split is None:
-                what = "no column has" if column is None else f"column {own.name!r} does not have"
-                raise ValueError(f"{what} a split that parts the rows of node {self.node(path)} to any purpose")
+                raise ValueError(
+                    f"column {own.name!r} does not have a split that parts the rows of node {self.node(path)} "
+                    "to any purpose"
+                )
             question = Question(best.split, best.missing).with_missing(missing)
             arguments = {} if missing is None else {"missing": questions.as_arguments(question, own)["missing"]}
             objection = Remark("The learner would not make this split: {}.", (), best.objection)
@@ -301,7 +305,7 @@ class Editor:
         stump = counted(question, self._counting.below)
         if np.count_nonzero(stump.rows[1:]) < 2:
             name = root.schema.names[question.split.feature]
-            raise ValueError(f"this split of {name!r} would send all the node's rows down one branch")
+            raise Refusal("this split of {} would send all the node's rows down one branch", repr(name))
         return stump
 
     def grow(self, node: Node = 0, max_depth: int | None = None) -> None:

@@ -35,6 +35,16 @@ class Remark(NamedTuple):
         return say(self.template, *self.values, *([say(self.reason)] if self.reason else []))
 
 
+class Refusal(ValueError):
+    """A step that cannot be made, in fixed words that the page can translate: a template, and then its values."""
+
+    def text(self, say: Say) -> str:
+        return say(*self.args)
+
+    def __str__(self) -> str:
+        return self.text(Say())
+
+
 def on_size(estimator: "TreeEstimator", before: Tree, after: Tree, depth: int) -> Iterator[Remark]:
     """``depth`` is that of the deepest new leaf."""
     if (most := getattr(estimator, "max_depth", None)) is not None and depth > most:
