@@ -27,7 +27,7 @@ WORDS = {
         "树的大小由随机划分的交叉验证选定：编辑器不使用 cv 给出的划分。"
     ),
     "no column has a split that parts the rows of node {} to any purpose": "没有任何属性能有效地划分结点 {} 的样本",
-    "this split of {} would send all the node's rows down one branch": "{} 的这种划分会把此结点的全部样本归入同一个分支",
+    "this split of {} would send all the node's rows down one branch": "{} 的这种划分会把全部样本归入同一个分支",
     "The learner would not make this split: {}.": "学习算法不会做这个划分：{}。",
     "Nothing was grown: no split here is within the limits and worth keeping.": (
         "没有生成子树：这里没有既满足限制又值得保留的划分。"
