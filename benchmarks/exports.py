@@ -52,7 +52,7 @@ def with_text(X):
 
 
 def by_hand(tree, splits, node=0):
-    """The nested CASE that a person would write, which takes no care of gaps or collations."""
+    """The nested CASE that a person would write, which takes no care of missing values or collations."""
     if not splits[node]:
         return f"'{tree.label[node]}'"
     split = splits[node][0]

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 
 def mixed_table(n_rows, seed=0):
-    """Every kind of column, with gaps and ties, and a target of each kind."""
+    """Every kind of column, with missing values and ties, and a target of each kind."""
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {

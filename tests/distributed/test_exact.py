@@ -75,7 +75,7 @@ EDGES = {
     "huge": ([-np.inf, 1e308, 1.7e308, np.inf], [0, 1, 0, 1]),
     "neighbours": ([1.0, np.nextafter(1, 2), -0.0, 0.0], [0, 1, 1, 0]),
     "tie": ([1, 2, 3, 4], [0, 1, 1, 0]),
-    "only gaps tell": ([5, 5, np.nan, np.nan], [0, 0, 1, 1]),
+    "only missing values tell": ([5, 5, np.nan, np.nan], [0, 0, 1, 1]),
     "nothing tells": ([np.nan] * 4, [0, 1, 1, 0]),
     "alternating": (np.arange(1000) / 7, np.arange(1000) % 2),
 }

@@ -45,7 +45,7 @@ class Case(NamedTuple):
 
 
 def random_table(rng, n_rows):
-    """A column of every kind, under names that would break careless code, with gaps in all."""
+    """A column of every kind, under names that would break careless code, with missing values in all."""
 
     def pick(values):
         return [values[i] for i in rng.integers(len(values), size=n_rows)]
@@ -94,7 +94,7 @@ def decoded(column, x):
 
 
 def probes(tree, X, rng):
-    """X; rows that reach each split, moved onto its threshold and just past it; and all again with gaps."""
+    """X; rows that reach each split, moved onto its threshold and just past it; and all again with missing values."""
     encoded = encode(X, tree.schema)
     start, nodes = predict.paths(tree, predict.apply(tree, encoded))
     visitor = dict(zip(nodes.tolist(), np.repeat(np.arange(len(X)), np.diff(start)), strict=True))
@@ -106,12 +106,12 @@ def probes(tree, X, rng):
                 near = [threshold, math.nextafter(threshold, math.inf)]
             else:
                 near = [math.floor(threshold), math.floor(threshold) + 1] if math.isfinite(threshold) else []
-            for row[feature] in [*near, np.nan]:  # the gap stays, so that the next surrogate is asked
+            for row[feature] in [*near, np.nan]:  # the missing value stays, so that the next surrogate is asked
                 rows.append(row.copy())
     rows = np.array(rows)[rng.permutation(len(rows))[:500]]
-    gaps = np.where(rng.random(rows.shape) < rng.random((len(rows), 1)), np.nan, rows)
+    holed = np.where(rng.random(rows.shape) < rng.random((len(rows), 1)), np.nan, rows)
     frame = {}
-    for column, cells in zip(tree.schema.columns, np.vstack([rows, gaps]).T.tolist(), strict=True):
+    for column, cells in zip(tree.schema.columns, np.vstack([rows, holed]).T.tolist(), strict=True):
         cells = [decoded(column, x) for x in cells]
         if column.levels and not isinstance(known := column.levels[-1], bool):
             unseen = [known + "  ", known.lower() + "x", "É"] if isinstance(known, str) else [99]

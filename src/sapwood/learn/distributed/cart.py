@@ -24,10 +24,12 @@ class CartRules(Rules):
             raise ValueError("criterion='absolute_error' is not distributed: fit a sample that fits in memory")
 
     def lanes(self, counted: Counted) -> list[Lane]:
-        """Gaps go with the second side, or with the first."""
-        gaps, ordered = counted.gaps, self.header.schema.n_levels == 0
-        second = Lane(1, ordered, np.zeros_like(gaps), np.tile(counted.total, (len(gaps), 1)), np.zeros(len(gaps)))
-        first = second._replace(gap_branch=0, scanned=ordered & (gaps[:, ROWS] > 0), seed=gaps)
+        """Missing values go with the second side, or with the first."""
+        missing, ordered = counted.missing, self.header.schema.n_levels == 0
+        second = Lane(
+            1, ordered, np.zeros_like(missing), np.tile(counted.total, (len(missing), 1)), np.zeros(len(missing))
+        )
+        first = second._replace(missing_branch=0, scanned=ordered & (missing[:, ROWS] > 0), seed=missing)
         return [second, first] if first.scanned.any() else [second]
 
     def divisions(self, counted: Counted) -> list[Division]:
@@ -35,7 +37,7 @@ class CartRules(Rules):
         return [division for division in found if division is not None]
 
     def _subset(self, counted: Counted, feature: int) -> Division | None:
-        """Gaps are one more level, and the first level takes the first branch."""
+        """Missing values are one more level, and the first level takes the first branch."""
         scoring, total, (levels, stats) = counted.scoring, counted.total, counted.occupied(feature)
         kept = np.ones(len(total), bool)
         if self.header.n_classes:  # how subsets are searched depends on the number of classes present

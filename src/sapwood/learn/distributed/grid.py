@@ -10,8 +10,8 @@ import numpy as np
 from sapwood._jit import kernel
 from sapwood.learn.distributed.blocks import Block
 
-GAP_CODE = 2**16 - 1
-MOST_CODES = 2**15  # of an ordered column; so halving codes never brings one level with `GAP_CODE`
+MISSING_CODE = 2**16 - 1
+MOST_CODES = 2**15  # of an ordered column; so halving codes never brings one level with `MISSING_CODE`
 FEW_VALUES = 256  # a column with no more has a bucket for each value in every node
 BATCH = 256  # cells that are searched in step, so that the processor overlaps them
 
@@ -76,7 +76,7 @@ def encode_codes(block: Block, grid: Grid, n_levels: np.ndarray) -> np.ndarray:
         column = np.ascontiguousarray(block.X[:, feature]).view()
         column.setflags(write=False)
         if n_levels[feature]:
-            codes[feature] = np.nan_to_num(column, nan=GAP_CODE)
+            codes[feature] = np.nan_to_num(column, nan=MISSING_CODE)
         else:
             padded = np.full(1 << (n_codes - 1).bit_length(), np.inf)
             padded[: n_codes - 1] = grid.edges[feature, 1:n_codes]
@@ -98,4 +98,4 @@ def _count_edges_below(edges: np.ndarray, column: np.ndarray, found: np.ndarray,
                 found[i] += step * np.uint64(edges[found[i] + step - one] < values[i])
             step >>= one
         for i in range(len(values)):
-            codes[start + i] = GAP_CODE if np.isnan(values[i]) else found[i]
+            codes[start + i] = MISSING_CODE if np.isnan(values[i]) else found[i]

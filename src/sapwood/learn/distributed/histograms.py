@@ -1,4 +1,4 @@
-"""Counting a block's rows into buckets: for each node and feature, a run of them and then one for gaps.
+"""Counting a block's rows into buckets: for each node and feature, a run of them and then one for missing values.
 
 A bucket is a power of two adjacent codes. Large nodes get narrow ones, and only over the codes that they
 hold. To be small to send, a bucket keeps no more than is needed to work out its stats:
@@ -24,8 +24,8 @@ from sapwood.learn.scan import weight_at
 
 SQUARES = SUMS + 1
 
-# A code's bucket is `base + (code >> shift)`. That of a gap would lie beyond `gaps`, and is held there.
-PLACE = np.dtype([(name, np.int32) for name in ("start", "base", "shift", "gaps")])
+# A code's bucket is `base + (code >> shift)`. That of a missing value would lie beyond `missing`, and is held there.
+PLACE = np.dtype([(name, np.int32) for name in ("start", "base", "shift", "missing")])
 
 
 class Pass(NamedTuple):
@@ -36,7 +36,7 @@ class Pass(NamedTuple):
 
     @property
     def n_buckets(self) -> int:
-        return int(self.places["gaps"][-1, -1]) + 1
+        return int(self.places["missing"][-1, -1]) + 1
 
 
 class Histogram(NamedTuple):
@@ -62,29 +62,29 @@ def shifts_for(node: Node, fixed: np.ndarray, most: int) -> np.ndarray:
 
 
 def count_buckets(node: Node, shifts: np.ndarray) -> np.ndarray:
-    """Per feature, with the one for gaps."""
+    """Per feature, with the one for missing values."""
     return (node.last >> shifts) - (node.first >> shifts) + 2
 
 
 def plan_pass(nodes: Sequence[Node], shifts: Sequence[np.ndarray]) -> Pass:
     sizes = np.array(list(map(count_buckets, nodes, shifts)))
     places = np.empty(sizes.shape, PLACE)
-    places["gaps"] = sizes.cumsum().reshape(sizes.shape) - 1
-    places["start"], places["shift"] = places["gaps"] + 1 - sizes, shifts
+    places["missing"] = sizes.cumsum().reshape(sizes.shape) - 1
+    places["start"], places["shift"] = places["missing"] + 1 - sizes, shifts
     places["base"] = places["start"] - (np.array([node.first for node in nodes]) >> places["shift"])
     return Pass(places.T.copy(), np.array([node.centre for node in nodes]))
 
 
 @inlined
 def bucket_of(place: tuple[np.uint64, ...], code: int) -> np.uint64:
-    base, shift, gaps = place
-    return min(base + (np.uint64(code) >> shift), gaps)
+    base, shift, missing = place
+    return min(base + (np.uint64(code) >> shift), missing)
 
 
 @inlined
 def unpacked(place: Any) -> tuple[np.uint64, ...]:
     """A PLACE for `bucket_of`, which a loop can keep in registers. A negative base wraps, and wraps back."""
-    return np.uint64(place.base), np.uint64(place.shift), np.uint64(place.gaps)
+    return np.uint64(place.base), np.uint64(place.shift), np.uint64(place.missing)
 
 
 def count(block: Block, codes: np.ndarray, located: Located, plan: Pass, rules: Rules) -> Histogram:

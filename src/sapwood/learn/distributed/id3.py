@@ -20,23 +20,26 @@ class ID3Rules(Rules):
         return not is_mixed(total, self.header.n_classes)
 
     def lanes(self, counted: Counted) -> list[Lane]:
-        """The known rows are cut, and gaps stand apart."""
-        gaps, ordered = counted.gaps, self.header.schema.n_levels == 0
-        bonus = np.zeros(len(gaps))
-        for feature in np.flatnonzero(gaps[:, ROWS]):
-            bonus[feature] = purity_of(counted.scoring, gaps[feature])
-        return [Lane(APART, ordered, np.zeros_like(gaps), np.maximum(counted.total - gaps, 0), bonus)]
+        """The known rows are cut, and missing values stand apart."""
+        missing, ordered = counted.missing, self.header.schema.n_levels == 0
+        bonus = np.zeros(len(missing))
+        for feature in np.flatnonzero(missing[:, ROWS]):
+            bonus[feature] = purity_of(counted.scoring, missing[feature])
+        return [Lane(APART, ordered, np.zeros_like(missing), np.maximum(counted.total - missing, 0), bonus)]
 
     def divisions(self, counted: Counted) -> list[Division]:
         """A branch for each level of a category; and on an ordered feature, only whether it is there."""
-        scoring, total, gaps, n_levels = counted.scoring, counted.total, counted.gaps, self.header.schema.n_levels
+        scoring, total, missing, n_levels = counted.scoring, counted.total, counted.missing, self.header.schema.n_levels
         purity, divisions = purity_of(scoring, total), []
-        for feature in np.flatnonzero(n_levels + gaps[:, ROWS]).tolist():
+        for feature in np.flatnonzero(n_levels + missing[:, ROWS]).tolist():
             if n_levels[feature]:
                 levels, sides = counted.occupied(feature)
                 split = Split(feature, np.nan, levels, range(len(levels)))
             else:
-                split, sides = (Split(feature, np.inf), np.array([np.maximum(total - gaps[feature], 0), gaps[feature]]))
+                split, sides = (
+                    Split(feature, np.inf),
+                    np.array([np.maximum(total - missing[feature], 0), missing[feature]]),
+                )
             share = beyond_chance(sides, scoring.n_sums, total, total[ROWS], 0.0) if self.charged[feature] else 1.0
             if np.count_nonzero(sides[:, ROWS]) > 1 and share > 0:
                 gain = (purity_of_branches(scoring, sides) - purity) * share

@@ -18,13 +18,13 @@ from sapwood.learn.tally import Shape, Tally
 from sapwood.tree.tables import Split
 from sapwood.tree.tree import Tree, split_weights
 
-APART = 2  # the branch of gaps that join neither side of a cut
+APART = 2  # the branch of missing values that join neither side of a cut
 
 
 class Lane(NamedTuple):
-    """One scan of a node's ordered features, with the gaps in one place. Arrays are per feature."""
+    """One scan of a node's ordered features, with the missing values in one place. Arrays are per feature."""
 
-    gap_branch: int
+    missing_branch: int
     scanned: np.ndarray  # bool
     seed: np.ndarray  # the stats that the first side starts with
     total: np.ndarray  # the stats of the two sides together
@@ -36,7 +36,7 @@ class Division(NamedTuple):
 
     score: float
     split: Split
-    gap_branch: int
+    missing_branch: int
     sides: np.ndarray  # (branches, stats)
 
 
@@ -47,12 +47,12 @@ class Counted(NamedTuple):
     scoring: Scoring
     stats: np.ndarray  # (buckets, stats)
     edges: np.ndarray  # where each feature's buckets start, and where the last one's end
-    gaps: np.ndarray  # (features, stats): each feature's last bucket
+    missing: np.ndarray  # (features, stats): each feature's last bucket
     total: np.ndarray
     impurity: float
 
     def occupied(self, feature: int) -> tuple[list[int], np.ndarray]:
-        """A category's levels that have rows, and the stats of those and then of its gaps, if it has any."""
+        """A category's levels that have rows, and the stats of those and then of any missing values."""
         stats = self.stats[self.edges[feature] : self.edges[feature + 1]]
         present = stats[:, ROWS] > 0
         return (np.flatnonzero(present[:-1]) + self.node.first[feature]).tolist(), stats[present]

@@ -62,12 +62,12 @@ class Draft:
     node: Node  # with the range of codes that its rows really have
     scoring: Scoring
     total: np.ndarray
-    gaps: np.ndarray  # (features, stats)
+    missing: np.ndarray  # (features, stats)
     lanes: list[Lane]
     divisions: list[Division]  # the categories' best
     floor: float  # a cut that scores less cannot win
     known: Findings  # the best cut between buckets, and the value of those beside it that hold only one
-    beside: list[int]  # the bucket below that cut and, unless only gaps are left, the one above
+    beside: list[int]  # the bucket below that cut and, unless only missing values are left, the one above
     # The buckets to look inside:
     opened: np.ndarray
     features: np.ndarray
@@ -79,8 +79,8 @@ def draft(node: Node, slot: int, plan: Pass, histogram: Histogram, grid: Grid, r
     """None if the node is a leaf; another `Node` if it must be counted again, as that one."""
     places = plan.places[:, slot]
     offset = int(places["start"][0])
-    buckets = histogram.buckets[offset : places["gaps"][-1] + 1]
-    stats, edges = stats_of(buckets, rules), np.append(0, places["gaps"] + 1 - offset)
+    buckets = histogram.buckets[offset : places["missing"][-1] + 1]
+    stats, edges = stats_of(buckets, rules), np.append(0, places["missing"] + 1 - offset)
     total, scoring = stats[: edges[1]].sum(axis=0), rules.scoring(node, 0.0)
     purity = purity_of(scoring, total)
     if rules.header.n_classes:
@@ -108,7 +108,7 @@ class _Search:
     """The scans of one node's ordered features."""
 
     def __init__(self, counted: Counted, squares: np.ndarray, shifts: np.ndarray, rules: Rules) -> None:
-        self.node, self.scoring, self.stats, self.edges, self.gaps, self.total, _ = counted
+        self.node, self.scoring, self.stats, self.edges, self.missing, self.total, _ = counted
         scoring, stats, edges, total = self.scoring, self.stats, self.edges, self.total
         self.shifts, self.lanes = shifts, rules.lanes(counted)
         self.before, self.ceilings = np.empty_like(stats), np.full(len(stats), -np.inf)
@@ -136,7 +136,7 @@ class _Search:
             self._narrowed(),
             self.scoring,
             self.total,
-            self.gaps,
+            self.missing,
             self.lanes,
             divisions,
             floor,
@@ -237,8 +237,10 @@ def decide(drafted: Draft, found: Sequence[Findings], grid: Grid, rules: Rules) 
     gain = -np.inf if best is None else best.score - purity_of(scoring, total)
     if best is None or gain + scoring.tolerance < rules.least_gain(node, total):
         return []
-    feature, seen = best.split.feature, bool(drafted.gaps[best.split.feature, ROWS])
-    question = Question(best.split, best.gap_branch if seen else STOP, seen, len(best.sides), gain, scoring.tolerance)
+    feature, seen = best.split.feature, bool(drafted.missing[best.split.feature, ROWS])
+    question = Question(
+        best.split, best.missing_branch if seen else STOP, seen, len(best.sides), gain, scoring.tolerance
+    )
     children = [_child(node, branch, best, total, grid) for branch in range(len(best.sides))]
     means = node.centre + best.sides[:, -1] / np.maximum(best.sides[:, WEIGHT], NEGLIGIBLE * total[WEIGHT])
     if scoring.criterion == SQUARED_ERROR:
@@ -257,11 +259,11 @@ def _best_division(drafted: Draft, findings: Sequence[Findings]) -> Division | N
     finalists = [division for division in drafted.divisions if division.score >= floor]
     if cuts := [cut for cut in cuts if cut.score >= floor]:
         cut = min(cuts, key=lambda cut: cut[:4])
-        lane, gaps = drafted.lanes[cut.lane], drafted.gaps[cut.feature]
-        apart = [gaps] if lane.gap_branch == APART and gaps[ROWS] else []
+        lane, missing = drafted.lanes[cut.lane], drafted.missing[cut.feature]
+        apart = [missing] if lane.missing_branch == APART and missing[ROWS] else []
         sides = np.array([cut.left, lane.total[cut.feature] - cut.left, *apart])
         split = Split(cut.feature, _threshold(cut, drafted.beside, findings))
-        finalists.append(Division(cut.score, split, lane.gap_branch, sides))
+        finalists.append(Division(cut.score, split, lane.missing_branch, sides))
     return min(finalists, key=lambda division: division.split.feature, default=None)
 
 

@@ -32,7 +32,7 @@ class Node:
     path: Path
     rows: int
     first: np.ndarray  # per feature: no row here has a lower code
-    last: np.ndarray  # nor, gaps aside, a higher one
+    last: np.ndarray  # nor, missing values aside, a higher one
     share: float = 1.0  # of the root's weight
     centre: float = 0.0  # what is taken from the target before summing it
     lower: float = -np.inf  # monotonic bounds on the means below
