@@ -154,3 +154,33 @@ def test_the_spellings_of_an_unused_column_of_names_are_not_saved(run):
     Path("t.csv").write_text("who,x,y\n" + rows)
     run("fit t.csv -t y --folds 0 -o m.json")
     assert "Person" not in Path("m.json").read_text("utf-8")
+
+
+def test_dates_saved_as_serial_numbers_get_their_cure(run):
+    Path("t.csv").write_text("day,y\n" + "2024-01-05,a\n2024-03-05,b\n" * 10)
+    Path("new.csv").write_text("day\n45296\n45356\n")
+    run("fit t.csv -t y --folds 0 -o m.json")
+    assert "format the column as dates" in run("predict m.json new.csv", code=1).err
+
+
+@pytest.mark.parametrize("options", ["-t y --groups person", "-t claims --exposure years --ignore y,person"])
+def test_a_cluster_takes_groups_and_exposures(run, options):
+    pytest.importorskip("distributed")
+    random = np.random.default_rng(0)
+    person = random.integers(0, 150, 1200)
+    table = pd.DataFrame({"person": person, "height": random.normal(170, 9, 150).round(2)[person]})
+    table = table.assign(risk=random.integers(0, 2, 1200), years=random.uniform(0.2, 3, 1200).round(2))
+    table["claims"] = random.poisson(table["years"] * (0.2 + 2 * table["risk"]))
+    table["y"] = random.choice(["a", "b"], 150)[person]  # the height gives the person away, and nothing else
+    table[:500].to_csv("part0.csv.gz", index=False)
+    table[500:].to_csv("part1.csv.gz", index=False)
+    table.to_csv("t.csv", index=False)
+    options += " --no-prune --json"
+    here = run(f"fit t.csv {options} --max-depth 2 --folds 0").json
+    assert run(f"fit part*.csv.gz --cluster local {options} --max-depth 2 --folds 0").json["tree"] == here["tree"]
+    if "groups" in options:
+        assert run(f"fit t.csv --cluster local {options}").json["score"]["value"] < 0.7
+        assert run(f"fit t.csv --cluster local {options.replace('groups', 'ignore')}").json["score"]["value"] > 0.8
+    else:
+        assert run(f"fit t.csv --cluster local {options} --max-depth 1 -o m.json").json["score"]["beats_baseline"]
+        assert sapwood.load("m.json").predict(table).tolist() == pytest.approx(0.2 + 2 * table["risk"], abs=0.15)

@@ -58,7 +58,7 @@ def test_partitions_with_their_own_categories(by_histograms):
 def test_a_partition_of_weightless_rows_has_no_say(by_histograms):
     X, y = pd.DataFrame({"x": range(12), "level": list("zzzzaabbaabb")}), pd.Series(list("qqqqaabbaabb"))
     model = assert_fits_alike(STUMP, X, y, pd.Series([0] * 4 + [1] * 8), cuts=3)
-    assert list(model.classes_) == ["a", "b"]
+    assert list(model.classes_) == ["a", "b", "q"] and not model.predict_proba(X)[:, 2].any()
 
 
 def test_identifiers_are_judged_on_the_whole_table(cluster):

@@ -59,8 +59,8 @@ def test_broken_arff(read, kind, rows, message):
         read(arff(kind, rows), "t.arff")
 
 
-def test_arff_weights_and_compression():
-    frame = read_table(io.BytesIO(gzip.compress(arff("real", "1,y,{2.5}\n2,n\n{0 3}, {4}").encode())))
+def test_arff_weights_and_compression(read):
+    frame = read(gzip.compress(arff("real", "1,y,{2.5}\n2,n\n{0 3}, {4}").encode()), "t.arff.gz")
     assert frame[frame.attrs["weight"]].tolist() == [2.5, 1, 4]
     assert frame["a"].tolist() == [1, 2, 3]
 

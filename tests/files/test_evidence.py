@@ -167,6 +167,8 @@ def test_ranks_counts_and_scales_are_measurements():
     order = np.random.default_rng(0).permutation(200) + 1
     frame = pd.DataFrame({"patient": order, "a": 1.5, "wealth": order[::-1], "start": range(1601, 2001, 2)})
     assert find_id_columns(frame, (), classify=True) == {"patient": "ID number"}
+    schools = pd.DataFrame({"district": order % 9, "school": np.r_[order, order + 300][::2], "t": range(1751, 1951)})
+    assert find_id_columns(schools, (), classify=True) == {"school": "ID number"}
     assert find_id_columns(pd.DataFrame({"boys": range(13), "b": 1.5}), (), classify=False) == {}
 
 
@@ -202,6 +204,15 @@ def test_marks_inside_cells_between_spaces_separate_nothing(read):
     assert read("room name,n\nRoom 1,2\nRoom 3,4\n")["n"].tolist() == [2, 4]
     from_r = '"city" "n"\n"1" "Albany, NY" 5\n"2" "Waco, \\"TX\\" too" 6\n'
     assert read(from_r)["city"].tolist() == ["Albany, NY", 'Waco, "TX" too']
+
+
+def test_two_quoted_words_between_spaces(read):
+    assert read('"type" "format"\n"fiction" "hard cover"\n').iloc[0].tolist() == ["fiction", "hard cover"]
+
+
+def test_a_title_as_wide_as_the_table(read):
+    assert list(read("Survey of 2024, final\nExported by: Ann\n\ntime,value\n1,2.5\n2,3.5\n")) == ["time", "value"]
+    assert len(read("name,city\nAnn,\nBob,Rome\nCy,Oslo\nDi,Oslo\n")) == 4
 
 
 def test_lined_up_columns_of_words_side_by_side(read):

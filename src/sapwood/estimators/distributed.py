@@ -34,7 +34,7 @@ from sapwood.estimators.parameters import check_parameters
 from sapwood.learn.distributed.answers import answer, score
 from sapwood.learn.distributed.blocks import Block, Table, encode_partition, encode_table, join, with_targets_clipped
 from sapwood.learn.distributed.cart import CartRules
-from sapwood.learn.distributed.cluster import Cluster, local_cluster, merged, task
+from sapwood.learn.distributed.cluster import Cluster, local_cluster, merged, shared, task
 from sapwood.learn.distributed.grow import grow
 from sapwood.learn.distributed.hold_out import HoldOut
 from sapwood.learn.distributed.id3 import ID3Rules
@@ -90,10 +90,11 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any, groups: Any, X
         counts, hold_out = sample_weight is not None and estimator.weights_are == "counts", None
         small = found.n_rows < LEAST_ROWS
         if estimator._needs_sampling:
-            first_rows = _first_rows(cluster, source, found, header.schema)
-            hold_out = _hold_out(estimator, first_rows, estimator._n_folds(0), estimator.random_state)
+            first_rows = _first_rows(source, found, header.schema)
+            hold_out = _hold_out(cluster, estimator, first_rows, estimator._n_folds(0), estimator.random_state)
             counts = hold_out.counts
-            small &= not counts or first_rows.weight is None or first_rows.weight.sum() < LEAST_ROWS
+            if small and counts and sample_weight is not None:
+                small = cluster.fetch(task(_total_weight, first_rows)) < LEAST_ROWS
         estimator.weights_are_ = "counts" if counts else "relative" if hold_out and sample_weight is not None else None
         table, held = encode_table(
             cluster, source, found, header, counts, hold_out if holds_out and not small else None
@@ -179,7 +180,7 @@ def split_for_score(
     with Cluster.current() as cluster:
         found, header = _describe(cluster, model, source)
         # Another seed than the fit's, which would otherwise find no row left of those that it holds out.
-        hold_out = _hold_out(model, _first_rows(cluster, source, found, header.schema), every, seed + 1)
+        hold_out = _hold_out(cluster, model, _first_rows(source, found, header.schema), every, seed + 1)
 
     def side(rows: Any, tested: bool, partition_info: Any = None) -> Any:
         if not len(rows := rows[rows[weights] != 0] if weights else rows):
@@ -216,19 +217,24 @@ def _describe(cluster: Cluster, estimator: Any, source: Partitioned) -> tuple[Su
     return found, estimator._with_target_parameters(header, found.totals)
 
 
-def _first_rows(cluster: Cluster, source: Partitioned, found: Survey, schema: Schema) -> Examples:
+def _first_rows(source: Partitioned, found: Survey, schema: Schema) -> Delayed:
+    """As examples, which stay on a worker."""
     wanted = min(MOST_ROWS_SAMPLED, MOST_CELLS_SAMPLED // len(schema.columns))
     partitions, blocks = source.map(encode_partition, schema=schema), []
     for number, n_rows in found.rows.items():
         if wanted > 0:
             blocks.append(task(Block.take, partitions[number], np.arange(min(n_rows, wanted))))
             wanted -= n_rows
-    return cluster.fetch(task(join, blocks)).examples(schema)
+    return task(Block.examples, task(join, blocks), shared(schema))
 
 
-def _hold_out(estimator: Any, first_rows: Examples, every: int, random_state: Any) -> HoldOut:
+def _total_weight(examples: Examples) -> float:
+    return float(np.sum(examples.weight))
+
+
+def _hold_out(cluster: Cluster, estimator: Any, first_rows: Delayed, every: int, random_state: Any) -> HoldOut:
     seed = check_random_state(random_state).randint(2**31 - 1)
-    return HoldOut.suiting(first_rows, estimator.weights_are, every, seed)
+    return cluster.fetch(task(HoldOut.suiting, first_rows, estimator.weights_are, every, seed))
 
 
 def _rules(estimator: Any, settings: Any, table: Table, found: Survey) -> Rules:

@@ -139,7 +139,7 @@ class Cells:
     @cached_property
     def trial(self) -> list[str]:
         places = np.flatnonzero(~self.missing)[:: max(len(self.text) // TRIAL_CELLS, 1)]
-        return [plain(self.text[k].as_py()) for k in places.tolist()]
+        return list(map(plain, as_list(self.text.take(places))))
 
     def values(self) -> list[str | None]:
         return [
@@ -155,6 +155,10 @@ class Cells:
         raise ValueError(f"column {self.name!r}, {place}: {self.first(which)!r} {problem}")
 
     def refuse_strays(self, strays: np.ndarray, kind: str) -> None:
+        if strays.sum() > 1 and (strays == self.known).all():
+            is_serial = "date" in kind and self.first(strays).replace(".", "").isdecimal()
+            cure = ". If these are a spreadsheet's serial numbers, format the column as dates" * is_serial
+            self.refuse(strays, f"is not a {kind}, and nor is any other cell of a column that must hold them{cure}")
         if strays.any():
             self.refuse(
                 strays,

@@ -19,7 +19,7 @@ from sapwood.files.non_data import reads_like_a_note
 from sapwood.files.notes import Note
 from sapwood.files.numbers import decimal_mark
 from sapwood.files.options import Expected, Options
-from sapwood.files.source import Source, detect_encoding, open_bytes, open_text
+from sapwood.files.source import Source, detect_encoding, open_text
 from sapwood.files.totals import is_total_word
 
 SEPARATORS = ",\t;|"
@@ -109,7 +109,8 @@ def _is_spaced(lines: list[str], mark: str, rows: list[list[str]]) -> bool:
         return False
     if marked_width == 1:  # it may be one column of names or dates
         return width > 2 or (
-            len(spaced[0]) > 1 and any("  " in line or any(map(is_figure, line.split())) for line in lines)
+            len(spaced[0]) > 1
+            and any("  " in line or ' "' in line or any(map(is_figure, line.split())) for line in lines)
         )
     if not any(mark in _WHOLE_CELL.sub("", line) for line in lines):
         return True
@@ -181,7 +182,7 @@ class _Body:
         )
         checked = False
         try:
-            content = open_bytes(self.source)
+            content = pa.input_stream(self.source)
             blocks = (
                 map(pa.table, pa.csv.open_csv(content, *arguments))
                 if stream

@@ -21,7 +21,8 @@ from sapwood.files.table import TableFile
 from sapwood.tree.schema import Column, Kind
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data")  # a large file of these is cut into blocks at line ends
-WHOLE_SUFFIXES = (".gz", ".bz2", ".zst", ".xlsx")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst")
+WHOLE_SUFFIXES = (*COMPRESSED_SUFFIXES, ".xlsx")
 BLOCK_BYTES = 1 << 26
 MOST_DISTINCT = 20_000  # of a column with more distinct cells, the commonest are counted
 STAND_IN_ROWS = 200_000  # the counts of a longer column are scaled down to this
@@ -54,7 +55,8 @@ def open_typed_frame(frame: dd.DataFrame, label: str, options: Options) -> Table
 
 
 def _open(label: str, options: Options, content: bytes) -> TableFile:
-    stream = io.BytesIO(content)
+    codec = pa.Codec.detect(label).name if label.endswith(COMPRESSED_SUFFIXES) else None
+    stream = io.BytesIO(pa.input_stream(pa.py_buffer(content), codec).read())
     stream.name = label
     return TableFile(stream, options)
 

@@ -65,15 +65,12 @@ def _row_of_names(cells: list[list[str]]) -> int:
         return 2 * n_filled[i] <= most_filled or (cells[i][0].endswith((":", "：")) and n_filled[i] <= 2)
 
     def is_data(i: int) -> bool:
-        pairs = zip(cells[i], counts, strict=True)
-        return 2 * sum(count[cell] == 1 and not is_figure(cell) for cell, count in pairs if cell) <= sum(
-            map(bool, cells[i])
-        )
+        filled = [(cell, count) for cell, count in zip(cells[i], counts, strict=True) if cell]
+        return 2 * sum(count[cell] == 1 and not is_figure(cell) for cell, count in filled) <= len(filled)
 
     def merit(i: int) -> tuple[int, bool]:
-        return len({cell for cell in cells[i] if cell and not is_figure(cell)}) + (not cells[i][0]), any(
-            n_filled[i + 1 : i + 2]
-        )
+        n_names = len({cell for cell in cells[i] if cell and not is_figure(cell)}) + (not cells[i][0])
+        return n_names, all(n_filled[i + 1 : first_data])  # an empty row sets a title apart
 
     most_filled = max(sum(map(bool, row)) for row in cells)
     full = [i for i in range(len(cells)) if not is_title(i)]

@@ -25,10 +25,13 @@ EXPECTED_REPEATS = 10
 REPEAT_SHARE = 0.02
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|no|nr)\.?$|^id[\W_]|^(#|index|key|unnamed: 0)$|[\W_]number$|nr\.$|nummer$)|[a-z](ID|Id|No|Number)$"
-    "|[编序学工账帐卡单考]号"
+    r"(?i:(^|[\W_])(id|no|nr)\.?$|^id[\W_]|^(#|index|key|unnamed: 0)$|[\W_]number$|nr\.$|nummer$)"
+    "|[a-z](ID|Id|No|Number)$|[编序学工账帐卡单考]号"
 )
-_AMOUNT = r"(?i)(^|[\W_])(x\d+|age|dose|size|level|(year|month|week|day|hour|minute|second)s)($|[\W_])|年龄|[天周月]数|小时|剂量"
+_AMOUNT = (
+    r"(?i)(^|[\W_])(x\d+|age|dose|size|level|(year|month|week|day|hour|minute|second)s)($|[\W_])"
+    "|年龄|[天周月]数|小时|剂量"
+)
 _STEP = r"(?i)(x|t|time|year|quarter|month|week|day|hour|period)( ?\(.*\))?|时间|年份?|季度|月份?|周次?|天|日"
 
 

@@ -196,8 +196,6 @@ def read_numbers(
     strays = cells.known & ~amounts.having(form for form in counts if form.unit in units)
     if not required and _are_labels(cells, amounts, is_whole(numbers), strays):
         return None
-    if not counts and strays.sum() > 1:
-        cells.refuse(strays, "is not a number, and nor is any other cell of a column that must hold numbers")
     cells.refuse_strays(strays, "number")
     if mark is None:
         _check_ambiguous(cells, amounts, usual_mark)

@@ -15,9 +15,8 @@ import pyarrow as pa
 
 from sapwood.data.encode import suggestion
 
-Source: TypeAlias = Path | pa.Buffer
+Source: TypeAlias = Path | pa.Buffer  # `pa.input_stream` opens either, and decompresses a path by its suffix
 
-COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY": "bz2", b"\x28\xb5\x2f\xfd": "zstd"}  # by how the file begins
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]  # among all there are, short GBK passes for Korean
 ENCODING_SAMPLE = 1 << 20
 
@@ -46,16 +45,8 @@ def _spooled(stream: BinaryIO) -> pa.Buffer:
         return pa.py_buffer(mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ) if copy.tell() else b"")
 
 
-def open_bytes(source: Source) -> pa.NativeFile:
-    """The content, decompressed."""
-    with pa.input_stream(source, compression=None) as stream:
-        start = stream.read(8)
-    known = (name for signature, name in COMPRESSIONS.items() if start.startswith(signature))
-    return pa.input_stream(source, compression=next(known, "detect"))
-
-
 def detect_encoding(source: Source) -> str:
-    with open_bytes(source) as stream:
+    with pa.input_stream(source) as stream:
         sample = bytearray(stream.read(ENCODING_SAMPLE))
         while sample[-1:] >= b"0" and (more := stream.read(2)):  # do not cut a character in two
             sample += more
@@ -68,7 +59,7 @@ def detect_encoding(source: Source) -> str:
 @contextmanager
 def open_text(source: Source, encoding: str) -> Iterator[TextIO]:
     try:
-        text = io.TextIOWrapper(open_bytes(source), encoding, newline="")
+        text = io.TextIOWrapper(pa.input_stream(source), encoding, newline="")
     except LookupError:
         raise ValueError(f"`encoding={encoding!r}` is not known. Try 'utf-8', 'gbk' or 'cp1252'") from None
     try:

@@ -11,7 +11,7 @@ from sapwood.data.values import as_level
 from sapwood.files.grid import Grid, check_width
 from sapwood.files.notes import Note
 from sapwood.files.options import Expected, Options
-from sapwood.files.source import Source, open_bytes
+from sapwood.files.source import Source
 
 
 def open_statistical(kind: str, source: Source, options: Options, expected: Expected) -> Grid:
@@ -22,7 +22,7 @@ def open_statistical(kind: str, source: Source, options: Options, expected: Expe
     arguments: dict[str, Any] = {"user_missing": True} if kind == "sav" else {}
     arguments |= {"encoding": options.encoding} if options.encoding and kind != "por" else {}
     try:
-        with open_bytes(source) as stream:
+        with pa.input_stream(source) as stream:
             frame, meta = getattr(pyreadstat, f"read_{kind}")(io.BytesIO(stream.read()), **arguments)
         labels = meta.variable_value_labels
         if kind == "sas7bdat" and (catalog := _catalog(source)):

@@ -27,7 +27,7 @@ from sapwood.files.names import find_column, find_columns, folded_name
 from sapwood.files.non_data import FOOT_ROWS, find_non_data
 from sapwood.files.options import Expected, Options
 from sapwood.files.parquet import open_parquet
-from sapwood.files.source import Source, open_bytes, open_source
+from sapwood.files.source import Source, open_source
 from sapwood.files.statistical import open_statistical
 from sapwood.files.totals import find_suspects, find_totals
 from sapwood.files.workbook import open_workbook
@@ -258,7 +258,7 @@ class TableFile:
 
 
 def _open_grid(source: Source, options: Options, expected: Expected) -> Grid:
-    with open_bytes(source) as stream:
+    with pa.input_stream(source) as stream:
         start = stream.read(SIGNATURE_BYTES)
     suffix = source.suffix.lower() if isinstance(source, Path) else ""
     openers = [opener for _, signature, opener in FORMATS if re.match(signature, start)]

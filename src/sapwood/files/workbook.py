@@ -6,20 +6,22 @@ import re
 from contextlib import suppress
 from typing import Any
 
+import pyarrow as pa
+
 from sapwood.data.encode import suggestion
 from sapwood.files.grid import Grid, text_table
 from sapwood.files.header import HEAD_ROWS, find_header
 from sapwood.files.notes import Note
 from sapwood.files.numbers import decimal_mark
 from sapwood.files.options import Expected, Options
-from sapwood.files.source import Source, open_bytes
+from sapwood.files.source import Source
 
 
 def open_workbook(source: Source, options: Options, expected: Expected) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with open_bytes(source) as stream:
+        with pa.input_stream(source) as stream:
             book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
         name, sheet = _choose_sheet(book, options.sheet)
         margin = sheet.start[1] if sheet.start else 0
