@@ -6,6 +6,7 @@ from scipy.stats import poisson
 
 import sapwood
 from sapwood import CARTRegressor
+from sapwood.evaluation.held_out_score import score_rows
 from tests.cli.conftest import run  # noqa: F401
 
 FEATURES = ["age", "area"]
@@ -81,6 +82,66 @@ def test_a_segment_without_events_has_the_exact_interval():
     model, new = fit(policies()), policies(40, seed=1).assign(claims=0)
     segments = model.validate(new, new.claims / new.years).segments.query("rows > 0")
     np.testing.assert_allclose(poisson.cdf(0, segments.mean_high * segments.weight), 0.025)
+
+
+def followed_until_the_event(n_rows, seed):
+    """A few rows have an event after next to no time, and so an enormous rate."""
+    random = np.random.default_rng(seed)
+    table = policies(n_rows, seed)
+    wait = random.exponential(np.where(table.age < 30, 5, 25))
+    return table.assign(years=np.minimum(wait, 5), claims=(wait < 5) * 1)
+
+
+def test_standard_errors_are_those_of_the_counts():
+    table, new = followed_until_the_event(3000, 0), followed_until_the_event(3000, 1)
+    model = fit(table, prune_rule="1se")
+    assert model.get_n_leaves() == 2
+    root = model.pruning_table_.iloc[-1]
+    of_rows = [deviance(row, table.claims.sum() / table.years.sum()) for row in table.itertuples()]
+    assert root.loss_se == pytest.approx(np.std(of_rows) * len(table) ** 0.5 / table.years.sum(), rel=0.1)
+    segments = model.validate(new, new.claims / new.years).segments
+    exact = 2 * 1.96 * np.sqrt(segments["mean"] / segments.weight)
+    np.testing.assert_allclose(segments.mean_high - segments.mean_low, exact, rtol=0.15)
+    (score,) = score_rows(model, new, new.claims / new.years, new.years)
+    assert score.spread == pytest.approx(root.loss_se, rel=0.3)
+
+
+def test_rare_events_that_follow_no_column_are_seldom_split():
+    random, n_split = np.random.default_rng(0), 0
+    for _ in range(30):
+        X, years = random.normal(size=(600, 3)), random.uniform(0.01, 2, 600)
+        n_split += CARTRegressor("poisson").fit(X, random.poisson(0.05 * years) / years, years).get_n_leaves() > 1
+    assert n_split <= 4
+
+
+def test_pruning_node_by_node_uses_the_deviance():
+    table, new = policies(), policies(seed=1).assign(years=1)
+    model = CARTRegressor("poisson", max_depth=2, prune="reduced_error")
+    model.fit(table[FEATURES], table.claims / table.years, table.years, X_val=new, y_val=new.claims)
+    last = model.pruning_steps_.iloc[-1]
+    assert last.score_before == pytest.approx(deviance(new, model.predict(new)) / len(new))
+
+
+def test_poisson_trees_are_compared_by_deviance_with_each_cell_of_a_tariff_kept_whole():
+    cells = policies().groupby(FEATURES, as_index=False).sum().assign(years=lambda cells: np.ceil(cells.years))
+    arguments = cells[FEATURES], cells.claims / cells.years, {"rates": CARTRegressor("poisson", max_depth=2, cv=3)}
+    usual = sapwood.compare(*arguments, sample_weight=cells.years, repeats=1)
+    told = sapwood.compare(*arguments, sample_weight=cells.years, repeats=1, weights_are="relative")
+    assert usual.scoring == "poisson_deviance"
+    assert usual.table.test.tolist() == told.table.test.tolist()
+
+
+def test_rows_without_exposure_are_dropped_unless_they_have_events(run):  # noqa: F811
+    table = policies(300)
+    table.loc[:9, ["years", "claims"]] = 0
+    expected = fit(table[10:]).to_text()
+    assert fit(table).to_text() == expected
+    assert fit(table).validate(table, table.claims / table.years).segments.rows.sum() == 290
+    table.to_csv("t.csv", index=False)
+    run("fit t.csv -t claims --exposure years -o m.json")
+    assert sapwood.load("m.json").to_text().removeprefix("claims") == expected.removeprefix("y")
+    table.assign(claims=1).to_csv("t.csv", index=False)
+    assert "row 1 of the data has 1 in none" in run("fit t.csv -t claims --exposure years", code=1).err
 
 
 @pytest.mark.parametrize("where", ["", "--cluster local"])

@@ -78,7 +78,7 @@ def read_rows(file: TableFile, schema: Schema, need_target: bool = True) -> Rows
 
     Rows without a target are left out, unless no row has one and it is not needed.
     """
-    name, exposure = schema.target.name, getattr(schema.target, "exposure", None)
+    name, exposure = schema.target.name, schema.target.exposure
     weighted_by = schema.weight or exposure
     divisor = exposure and schema.weight  # the target of a model from Python is already a rate
     weights = weighted_by if weighted_by and file.has(weighted_by) else file.grid.weight
@@ -114,21 +114,26 @@ def with_target(frame: pd.DataFrame, target: str, label: str) -> tuple[pd.DataFr
 
 
 def weight_column(column: pd.Series) -> np.ndarray:
-    return _checked(column, f"the weights {column.name!r}", zero_allowed=True)
+    return _checked(column, f"the weights {column.name!r}")
 
 
 def rate_of(counts: pd.Series, exposure: pd.Series) -> pd.Series:
-    """Counts per unit of exposure, under the name of the counts."""
-    numerator = _checked(counts, f"with --exposure, the counts {counts.name!r}", zero_allowed=True)
-    denominator = _checked(exposure, f"the exposures {exposure.name!r}", zero_allowed=False)
-    return pd.Series(numerator / denominator, counts.index, name=counts.name)
-
-
-def _checked(column: pd.Series, what: str, zero_allowed: bool) -> np.ndarray:
-    numbers = column.to_numpy(np.float64, na_value=np.nan)
-    if (bad := ~np.isfinite(numbers) | (numbers < 0 if zero_allowed else numbers <= 0)).any():
+    """Counts per unit of exposure, under the name of the counts. A row with no exposure weighs nothing."""
+    numerator = _checked(counts, f"with --exposure, the counts {counts.name!r}")
+    denominator = _checked(exposure, f"the exposures {exposure.name!r}")
+    if (bad := (denominator == 0) & (numerator > 0)).any():
         raise ValueError(
-            f"{what} must be numbers {'from' if zero_allowed else 'above'} 0, but row {bad.argmax() + 1} of the data "
+            f"the exposures {exposure.name!r} must be above 0 where there are events, but row {bad.argmax() + 1} of "
+            f"the data has {numerator[bad][0]:g} in none. Give such rows a small exposure, or leave them out"
+        )
+    return pd.Series(numerator / np.where(denominator > 0, denominator, 1), counts.index, name=counts.name)
+
+
+def _checked(column: pd.Series, what: str) -> np.ndarray:
+    numbers = column.to_numpy(np.float64, na_value=np.nan)
+    if (bad := ~np.isfinite(numbers) | (numbers < 0)).any():
+        raise ValueError(
+            f"{what} must be numbers from 0, but row {bad.argmax() + 1} of the data "
             f"has {'none' if np.isnan(numbers[bad][0]) else numbers[bad][0]}"
         )
     return numbers

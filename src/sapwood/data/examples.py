@@ -7,10 +7,17 @@ import numpy as np
 
 from sapwood.data.encode import encode, encode_training
 from sapwood.data.sources import Coded, Source, as_coded, open_source, take_rows
-from sapwood.data.target import check_weights, encode_labels, encode_numbers, open_target, warn_of_other_order
+from sapwood.data.target import (
+    check_weights,
+    encode_labels,
+    encode_numbers,
+    exposure_name,
+    open_target,
+    warn_of_other_order,
+)
 from sapwood.data.values import as_level
 from sapwood.tree.schema import Schema
-from sapwood.tree.target import Target
+from sapwood.tree.target import NumberTarget, Target
 
 MAX_ROWS = 2**31 - 1
 FEW_CLASSES = 8  # comparing an array with each of so many is faster than hashing it
@@ -75,9 +82,10 @@ def training_examples(
     """Check and encode what the user gave to ``fit``. Rows of weight 0 are dropped, but their classes stay."""
     source = open_source(X)
     _check_size(source)
-    target, name = open_target(y, source.n_rows)
+    weight = check_weights(sample_weight, source.n_rows)
+    target, name = open_target(y, source.n_rows, weight)
     warn_of_other_order(X, y=y, sample_weight=sample_weight)
-    weight, kept = _positive(check_weights(sample_weight, source.n_rows))
+    weight, kept = _positive(weight)
     if classify:
         classes, encoded = encode_labels(target, name, regressor)
         encoded = encoded if kept is None else encoded[kept]
@@ -95,7 +103,8 @@ def examples_for(
     matrix = encode(X, schema, threads=threads, sparse=sparse)
     if not matrix.shape[0]:
         raise ValueError("the table has no rows")
-    target, name = open_target(y, matrix.shape[0])
+    weight = check_weights(sample_weight, matrix.shape[0])
+    target, name = open_target(y, matrix.shape[0], weight)
     if schema.classes is None:
         encoded = encode_numbers(target, name)
     else:
@@ -105,10 +114,16 @@ def examples_for(
                 f"the target {name!r} has labels such as {as_level(as_coded(target).values[0])!r}, "
                 f"and none of the model's classes {schema.classes[:20].tolist()}"
             )
-    weight, kept = _positive(check_weights(sample_weight, matrix.shape[0]))
+    weight, kept = _positive(weight)
     if kept is None:
         return Examples(schema, matrix, encoded, weight)
     return Examples(schema, matrix[kept], encoded[kept], weight, kept=kept, n_dropped=matrix.shape[0] - len(kept))
+
+
+def with_exposure(examples: Examples, sample_weight: Any) -> Examples:
+    """The examples of a Poisson tree, with the target marked as a rate if its weights are exposures."""
+    target = NumberTarget(examples.schema.target.name, exposure_name(examples.y, examples.weight, sample_weight))
+    return replace(examples, schema=replace(examples.schema, target=target))
 
 
 def _class_positions(target: np.ndarray | Coded, classes: np.ndarray) -> np.ndarray:

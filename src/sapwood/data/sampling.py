@@ -71,7 +71,8 @@ def sampling_of(
         plain = replace(plain, design_effect=_design_effect(examples, groups))
     if weight is not None and weights_are == "counts":
         return replace(plain, examples=with_counts(examples), weights_are="counts")
-    may_be_counts = weights_are == "auto" and weight is not None and are_whole(weight) and weight.max() > 1
+    is_open = weights_are == "auto" and examples.schema.target.exposure is None  # a rate is no repeated draw
+    may_be_counts = is_open and weight is not None and are_whole(weight) and weight.max() > 1
     if groups is not None and not may_be_counts:
         return plain
     hashes = row_hashes(examples.X)

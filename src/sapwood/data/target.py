@@ -16,8 +16,11 @@ MAX_CLASSES = 10_000
 LARGEST_TARGET = 1e140  # squared errors of values beyond this, or of a spread below its inverse, do not fit a float
 
 
-def open_target(y: Any, n_rows: int) -> tuple[np.ndarray | Coded, str]:
-    """The target as one column with no missing value, and its name."""
+def open_target(y: Any, n_rows: int, weight: np.ndarray | None = None) -> tuple[np.ndarray | Coded, str]:
+    """The target as one column with no missing value, and its name.
+
+    Rows of ``weight`` 0 will be dropped, so a NaN is let pass there: it is the rate of no events in no exposure.
+    """
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
     if isinstance(y, str):
@@ -31,13 +34,15 @@ def open_target(y: Any, n_rows: int) -> tuple[np.ndarray | Coded, str]:
         if column.dtype.kind == "U" and isinstance(y, list | tuple) and any(map(is_missing, y)):
             column = np.asarray(y, object)
     if len(shape := getattr(column, "shape", (n_rows,))) != 1:
-        return open_target(_only_column(y, shape), n_rows)
+        return open_target(_only_column(y, shape), n_rows, weight)
     if len(column) != n_rows:
         raise ValueError(f"X has {n_rows} rows but y has {len(column)}: their lengths must be equal")
     name = "y" if getattr(y, "name", None) in (None, "") else str(y.name)
     raw = column if isinstance(column, np.ndarray) and column.dtype.kind == "U" else raw_column(column)
     if isinstance(raw, pd.DatetimeIndex):
         raw = raw.to_numpy()
+    if weight is not None and isinstance(raw, np.ndarray) and raw.dtype.kind == "f" and not weight.all():
+        raw = np.where(np.isnan(raw) & (weight == 0), raw[weight.argmax()], raw)
     missing = raw.codes < 0 if isinstance(raw, Coded) else pd.isna(raw) if raw.dtype.kind not in "iubU" else None
     if missing is not None and missing.any():
         raise ValueError(

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from sapwood.data.examples import Examples
-from sapwood.data.target import check_counts, exposure_name
+from sapwood.data.examples import Examples, with_exposure
+from sapwood.data.target import check_counts
 from sapwood.estimators import constraints
 from sapwood.estimators.base import TreeClassifier, TreeRegressor
 from sapwood.estimators.parameters import AUTO, LIST, NONE, PRUNED, SHARE, Allowed, count_rows, number, one_of, whole
@@ -21,7 +21,6 @@ from sapwood.learn.leaf_size import AUTOMATIC_LEAF, is_noiseless, may_be_noisele
 from sapwood.learn.selection import LEAST_ROWS, Pruned, Selection
 from sapwood.learn.shrinkage import pulls_to_try, shrunk
 from sapwood.tree.schema import Schema
-from sapwood.tree.target import NumberTarget
 from sapwood.tree.tree import Tree
 
 _SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}  # as in scikit-learn
@@ -300,7 +299,5 @@ class CARTRegressor(TreeRegressor, CART):
 
     def _examples(self, X: Any, y: Any, sample_weight: Any) -> Examples:
         examples = super()._examples(X, y, sample_weight)
-        if self.criterion != "poisson" or self.weights_are == "counts":
-            return examples
-        target = NumberTarget(examples.schema.target.name, exposure_name(examples.y, examples.weight, sample_weight))
-        return replace(examples, schema=replace(examples.schema, target=target))
+        may_be_rate = self.criterion == "poisson" and self.weights_are != "counts"
+        return with_exposure(examples, sample_weight) if may_be_rate else examples

@@ -12,7 +12,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils import check_random_state
 
 from sapwood.data.encode import IdentifierWarning
-from sapwood.data.examples import Examples, training_examples
+from sapwood.data.examples import Examples, training_examples, with_exposure
 from sapwood.data.sampling import Sampling, sampling_of
 from sapwood.data.sources import Coded
 from sapwood.data.target import cost_matrix, encode_groups, open_target
@@ -116,7 +116,9 @@ def compare(
     classify = _is_classification(task, models, y, n_rows, costs)
     with _each_warning_once():
         examples = _examples(X, y, sample_weight, n_rows, classify)
-        classes = examples.schema.classes
+        classes, criterion = examples.schema.classes, _shared_criterion(models or {})
+        if criterion == "poisson" and weights_are != "counts":
+            examples = with_exposure(examples, sample_weight)
         if classes is not None:
             examples = replace(examples, costs=cost_matrix(costs or {}, classes))
         elif costs is not None:
@@ -140,10 +142,17 @@ def _examples(X: Any, y: Any, sample_weight: Any, n_rows: int, classify: bool) -
     return training_examples(np.arange(float(n_rows))[:, None], y, sample_weight, **options)
 
 
+def _shared_criterion(models: dict[str, Any]) -> str | None:
+    """Models that all minimise one thing are judged by it."""
+    criteria = {str(getattr(model, "criterion", "")) for model in models.values()}
+    return criteria.pop() if len(criteria) == 1 else None
+
+
 def _usual_scoring(sampling: Sampling, costs: Any, models: dict[str, Any], folds: list[Fold]) -> str:
     examples = sampling.examples
     target = examples.schema.target
-    metrics = target.metrics(target.usual_criterion, costs is not None, observed_value(examples), examples.n_copies)
+    criterion = _shared_criterion(models) or target.usual_criterion
+    metrics = target.metrics(criterion, costs is not None, observed_value(examples), examples.n_copies)
     ranks = all(hasattr(model, "predict_proba") or hasattr(model, "decision_function") for model in models.values())
     if metrics[0] == "auc" and ranks and all(np.ptp(examples.y[part.rows]) for fold in folds for part in fold):
         return "roc_auc"

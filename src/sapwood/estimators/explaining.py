@@ -268,7 +268,7 @@ class ExplainMixin:
 
     def _row_weights(self, X: Any, sample_weight: Any) -> Any:
         """The weights given, or else the table's column of the name that held the training weights."""
-        name = self._tree.schema.weight or getattr(self._tree.schema.target, "exposure", None)
+        name = self._tree.schema.weight or self._tree.schema.target.exposure
         if sample_weight is None and name is not None and name in (open_source(X).names or ()):
             return X[name]
         return sample_weight

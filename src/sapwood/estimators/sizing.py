@@ -90,8 +90,7 @@ class SizedEstimator(TreeEstimator):
 
     def _sampling(self, examples: Examples, groups: np.ndarray | None) -> Sampling:
         if self._needs_sampling:
-            is_rate = getattr(examples.schema.target, "exposure", None) is not None  # a rate is no repeated draw
-            sampling = sampling_of(examples, "relative" if is_rate else self.weights_are, groups)
+            sampling = sampling_of(examples, self.weights_are, groups)
         elif self.weights_are == "counts" and examples.weight is not None:
             sampling = Sampling(with_counts(examples), "counts")
         else:

@@ -78,8 +78,8 @@ class ValidationMixin(ExplainMixin):
 
     def _are_counts(self, weight: np.ndarray | None) -> bool:
         """Whether weights stand for repeated rows: as the training weights did, or else if they are whole numbers."""
-        if weight is None:
-            return True
+        if weight is None or self._tree.schema.target.exposure is not None:
+            return weight is None
         meaning = getattr(self, "weights_are_", None) or getattr(self, "weights_are", "auto")
         return meaning == "counts" if meaning != "auto" else np.array_equal(weight, np.floor(weight))
 

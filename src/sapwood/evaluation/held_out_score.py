@@ -128,7 +128,8 @@ def _sum_examples(tree: Tree, held_out: Examples, metrics: list[str]) -> _Sums:
         Predictions(y, _baseline(tree), group=np.zeros(len(y), np.intp), costs=tree.costs),
     )
     losses = np.array([row_losses(scored) for scored in answers])
-    sums = Losses(losses @ weight, losses**2 @ weight, float(weight.sum()), held_out.n_copies)
+    squares = losses**2 @ tree.schema.target.variance_weights(weight)
+    sums = Losses(losses @ weight, squares, float(weight.sum()), held_out.n_copies)
     if "auc" not in metrics:
         return _Sums(sums, None)
     rows = 1 if held_out.copies is None else held_out.copies

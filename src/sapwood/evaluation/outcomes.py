@@ -71,7 +71,10 @@ def totals_of(
     if y is None or centre is None:
         return totals if y is None else totals._replace(sums=sums[:, _SUMS + 1 :])
     shift, mean_square = ratio(sums[:, _SUMS:].T, total, 0.0)
-    return totals._replace(sums=(total * (centre + shift))[:, None], variance=np.maximum(mean_square - shift**2, 0))
+    mean, variance = centre + shift, np.maximum(mean_square - shift**2, 0)
+    if tree.schema.target.exposure is not None and weight is not None:  # see `Target.variance_weights`
+        variance = ratio(np.bincount(reached, np.square(weight * (y - mean[reached])), tree.n_nodes), squares, 0.0)
+    return totals._replace(sums=(total * mean)[:, None], variance=variance)
 
 
 def _floats(array: np.ndarray | None) -> np.ndarray:

@@ -66,7 +66,7 @@ def _outcomes(tree: Tree, new: Totals, old: Totals, nodes: np.ndarray, before: n
         low, high = inference.t_interval(figure, variance, n)
         if tree.criterion == "poisson":
             low = np.maximum(low, 0)
-        if getattr(tree.schema.target, "exposure", None):  # counts vary at least as Poisson's do, even if all are 0
+        if tree.schema.target.exposure:  # counts vary at least as Poisson's do, even if all are 0
             least, most = inference.poisson_interval(sums, weight)
             low, high = np.fmin(low, least), np.fmax(high, most)
             variance = np.maximum(variance, ratio(before * n, weight))

@@ -13,7 +13,6 @@ from sapwood.explain.wording import Wording
 from sapwood.tree import predict
 from sapwood.tree.conditions import Condition, Missing
 from sapwood.tree.schema import Kind
-from sapwood.tree.target import NumberTarget
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import QUANTILE_LEVELS, Tree
 
@@ -187,7 +186,7 @@ def _median_and_range(node: np.ndarray, n_nodes: int, y: np.ndarray, weight: np.
 
 def _sizes(tree: Tree, rows: np.ndarray, weight: np.ndarray, whole: float) -> dict[str, np.ndarray]:
     sizes = {"rows": rows, "share": _ratio(weight, whole)}
-    if isinstance(target := tree.schema.target, NumberTarget) and target.exposure is not None:
+    if tree.schema.target.exposure is not None:
         sizes["exposure"] = weight
     elif not np.allclose(weight, rows):
         sizes["weight"] = weight

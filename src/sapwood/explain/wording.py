@@ -11,7 +11,6 @@ from sapwood.explain import spelling
 from sapwood.explain.phrases import Phrases
 from sapwood.tree.schema import Kind
 from sapwood.tree.tables import Term
-from sapwood.tree.target import NumberTarget
 from sapwood.tree.tree import Tree
 
 TEXTBOOK_ROWS = 30  # a table with fewer is told in counts, not in rates
@@ -66,7 +65,7 @@ class Wording(Phrases):
         self.classes = [self._label(renamed.get(k, label)) for k, label in enumerate(self.labels)]
         self.event = target.ranked_output if self.labels else None
         self.event_name = None if self.event is None else self.classes[self.event]
-        self.exposure = target.exposure if isinstance(target, NumberTarget) else None
+        self.exposure = target.exposure
         self.weighted = not np.allclose(tree.weight, tree.rows)
         self.by_rate = self.event is not None and (self.weighted or tree.rows[0] >= TEXTBOOK_ROWS)
 

@@ -27,7 +27,7 @@ class Losses(NamedTuple):
     """Sums over held-out rows, so those of several folds or machines add up."""
 
     total: np.ndarray  # of weight times loss
-    squares: np.ndarray  # of weight times loss squared
+    squares: np.ndarray  # of `Target.variance_weights` times loss squared
     weight: float
     rows: float
 
@@ -81,7 +81,8 @@ def loss_curve(tree: Tree, held_out: Examples, loss: str, unit: float, pulls: Se
         weight = np.where(y >= 0, weight * split_weights(tree.counts.shape[1], tree.class_weight, costs)[y], 0.0)
     n_rows = int(np.count_nonzero(weight)) if held_out.copies is None else held_out.n_copies
     record, first = number_records(reached.view(np.uint64), y)  # rows of one leaf and target have the same losses
-    rows = _HeldOutRows(reached[first], y[first].astype(np.float64), np.bincount(record, weight))
+    weights = (np.bincount(record, own) for own in (weight, tree.schema.target.variance_weights(weight)))
+    rows = _HeldOutRows(reached[first], y[first].astype(np.float64), *weights)
     at_root, changes = np.zeros((len(pulls), 2)), np.zeros((len(pulls), tree.n_nodes, 2))
     for pull, own_root, own_changes in zip(pulls, at_root, changes, strict=True):
         table = _loss_table(tree, shrunk_values(tree, pull), loss)
@@ -120,6 +121,7 @@ class _HeldOutRows(NamedTuple):
     reached: np.ndarray
     y: np.ndarray
     weight: np.ndarray
+    variance_weight: np.ndarray
 
 
 @inlined
@@ -144,12 +146,12 @@ def _add_losses(
 ) -> None:
     """Walk each row up from where it ended, noting at every split how it changed the row's loss and its square."""
     for row in range(len(rows.y)):
-        node, y, w = rows.reached[row], rows.y[row], rows.weight[row]
+        node, y, w, v = rows.reached[row], rows.y[row], rows.weight[row], rows.variance_weight[row]
         loss = _loss(kind, table, node, y) / unit
         while node:
             node, after = parent[node], loss
             loss = _loss(kind, table, node, y) / unit
             changes[node, 0] += w * (after - loss)
-            changes[node, 1] += w * (after * after - loss * loss)
+            changes[node, 1] += v * (after * after - loss * loss)
         at_root[0] += w * loss
-        at_root[1] += w * loss * loss
+        at_root[1] += v * loss * loss

@@ -104,6 +104,10 @@ class Selection:
         best_error = error[loss[:, best].argmin(), best]
         if self.rule == "auto":
             chance = CHANCE_CHARGE * _loss_per_nat(name, least[best], best_error, losses.rows) / max(losses.rows, 1)
+            if (
+                tree.schema.target.exposure is not None
+            ):  # counts vary at least as Poisson's do: a nat is a deviance of 2
+                chance = max(chance, CHANCE_CHARGE * 2 / (losses.weight or 1))
             on_all_rows = best_error * np.sqrt(losses.rows / max(n_rows, losses.rows, 1))
             length = max(chance, min(on_all_rows, GAIN_CHARGE * (least[-1] - least[best])))
             doublings = np.log2(path.leaves)

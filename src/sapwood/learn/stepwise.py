@@ -1,7 +1,7 @@
 """Pruning node by node on a validation set, as textbooks teach it.
 
-At each step the whole tree is scored with and without one node's split, by accuracy or by mean squared error. The split
-stays only if the score is strictly better with it.
+At each step the whole tree is scored with and without one node's split, by accuracy or by a number's own criterion. The
+split stays only if the score is strictly better with it.
 """
 
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ class _Scores:
     """The validation loss of the root alone, and what each split adds to it while its children are leaves."""
 
     def __init__(self, tree: Tree, held_out: Examples) -> None:
-        name = tree.schema.target.pruning_loss("squared_error", "error", tree.costs is not None, shrinks=False)
+        name = tree.schema.target.pruning_loss(tree.criterion, "error", tree.costs is not None, shrinks=False)
         unit = loss_unit(tree, name, held_out.y)
         curve = loss_curve(tree, held_out, name, unit)
         unseen = np.count_nonzero(held_out.y < 0) if held_out.n_classes else 0  # classes that are always missed

@@ -26,10 +26,18 @@ class Target(ABC):
     usual_criterion: ClassVar[str]  # the textbook's impurity
     classes: np.ndarray | None  # sorted labels, in their own type; None for a number
     event: int | None  # the position of the class that outputs speak of, if there is one
+    exposure: str | None  # if the target is a rate: the column by which the counts were divided
 
     @staticmethod
     def of(name: str, classes: np.ndarray | None) -> "Target":
         return NumberTarget(name) if classes is None else ClassTarget(name, classes)
+
+    def variance_weights(self, weight: np.ndarray) -> np.ndarray:
+        """What each row's squared error or loss counts for in a standard error.
+
+        A rate is the wilder the shorter its exposure, so there it is the rows' counts whose spread matters.
+        """
+        return weight if self.exposure is None else weight * (weight / weight.mean())
 
     @property
     @abstractmethod
@@ -90,6 +98,7 @@ class ClassTarget(Target):
 
     task: ClassVar[str] = "classification"
     usual_criterion: ClassVar[str] = "gini"
+    exposure = None
 
     @property
     def n_outputs(self) -> int:
@@ -141,7 +150,7 @@ class ClassTarget(Target):
 @dataclass(frozen=True, eq=False)
 class NumberTarget(Target):
     name: str = "y"
-    exposure: str | None = None  # if the number is a rate: the column by which the counts were divided
+    exposure: str | None = None
 
     task: ClassVar[str] = "regression"
     usual_criterion: ClassVar[str] = "squared_error"
