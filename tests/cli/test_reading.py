@@ -184,3 +184,10 @@ def test_a_cluster_takes_groups_and_exposures(run, options):
     else:
         assert run(f"fit t.csv --cluster local {options} --max-depth 1 -o m.json").json["score"]["beats_baseline"]
         assert sapwood.load("m.json").predict(table).tolist() == pytest.approx(0.2 + 2 * table["risk"], abs=0.15)
+
+
+@pytest.mark.parametrize("cells", [("2024-01-01", "2024-01-02"), ("$1.50", "$2"), ("9:30", "10:15"), ("A9", "A10")])
+def test_an_ordered_column_is_read_again_as_it_was_learned(run, cells):
+    Path("t.csv").write_text("x,y\n" + "{},a\n{},b\n".format(*cells) * 10)
+    run("fit t.csv -t y --ordered x --folds 0 -o m.json")
+    assert predictions(run("predict m.json t.csv")) == ["a", "b"] * 10

@@ -139,3 +139,11 @@ def test_bad_input_is_named(cluster):
             STUMP.fit(*arguments)
     with pytest.raises(ValueError, match="criterion='poisson' needs counts"):
         CARTRegressor("poisson").fit(lazy, lazy["x"] - 1)
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_levels_made_from_dates_are_exported_as_dates(cluster, ordered):
+    X = pd.DataFrame({"day": pd.Categorical(pd.to_datetime(["2024-01-01", "2024-01-02"] * 6), ordered=ordered)})
+    ours, local = (CARTClassifier(prune=False).fit(*data) for data in ((cut_up(X, 3), cut_up(Y, 3)), (X, Y)))
+    assert ours.tree_.schema.columns[0].level_type == "datetime"
+    assert ours.to_sql("t") == local.to_sql("t")

@@ -137,6 +137,11 @@ def test_other_containers(read):
     pd.testing.assert_frame_equal(read_table(io.BytesIO(CLEAN.encode("gbk"))), EXPECTED)
 
 
+def test_a_format_that_is_not_read_is_named(read):
+    with pytest.raises(ValueError, match="json files are not read"):
+        read(EXPECTED.to_json(), "table.json")
+
+
 def workbook(sheets, merge=None):
     book = openpyxl.Workbook()
     book.remove(book.active)

@@ -103,15 +103,13 @@ class Digest:
     def column(self, name: str, categorical: bool, empty: Raw) -> Column:
         """``empty`` has the column's type and no rows."""
         if self.order is not None:
-            return describe(name, Coded(np.empty(0, np.intp), list(self.order), True, True))
+            return _typed(describe(name, Coded(np.empty(0, np.intp), list(self.order), True, True)), self.order)
         if not self.values:
             return describe(name, empty, categorical)
         # Stand-in rows with the same share of distinct values, as far as that can mark an identifier.
         n_values = len(self.values)
         n_rows = int(np.clip(self.n_known * self.share, n_values, 2 * n_values + IDENTIFIER_ROWS))
         column = describe(name, Coded(np.arange(n_rows) % n_values, self.values, self.declared), categorical)
-        if column.levels and isinstance(column.levels[0], str):
-            column = replace(column, level_type=level_type(self.values))
         if not self.complete and column.kind in (Kind.CATEGORY, Kind.IGNORED):
             raise ValueError(f"column {name!r} has different types in different partitions: give it one")
         if self.share < 1 and column.kind is Kind.CATEGORY:
@@ -119,7 +117,13 @@ class Digest:
                 f"column {name!r} has more than {MAX_LEVELS:,} levels, which is the limit on Dask: "
                 "drop it, or group its rare levels"
             )
-        return column
+        return _typed(column, self.values)
+
+
+def _typed(column: Column, values: Sequence[Any]) -> Column:
+    """With what its text levels were made from."""
+    is_text = column.levels and isinstance(column.levels[0], str)
+    return replace(column, level_type=level_type(values)) if is_text else column
 
 
 def _witnesses(raw: np.ndarray | pd.DatetimeIndex) -> list[Any]:

@@ -95,8 +95,10 @@ def _loose(text: str, case: str | None) -> str:
     return (text.lstrip("0") or "0") if text.isdecimal() else text
 
 
-def put_in_order(name: str, values: Any, order: Sequence[str], notes: list[Note]) -> pd.Categorical:
-    """A column as an ordered categorical. Without an ``order``: the one that the file declares, or the natural one."""
+def put_in_order(name: str, values: Any, order: Sequence[str], notes: list[Note]) -> Any:
+    """Labels as an ordered categorical. Without an ``order``: the one that the file declares, or the natural one."""
+    if not order and pd.api.types.infer_dtype(values) not in ("string", "categorical"):
+        return values  # numbers, dates and times are in order already
     column = pd.Categorical(values)
     levels = [as_level(level) for level in column.categories]
     column = column.rename_categories(levels)
@@ -110,7 +112,7 @@ def put_in_order(name: str, values: Any, order: Sequence[str], notes: list[Note]
         if not all(isinstance(level, str) for level in levels):  # a listed number that no row has is still text
             levels = [level for level in levels if level in column.categories]
     else:
-        if not isinstance(values, pd.Categorical) and all(isinstance(level, str) for level in levels):
+        if not isinstance(values, pd.Categorical):
             levels.sort(key=natural_key)
         notes.append(Note("in the order {}", " < ".join(map(str, levels[:12])) + " ..." * (len(levels) > 12)))
     return column.set_categories(levels, ordered=True)

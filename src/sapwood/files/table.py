@@ -44,6 +44,7 @@ FORMATS: list[tuple[str, bytes, Callable[[Source, Options, Expected], Grid]]] = 
     (".sas7bdat", rb"\0{12}\xc2\xea\x81\x60", partial(open_statistical, "sas7bdat")),
     (".xpt", rb"HEADER RECORD\*{7}LIB", partial(open_statistical, "xport")),
 ]
+UNREAD_SUFFIXES = (".json", ".jsonl", ".xml", ".html", ".pdf", ".feather", ".rds", ".zip", ".7z", ".rar", ".xz")
 SIGNATURE_BYTES = 1 << 16  # ARFF may begin with pages of comments
 
 BLOCK_CELLS = 2_000_000  # streamed rows are gathered up to this many cells, so that work per block is small
@@ -261,6 +262,8 @@ def _open_grid(source: Source, options: Options, expected: Expected) -> Grid:
     with pa.input_stream(source) as stream:
         start = stream.read(SIGNATURE_BYTES)
     suffix = source.suffix.lower() if isinstance(source, Path) else ""
+    if suffix in UNREAD_SUFFIXES:
+        raise ValueError(f"{suffix} files are not read. Unpack the table, or save it as CSV, Excel or Parquet")
     openers = [opener for _, signature, opener in FORMATS if re.match(signature, start)]
     openers += [opener for usual_suffix, _, opener in FORMATS if suffix == usual_suffix]
     return (openers[0] if openers else open_delimited)(source, options, expected)
