@@ -83,8 +83,7 @@ class Parameters:
         values |= {
             "first_splits": [_first_split(text, table) for text in self.first_splits or ()] or None,
             "round_to": {name: _number(step) for name, step in _pairs(self.round_to, "--round", table)} or None,
-            "monotonic_cst": {name: way.lower() for name, way in _pairs(self.monotonic_cst, "--monotone", table)}
-            or None,
+            "monotonic_cst": {name: _way(way) for name, way in _pairs(self.monotonic_cst, "--monotone", table)} or None,
         }
         for setting in self.set or ():
             name, equals, text = setting.partition("=")
@@ -118,6 +117,12 @@ def _number(typed: str) -> float | str:
     with suppress(ValueError):
         return float(typed)
     return typed
+
+
+def _way(typed: str) -> str:
+    if typed.lower() not in ("up", "down"):
+        raise ValueError(f"--monotone is COLUMN=up or COLUMN=down, not {typed!r}")
+    return typed.lower()
 
 
 def _first_split(typed: str, table: "Training") -> Any:

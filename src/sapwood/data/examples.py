@@ -126,6 +126,14 @@ def with_exposure(examples: Examples, sample_weight: Any) -> Examples:
     return replace(examples, schema=replace(examples.schema, target=target))
 
 
+def row_weights(schema: Schema, X: Any, sample_weight: Any) -> Any:
+    """The weights given, or else the table's column of the name that held the training weights."""
+    name = schema.weight or schema.target.exposure
+    if sample_weight is None and name is not None and name in (open_source(X).names or ()):
+        return X[name]
+    return sample_weight
+
+
 def _class_positions(target: np.ndarray | Coded, classes: np.ndarray) -> np.ndarray:
     """Each label's position among the classes, or -1."""
     kinds = "U" if isinstance(classes[0], str) else "biuf" if classes.dtype.kind in "biuf" else ""

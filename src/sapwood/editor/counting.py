@@ -39,7 +39,7 @@ class Counting:
             tree = replace(tree, capped=fences(extremes(examples.y, examples.copies), examples.n_copies))
         counted = recounted(tree, examples, None, self._draw_weight)
         if _have_same_figures(counted, tree) and (self._fitter is None or tree.equations is not None):
-            if tree.counts is None and tree.capped is None:  # the same sums in another order differ in the last digit
+            if counted.counts is None and counted.mean is None:  # sums in another order differ in the last digit
                 counted = replace(counted, value=tree.observed)
             return replace(counted, equations=tree.equations, bounds=tree.bounds)
         counted = replace(counted, statistic=None, degrees_of_freedom=None, log_p=None)

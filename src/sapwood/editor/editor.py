@@ -15,28 +15,27 @@ from sapwood.data.examples import Examples
 from sapwood.editor import limits, questions
 from sapwood.editor.counting import Counting
 from sapwood.editor.growing import for_subtree, learn_subtree, rows_at
-from sapwood.editor.limits import LimitWarning, Refusal, Remark
-from sapwood.editor.missing import route_for_missing
+from sapwood.editor.limits import LimitWarning, Remark
 from sapwood.editor.nodes import NodeCache, Path, node_at, path_to
 from sapwood.editor.profile import profile
 from sapwood.editor.questions import Question
 from sapwood.editor.script import Script
-from sapwood.editor.tables import history_table, node_table, scores_of
+from sapwood.editor.splitting import counted_stump, read_request
+from sapwood.editor.tables import Scores, history_table, node_table, scores_of
 from sapwood.explain.language import speaker
 from sapwood.explain.wording import Wording
 from sapwood.explain.worksheet import Worksheets, split_in_words
 from sapwood.learn.candidates import Candidate
 from sapwood.learn.chaid.grow import ChaidSettings, grow_chaid
-from sapwood.tree.grafting import collapse, graft, split_node
+from sapwood.learn.engine.table import Table
+from sapwood.tree.grafting import collapse, graft
 from sapwood.tree.reach import Arrivals
-from sapwood.tree.tables import Split
-from sapwood.tree.tree import PERSON, Tree
+from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
     from sapwood.estimators.base import TreeEstimator
 
 Node = int | Sequence[int]
-Scores = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +94,9 @@ class Editor:
         examples: Examples,
         held_out: Examples | None = None,
         groups: np.ndarray | None = None,
+        given_weights: Sequence[str] = (),
     ) -> None:
-        self._origin = estimator._reproducible()
+        self._origin, self._given_weights = estimator._reproducible(), given_weights
         self._estimator, sampling, self._learner = self._origin._counted_on(examples, groups)
         self.examples, self.held_out, self._groups = sampling.examples, held_out, groups
         self.progress: str | None = None
@@ -106,6 +106,7 @@ class Editor:
         self._cache = NodeCache(self._estimator._table_for_editing(self.examples, counted), self._learner)
         self._states = [self._state_of(counted, tree.shrinkage, {}, ())]
         self._place = 0
+        self._plain_table: Table | None = None  # the worksheets', once it is prepared
         self._previewed: tuple[State, State] | None = None  # from which, and to which
 
     def __repr__(self) -> str:
@@ -158,7 +159,7 @@ class Editor:
     @property
     def nodes(self) -> pd.DataFrame:
         """A row for each node: its path, column, rows and prediction, and its rates or mean on both sets of rows."""
-        return node_table(self.tree, self.held_out)
+        return node_table(self.tree, self.held_out, self._estimator._weights_are_rows)
 
     def node(self, node: Node) -> int:
         """A node's number."""
@@ -179,7 +180,8 @@ class Editor:
         """The node's worksheet: each column's best split with its figures, best first. See ``worksheet``."""
         ranking, wording = self.ranking(node), Wording(self.tree, lang)
         best = [candidate for _, candidate in sorted(ranking, key=lambda pair: pair[0])]
-        sheets = Worksheets(wording, self.examples, self._learner, self._cache.table)
+        sheets = Worksheets(wording, self.examples, self._learner, self._cache.table, self._plain_table)
+        self._plain_table = sheets.plain_table
         return sheets.on(self.node(node), self.arrivals(node), best).iloc[[feature for feature, _ in ranking]]
 
     def ranking(self, node: Node = 0) -> list[tuple[int, Candidate]]:
@@ -246,67 +248,18 @@ class Editor:
     ) -> State:
         """What `split` would lead to: a ``tree``, its ``scores`` and ``warnings_in(lang)``. Nothing is changed."""
         here, path = self.arrivals(node), self.path(node)
-        question, arguments, remarks = self._question(path, here, column, at, branches, missing)
+        question, arguments, remarks = read_request(self._cache, self.tree, path, column, at, branches, missing)
         edit = {"action": "split", "node": list(path), "column": self.tree.schema.names[question.split.feature]}
         edit |= arguments
         if self._previewed and self._previewed[0] is self._state and self._previewed[1].edit == edit:
             return self._previewed[1]
         number, before = self.node(node), self._state.counted
-        counted = replace(graft(before, number, self._stump(question, here)), float32=False)
+        stump = counted_stump(self._counting, self._learner, before, question, here)
+        counted = replace(graft(before, number, stump), float32=False)
         remarks += limits.on_size(self._estimator, before, counted, len(path) + 1)
         remarks += limits.on_split(self._learner, counted, number)
         self._previewed = self._state, self._step_to(counted, self.tree.shrinkage, edit, remarks)
         return self._previewed[1]
-
-    def _question(
-        self, path: Path, here: Arrivals, column: Any, at: Any, branches: Any, missing: Any
-    ) -> tuple[Question, dict[str, Any], list[Remark]]:
-        """What the arguments of `split` ask, the same in plain values, and what the learner has against it."""
-        if at is not None and branches is not None:
-            raise ValueError("give either at, for cuts, or branches, for groups of levels")
-        if column is None and (at is not None or branches is not None):
-            raise ValueError("name the column that at or branches is for")
-        feature = self.ranking(path)[0][0] if column is None else questions.feature_of(column, self.tree.schema)
-        own = self.tree.schema.columns[feature]
-        if at is not None:
-            question = Question(questions.at_cuts(feature, own, at)).with_missing(missing)
-        elif branches is not None:
-            question = questions.by_groups(feature, own, branches, self.examples.X[:, feature][here.rows])
-            if question.missing is not None and missing is not None:
-                raise ValueError("missing values are in one of the branches already, so leave out missing=")
-            question = question.with_missing(missing)
-        else:
-            best = self._cache.best_of(self.tree, path, feature)
-            if best.split is None and column is None:
-                raise Refusal("no column has a split that parts the rows of node {} to any purpose", self.node(path))
-            if best.split is None:
-                raise ValueError(
-                    f"column {own.name!r} does not have a split that parts the rows of node {self.node(path)} "
-                    "to any purpose"
-                )
-            question = Question(best.split, best.missing).with_missing(missing)
-            arguments = {} if missing is None else {"missing": questions.as_arguments(question, own)["missing"]}
-            objection = Remark("The learner would not make this split: {}.", (), best.objection)
-            return question, arguments, [objection] if best.objection else []
-        return question, questions.as_arguments(question, own), []
-
-    def _stump(self, question: Question, here: Arrivals) -> Tree:
-        """The node with this question and its new leaves, counted."""
-        root = collapse(self._state.counted, 0)
-
-        def counted(question: Question, count: Callable[[Tree, Arrivals], Tree]) -> Tree:
-            assert question.missing is not None
-            splits: list[Split] = [question.split]
-            return count(split_node(root, 0, splits, max(question.n_branches, 2), question.missing, PERSON), here)
-
-        if question.missing is None:
-            apart = counted(question.with_missing(questions.OWN), self._counting.rates)
-            question = question._replace(missing=route_for_missing(self._learner, apart))
-        stump = counted(question, self._counting.below)
-        if np.count_nonzero(stump.rows[1:]) < 2:
-            name = root.schema.names[question.split.feature]
-            raise Refusal("this split of {} would send all the node's rows down one branch", repr(name))
-        return stump
 
     def grow(self, node: Node = 0, max_depth: int | None = None) -> None:
         """Let the estimator learn the subtree below a node, in place of whatever was there.
@@ -330,6 +283,8 @@ class Editor:
             if automatic:
                 counted, pull = self._counting.whole(grown), grown.shrinkage
             else:
+                if not pull and (before.counts is not None or "tree_" not in vars(self._origin)):
+                    pull = grown.shrinkage  # none was chosen yet, and the subtree's size was chosen for this one
                 grown = replace(grown, capped=before.capped, criterion=before.criterion)
                 counted = replace(graft(counted, number, self._counting.below(grown, here)), float32=False)
             remarks += limits.on_size(self._estimator, before, counted, len(path) + grown.max_depth)
@@ -418,10 +373,10 @@ class Editor:
         If editing began from a fitted model, that model is written into the script.
         """
         script, arguments = Script(), ["X", "y"]
-        if self.examples.weight is not None and self.tree.schema.weight is None:
-            arguments.append("sample_weight")
+        arguments += {"sample_weight"}.intersection(self._given_weights)
         if self.held_out is not None and isinstance(getattr(self._estimator, "prune", None), str):
-            arguments += ["X_val=X_val", "y_val=y_val"]
+            names = "X_val", "y_val", *{"sample_weight_val"}.intersection(self._given_weights)
+            arguments += [f"{name}={name}" for name in names]
         start = f"editor = {script.estimator(self._origin)}.edit({', '.join(arguments)})"
         return "\n".join([*script.imports(), "", start, *self.step_lines(), "model = editor.model", ""])
 

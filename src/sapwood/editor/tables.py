@@ -37,7 +37,7 @@ def history_table(steps: Sequence[tuple[Mapping[str, Any], Tree, Scores]]) -> pd
     return pd.DataFrame(lines).rename_axis("step")
 
 
-def node_table(tree: Tree, held_out: Examples | None) -> pd.DataFrame:
+def node_table(tree: Tree, held_out: Examples | None, weights_are_rows: bool) -> pd.DataFrame:
     paths: list[tuple[int, ...]] = [()]
     for node, n_children in enumerate(tree.n_children.tolist()):
         paths += [(*paths[node], branch) for branch in range(n_children)]
@@ -47,14 +47,14 @@ def node_table(tree: Tree, held_out: Examples | None) -> pd.DataFrame:
         "rows": tree.rows,
         "weight": tree.weight,
         "prediction": tree.label,
-        **target_columns(tree.schema.target, tree.observed),
+        **target_columns(tree.schema.target, np.where(tree.rows[:, None] > 0, tree.observed, np.nan)),
     }
     if tree.equations is not None:
         del columns["prediction"]  # it differs from row to row
     if held_out is not None:
         reached = outcomes.last_whole_nodes(tree, held_out.X)
         totals = outcomes.totals_of(tree, held_out.X, reached, held_out.y, held_out.weight, are_counts=True)
-        figures = np.column_stack([totals.rows, totals.weight, totals.sums])
+        figures = np.column_stack([totals.weight if weights_are_rows else totals.rows, totals.weight, totals.sums])
         for depth in range(tree.max_depth, 0, -1):
             level = slice(*tree.depth.searchsorted([depth, depth + 1]))
             np.add.at(figures, tree.parent[level], figures[level].copy())

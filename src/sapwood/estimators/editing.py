@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
@@ -10,13 +11,16 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from sapwood.data.encode import IdentifierWarning, encode_training, select_columns
-from sapwood.data.examples import Examples, examples_for
+from sapwood.data.examples import Examples, examples_for, row_weights
 from sapwood.data.sampling import Sampling, are_whole
 from sapwood.data.sources import open_source
+from sapwood.data.sparse import dense
 from sapwood.data.target import check_counts
 from sapwood.estimators import constraints
 from sapwood.learn.chaid.grow import chaid_sampling
 from sapwood.learn.criteria import CRITERIA
+from sapwood.learn.pruning import with_alphas
+from sapwood.learn.quantiles import with_quantiles
 from sapwood.learn.selection import LEAST_ROWS
 from sapwood.tree.schema import Kind, Schema
 from sapwood.tree.tables import Splits
@@ -39,9 +43,17 @@ class EditingMixin:
     _threads: Any
     _examples: Any
     _learner: Any
-    _row_weights: Any
 
-    def edit(self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None) -> "Editor":
+    def edit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> "Editor":
         """Build or change a tree by hand. This estimator stays as it is.
 
         A fitted model's tree is counted on these rows, as in `recounted`. An unfitted one starts from a lone root.
@@ -50,7 +62,7 @@ class EditingMixin:
         ----------
         X, y, sample_weight
             The training rows.
-        X_val, y_val : optional
+        X_val, y_val, sample_weight_val : optional
             Held-out rows, on which every step is scored.
 
         Returns
@@ -59,20 +71,24 @@ class EditingMixin:
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together: give both or neither")
+        if X_val is None and sample_weight_val is not None:
+            raise ValueError("sample_weight_val is for held-out rows: give X_val and y_val too")
         if "tree_" in vars(self):
             examples = self._known_rows(self._schema_with_idle_columns(X), X, y, sample_weight)
         else:
             examples = self._examples(X, y, sample_weight)
-        if X_val is None:
-            return self._edit(examples)
-        weight = self._row_weights(X_val, None) if "tree_" in vars(self) else None
-        return self._edit(examples, examples_for(examples.schema, X_val, y_val, weight, self._threads))
+            examples = replace(examples, X=dense(examples.X))
+        held_out = None if X_val is None else self._known_rows(examples.schema, X_val, y_val, sample_weight_val)
+        weights = {"sample_weight": sample_weight, "sample_weight_val": sample_weight_val}
+        return self._edit(examples, held_out, None, [name for name, own in weights.items() if own is not None])
 
-    def _edit(self: Any, examples: Examples, held_out: Examples | None = None, groups: Any = None) -> "Editor":
-        """`edit`, from encoded rows, whose schema the models will have."""
+    def _edit(
+        self: Any, examples: Examples, held_out: Examples | None = None, groups: Any = None, weights: Sequence[str] = ()
+    ) -> "Editor":
+        """`edit`, from encoded rows, whose schema the models will have. ``weights`` are its arguments of that kind."""
         from sapwood.editor.editor import Editor
 
-        return Editor(self, examples, held_out, groups)
+        return Editor(self, examples, held_out, groups, weights)
 
     def recounted(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A new model with the same questions, and with the counts and values of these rows.
@@ -105,7 +121,7 @@ class EditingMixin:
     def _known_rows(self, schema: Schema, X: Any, y: Any, sample_weight: Any) -> Examples:
         if hasattr(type(X), "__dask_graph__"):
             raise TypeError("editing and recounting are not distributed: compute the rows, or a sample of them, first")
-        return examples_for(schema, X, y, self._row_weights(X, sample_weight), self._threads)
+        return examples_for(schema, X, y, row_weights(schema, X, sample_weight), self._threads)
 
     def _schema_with_idle_columns(self, X: Any) -> Schema:
         """A model file leaves out the levels of a large category that its tree never reads. They come from ``X``."""
@@ -193,8 +209,6 @@ class EditingMixin:
 
     def _holding(self, tree: Tree, examples: Examples, edits: list[dict[str, Any]]) -> Self:
         """A new fitted estimator with a tree that was counted on these examples, after these further edits."""
-        from sapwood.learn.pruning import with_alphas
-
         model: Any = copy.copy(self)
         for stale in _OF_THE_SEARCH:
             vars(model).pop(stale, None)
@@ -204,7 +218,7 @@ class EditingMixin:
             model.edits_ = copy.deepcopy(edits)
         if hasattr(model, "time_limit"):
             model.is_optimal_ = False
-        model.tree_ = tree
+        model.tree_ = tree = with_quantiles(tree, examples, threads=self._threads)
         return model._keep(with_alphas(tree, model.prune_risk), None) if hasattr(model, "prune_risk") else model
 
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sapwood._files import atomic_write
 from sapwood.data.encode import encode
-from sapwood.data.examples import Examples, examples_for
-from sapwood.data.sources import open_source
+from sapwood.data.examples import Examples, examples_for, row_weights
 from sapwood.data.target import check_weights
 from sapwood.estimators.parameters import count_rows
 from sapwood.tree.tree import Tree
@@ -267,11 +266,7 @@ class ExplainMixin:
         return examples_for(self._tree.schema, X, y, self._row_weights(X, sample_weight))
 
     def _row_weights(self, X: Any, sample_weight: Any) -> Any:
-        """The weights given, or else the table's column of the name that held the training weights."""
-        name = self._tree.schema.weight or self._tree.schema.target.exposure
-        if sample_weight is None and name is not None and name in (open_source(X).names or ()):
-            return X[name]
-        return sample_weight
+        return row_weights(self._tree.schema, X, sample_weight)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """What a notebook shows: once there is a tree, its picture in place of scikit-learn's diagram."""

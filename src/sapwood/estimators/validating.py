@@ -73,8 +73,13 @@ class ValidationMixin(ExplainMixin):
     ) -> "Validation":
         from sapwood.evaluation.validation import validate
 
-        counts = self._are_counts(weight)
-        return validate(tree, X, y, weight, weights_are_counts=counts, lang=lang, threads=self._threads)
+        meaning = {"weights_are_counts": self._are_counts(weight), "weights_are_rows": self._weights_are_rows}
+        return validate(tree, X, y, weight, **meaning, lang=lang, threads=self._threads)
+
+    @property
+    def _weights_are_rows(self) -> bool:
+        """Whether the tree was fitted to a table of counts, and so counts a row as many times as its weight."""
+        return getattr(self, "weights_are_", None) == "counts"
 
     def _are_counts(self, weight: np.ndarray | None) -> bool:
         """Whether weights stand for repeated rows: as the training weights did, or else if they are whole numbers."""

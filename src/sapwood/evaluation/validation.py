@@ -161,15 +161,20 @@ def validate(
     weight: np.ndarray | None,
     *,
     weights_are_counts: bool = True,
+    weights_are_rows: bool = False,
     lang: str = "en",
     threads: int = 1,
 ) -> Validation:
-    """Validate a tree on encoded rows, whose weights are positive."""
+    """Validate a tree on encoded rows, whose weights are positive.
+
+    With ``weights_are_rows``, the tree counted each row as so many, and so do the segments.
+    """
     if y is None:
         reached, predictions = outcomes.last_whole_nodes(tree, X, threads), None
     else:
         reached, predictions = outcomes.predictions_of(tree, X, y, weight, threads)
     totals = outcomes.totals_of(tree, X, reached, y, weight, weights_are_counts)
+    totals = totals._replace(rows=totals.weight) if weights_are_rows else totals
     table = segment_table(tree, totals)
     scores, train_scores, baseline_scores = {}, {}, {}
     if predictions is not None and tree.schema.classes is None:

@@ -40,9 +40,19 @@ TEST_FIGURES = ("statistic", "df", "df_within", "adjusted_p")
 
 
 class Worksheets:
-    """The worksheets of one tree on some examples, whose ``table`` may be prepared already."""
+    """The worksheets of one tree on some examples, whose tables may be prepared already.
 
-    def __init__(self, wording: Wording, examples: Examples, learner: Learner, table: Table | None = None) -> None:
+    The ``plain_table`` has no class weights, costs or round cuts.
+    """
+
+    def __init__(
+        self,
+        wording: Wording,
+        examples: Examples,
+        learner: Learner,
+        table: Table | None = None,
+        plain_table: Table | None = None,
+    ) -> None:
         self.tree = tree = wording.tree
         self.wording, self.learner = wording, learner
         if examples.n_classes and examples.y.min() < 0:  # a class that the model does not know has no sum
@@ -51,7 +61,11 @@ class Worksheets:
         steps = {tree.schema.names.index(name): step for name, step in tree.round_to.items()}
         self.table = table or Table(self.examples, round_to=steps)
         plain = tree.class_weight is None and tree.costs is None and not steps
-        self.plain_table = self.table if plain else Table(replace(examples, class_weight=None, costs=None))
+        self.plain_table = (
+            self.table
+            if plain
+            else plain_table or Table(replace(examples, class_weight=None, costs=None), self.table.threads)
+        )
 
     def of(self, node: int) -> pd.DataFrame:
         tree = self.tree

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sapwood.data.examples import Examples
+from sapwood.learn.greedy.absolute_error import with_medians
 from sapwood.learn.tally import Shape, assemble, tally
 from sapwood.tree.reach import Arrivals, endings
 from sapwood.tree.tree import BLEND, STOP, Tree
@@ -13,7 +14,7 @@ from sapwood.tree.tree import BLEND, STOP, Tree
 def recounted(
     tree: Tree, examples: Examples, start: Arrivals | None = None, draw_weight: np.ndarray | None = None
 ) -> Tree:
-    """The tree whose nodes hold the plain rates or means of these rows, which must all be of known classes.
+    """The tree whose nodes hold the plain rates, means or medians of these rows, which must be of known classes.
 
     What describes the questions is kept, and so is a cap on wild targets. What was estimated from the old rows is not:
     shrinkage, equations, quantiles, risks and alphas. A node that no row reaches answers as its parent does.
@@ -38,11 +39,21 @@ def recounted(
     fresh = counted_on(y)
     if tree.capped is not None:
         fresh = replace(counted_on(y.clip(*tree.capped)), mean=fresh.value[:, 0], capped=tree.capped)
+    if tree.criterion == "absolute_error":
+        fresh = _with_parents_values(with_medians(fresh, nodes, y, weight))
     if draw_weight is not None:
         typical = tally(tree.n_children, nodes, draw_weight[rows], weight, 0, "squared_error").sums[:, 0]
         fresh = replace(fresh, effective_rows=fresh.weight / np.where(typical > 0, typical, 1))
     kept = ("chosen_by", "statistic", "degrees_of_freedom", "log_p", "monotone", "round_to", "float32")
     return replace(fresh, **{name: getattr(tree, name) for name in kept})
+
+
+def _with_parents_values(tree: Tree) -> Tree:
+    """In the nodes that have no rows."""
+    value = tree.value.copy()
+    for node in np.flatnonzero(tree.weight == 0):
+        value[node] = value[tree.parent[node]]
+    return replace(tree, value=value)
 
 
 def _missing_seen(tree: Tree, X: np.ndarray, rows: np.ndarray, nodes: np.ndarray) -> np.ndarray:
