@@ -112,6 +112,11 @@ def test_other_options_are_refused_by_name():
         CARTClassifier(missing="surrogate").fit(*lazy)
     with pytest.raises(ValueError, match="as cv is not distributed"):
         CARTClassifier(cv=KFold()).fit(*lazy)
+    for name, value in ("criterion", "absolute_error"), ("max_features", 2), ("round_to", {"x": 1}):
+        with pytest.raises(ValueError, match=f"{name}.* is not distributed"):
+            CARTRegressor(**{name: value}).fit(lazy[0], cut_up(TARGETS["number"], 2))
+    with pytest.raises(TypeError, match="compare is not distributed"):
+        sapwood.compare(*lazy)
     model = CARTClassifier(max_depth=1).fit(X, TARGETS["two"])
     with pytest.raises(TypeError, match="decision_path is not distributed"):
         model.decision_path(lazy[0])

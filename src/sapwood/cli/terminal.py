@@ -15,6 +15,7 @@ from sapwood.cli.learners import option_for
 OPTIONS = {
     "name it in categorical_features": "pass --categorical",
     "name the column in categorical_features": "pass --categorical",
+    "or use CARTRegressor": "or pass --algorithm cart",
     "use CARTRegressor": "pass --task regression",
     "use OptimalTreeRegressor": "pass --task regression",
     "use a classifier": "pass --task classification",

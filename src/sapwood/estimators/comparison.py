@@ -109,6 +109,8 @@ def compare(
         if name in ALLOWED and not ALLOWED[name].test(value):
             raise ValueError(f"{name} of compare must be {ALLOWED[name].words}, not {value!r}")
     X = pd.DataFrame(X) if isinstance(X, Mapping) else X
+    if hasattr(X, "__dask_graph__"):
+        raise TypeError("compare is not distributed: compute the rows, or a sample of them, first")
     n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
     if estimators is not None and categorical_features is not None:
         raise ValueError("categorical_features is for the default models: set it on your own estimators")

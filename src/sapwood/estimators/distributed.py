@@ -153,6 +153,8 @@ class _Grower(NamedTuple):
 def _refuse_undistributed(estimator: Any, holds_out: bool, X_val: Any) -> None:
     if getattr(estimator, "missing", None) == "surrogate":
         raise ValueError("missing='surrogate' is not distributed: on a Dask frame, use missing='learn'")
+    if getattr(estimator, "criterion", None) == "absolute_error":
+        raise ValueError("criterion='absolute_error' is not distributed: fit a sample that fits in memory")
     for name in ("max_features", "first_splits", "round_to"):
         if getattr(estimator, name, None):
             raise ValueError(f"{name} is not distributed: drop it, or fit a sample that fits in memory")

@@ -19,10 +19,6 @@ SHALLOW = 10  # a tree of up to this depth costs less by histograms alone than b
 class CartRules(Rules):
     settings: CartSettings
 
-    def __post_init__(self) -> None:
-        if self.criterion == "absolute_error":
-            raise ValueError("criterion='absolute_error' is not distributed: fit a sample that fits in memory")
-
     def lanes(self, counted: Counted) -> list[Lane]:
         """Missing values go with the second side, or with the first."""
         missing, ordered = counted.missing, self.header.schema.n_levels == 0
