@@ -15,6 +15,7 @@ from sapwood.data.examples import Examples, examples_for
 from sapwood.data.sampling import sampling_of
 from sapwood.data.target import encode_groups
 from sapwood.editor.editor import Editor
+from sapwood.estimators.base import TreeEstimator
 from sapwood.estimators.loading import load
 from sapwood.learn.folds import ShuffledFolds
 from sapwood.tree.schema import Column, Kind
@@ -32,7 +33,7 @@ class Start(NamedTuple):
 def edit_file(
     path: str | os.PathLike[str],
     *,
-    model: str | os.PathLike[str] | None = None,
+    model: TreeEstimator | str | os.PathLike[str] | None = None,
     test: str | os.PathLike[str] | None = None,
     held_out: float = HELD_OUT,
     algorithm: str = "cart",
@@ -44,8 +45,8 @@ def edit_file(
     Parameters
     ----------
     path : path
-    model : path, optional
-        A saved model, which then settles the target, the columns and the algorithm. By default, a lone root.
+    model : fitted estimator or path, optional
+        The model to start from, which settles the target, the columns and the algorithm. By default, a lone root.
     test : path, optional
         A table of held-out rows.
     held_out : float
@@ -70,7 +71,9 @@ def edit_file(
     if model is None:
         start = _from_root(data, reading, problem, parameters, algorithm_key(algorithm), seed)
     else:
-        start = _from_model(data, reading, problem, parameters, load(model))
+        start = _from_model(
+            data, reading, problem, parameters, model if isinstance(model, TreeEstimator) else load(model)
+        )
     estimator, examples = start.estimator, start.examples
     groups = encode_groups(start.groups, examples.n_given, examples.kept)
     if test is not None:

@@ -1,18 +1,19 @@
 """The editor's first screen: how a file's columns were read, and a person's choices as options of `edit_file`."""
 
 import copy
-import tempfile
+import io
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import pandas as pd
 from msgspec.structs import replace
 
 from sapwood.cli.edit_file import HELD_OUT, edit_file, group_of
 from sapwood.cli.groups import Problem, Reading
-from sapwood.cli.inputs import EXAMPLES, is_example, open_saved, open_table, reading_options, with_target
-from sapwood.cli.learners import ALGORITHMS, only_task
+from sapwood.cli.inputs import EXAMPLES, is_example, open_table, reading_options, with_target
+from sapwood.cli.learners import ALGORITHMS, algorithm_key, only_task
 from sapwood.cli.summary import brief_list, value_range
 from sapwood.cli.terminal import one_line
 from sapwood.cli.training import Training, assign_roles, split_table
@@ -21,16 +22,19 @@ from sapwood.data.sources import open_source
 from sapwood.editor.browser.messages import Choices
 from sapwood.editor.browser.workspace import Document
 from sapwood.editor.editor import Editor
+from sapwood.editor.script import Script
+from sapwood.estimators.base import TreeEstimator
+from sapwood.estimators.loading import load
 from sapwood.explain import spelling
 from sapwood.explain.language import Say
 from sapwood.files.identifiers import find_id_columns
-from sapwood.tree.saved.read import read_model
 from sapwood.tree.schema import Kind
 from sapwood.tree.target import default_event
 from sapwood.tree.tree import Tree
 
 SHARES = (0.0, 0.1, 0.2, HELD_OUT, 0.33, 0.5)
 MOST_EVENTS = 100  # classes among which one can be chosen
+TIMES = (Kind.DATE, Kind.DATETIME, Kind.TIME, Kind.DURATION)  # which cannot be the target
 FILE_OPTIONS = ("model", "test")
 
 
@@ -46,9 +50,12 @@ class ColumnLine(NamedTuple):
 
 
 class SavedModel(NamedTuple):
-    name: str  # as the script calls it
-    path: Path
-    tree: Tree
+    name: str
+    model: TreeEstimator
+
+    @property
+    def tree(self) -> Tree:
+        return self.model.tree_
 
 
 class FileScreen:
@@ -66,13 +73,11 @@ class FileScreen:
         self.columns = {column.name: column for column in columns}
         self.identifiers = find_id_columns(self.frame, {*file.categorical, *file.numeric}, classify=True)
         self.identifiers |= {column.name: "identifier" for column in columns if column.kind is Kind.IGNORED}
-        self._uploads = tempfile.TemporaryDirectory()
-        self.saved = None
-        if path := options["model"]:
-            self.saved = SavedModel(str(Path(path).resolve()), Path(path), open_saved(path).tree)
+        self.saved = SavedModel(Path(path).name, load(path)) if (path := options["model"]) else None
         if options["test"]:
             open_table(options["test"], reading_options(group_of(Reading, options)))  # to refuse it now
-        likely = [name for name in self.frame if name not in self.identifiers] or list(self.frame)
+        unlikely = {*self.identifiers, *(column.name for column in columns if column.kind in TIMES)}
+        likely = [name for name in self.frame if name not in unlikely] or list(self.frame)
         target = problem.target or (EXAMPLES[data] if is_example(data) else file.grid.target) or likely[-1]
         self.choices = Choices(
             target=file.find(target),
@@ -92,18 +97,17 @@ class FileScreen:
 
     def take_model(self, name: str, content: bytes) -> None:
         try:
-            tree = read_model(content).tree
+            model = load(stream := io.BytesIO(content))
         except ValueError as error:
-            raise ValueError(f"cannot load {name}: {error}") from None
-        (path := Path(self._uploads.name, "model.json")).write_bytes(content)
-        self.saved, self.choices = SavedModel(name, path, tree), replace(self.choices, start="model")
+            raise ValueError(str(error).replace(str(stream), name)) from None
+        self.saved, self.choices = SavedModel(name, model), replace(self.choices, start="model")
 
     # Starting
 
     def start(self) -> Document:
         saved, options = self._chosen_model, self._chosen_options()
         try:
-            editor = edit_file(self.data, **options | ({"model": saved.path} if saved else {}))
+            editor = edit_file(self.data, model=saved.model if saved else None, **options)
         except (ValueError, TypeError) as error:
             raise ValueError(one_line(error)) from None
         if self.choices.start == "automatic":
@@ -112,10 +116,13 @@ class FileScreen:
         is_unknown = saved is not None and "test" not in options and not np.allclose(saved.tree.rows, editor.tree.rows)
         arguments = [repr(self.data if is_example(self.data) else str(Path(self.data).resolve()))]
         arguments += [f"{name}={value!r}" for name, value in options.items()]
-        opening = "import sapwood\n\neditor = sapwood.edit_file(\n" + "".join(f"    {a},\n" for a in arguments) + ")"
+        writer = Script()
+        if saved:  # it is written out, since its file may be replaced by the edited one
+            arguments.append(f"model={writer.estimator(saved.model)}")
+        opening = [*writer.imports(), "", "editor = sapwood.edit_file(", *(f"    {own}," for own in arguments), ")"]
 
         def script(editor: Editor) -> str:
-            return "\n".join([opening, *editor.step_lines(), "model = editor.model", ""])
+            return "\n".join([*opening, *editor.step_lines(), "model = editor.model", ""])
 
         return Document(editor, Path(self.data).stem, script, is_unknown)
 
@@ -127,9 +134,9 @@ class FileScreen:
         """The keywords of `edit_file`."""
         choices, given = self.choices, self.options
         rows = {"test": str(Path(given["test"]).resolve())} if "test" in given else {"held_out": choices.held_out}
-        if saved := self._chosen_model:
-            kept = [*vars(Reading()), "seed"] if "model" not in given else list(given.keys() - {"algorithm"})
-            options = {name: given[name] for name in given if name in kept} | {"model": saved.name}
+        if self._chosen_model:
+            kept = [*vars(Reading()), "seed"] if "model" not in given else list(given.keys() - {"algorithm", "model"})
+            options = {name: given[name] for name in given if name in kept}
             return options | ({"groups": choices.groups} if choices.groups else {}) | rows
         roles = {choices.target, choices.weights, choices.groups}
         features = [name for name in self.file.names if name not in roles and name in (*self.columns, *self.ignored)]
@@ -175,7 +182,7 @@ class FileScreen:
             "algorithms": [(key, say(title)) for key, (title, _) in ALGORITHMS.items()],
             "test": self.options.get("test"),
             "from_model": saved is not None,
-            "model_name": self.saved and Path(self.saved.name).name,
+            "model_name": self.saved and self.saved.name,
             "columns": [self._line(n, shown, say) for n in self.file.names if n in self.columns or n in self.ignored],
         }
         form |= {"tasks": [], "events": [], "about_target": "", "mistake": ""}
@@ -192,7 +199,7 @@ class FileScreen:
         if unread := {roles.target, roles.weight, roles.group} - {*self.columns, None}:
             raise ValueError(f"{min(map(str, unread))!r} was left out by --ignore")
         frame, n_left_out = with_target(self.frame, roles.target, file.label)
-        table = split_table(file, frame, roles, problem, only_task(self.choices.algorithm))
+        table = split_table(file, frame, roles, problem, only_task(algorithm_key(self.choices.algorithm)))
         table.n_without_target = n_left_out
         return table
 
@@ -206,7 +213,8 @@ class FileScreen:
         if table.task == "regression":
             about = [say("The tree predicts a number, whose mean is {}.", spelling.rounded(table.y.mean()))]
         else:
-            counts = table.y.value_counts().sort_index()
+            weights = pd.Series(1 if table.weight is None else table.weight, table.y.index)
+            counts = weights.groupby(table.y, observed=True).sum()
             classes = counts.index.to_numpy()
             default = default_event(classes, counts.to_numpy())
             events = [(str(label), say("{} ({})", label, spelling.count(n))) for label, n in counts.items()]

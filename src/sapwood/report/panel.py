@@ -147,13 +147,20 @@ class Panel:
             return np.nan
         return float(ratio(side.sums[node, self._output], side.weight[node]))
 
-    def branches(self) -> Iterator[tuple[int, str, list[tuple[str, str]]]]:
+    def branches(self, named: bool = True) -> Iterator[tuple[int, str, list[tuple[str, str]]]]:
         """The largest branches: each one's node, its condition, and for each table its outcome and rows."""
         largest = sorted(self._branches, key=lambda branch: -self.tree.rows[branch.node])[:MOST_BRANCHES]
         for branch in sorted(largest, key=lambda branch: branch.node):
-            node, kind, sides = branch.node, self.shown.outcome_kind, self.panels.sides
-            figures = [(self.shown.spell(kind, self._outcome(s, node)), self.wording.rows(s.rows[node])) for s in sides]
-            yield node, self.wording.branch(branch), figures
+            node = branch.node
+            figures = [(self._outcome_text(s, node), self.wording.rows(s.rows[node])) for s in self.panels.sides]
+            yield node, self.wording.branch(branch, named), figures
+
+    def _outcome_text(self, side: Side, branch: int) -> str:
+        """Among classes of which none is the event, a branch's rate is that of its own answer."""
+        if self.shown.measure != "accuracy" or not side.weight[branch]:
+            return self.shown.spell(self.shown.outcome_kind, self._outcome(side, branch))
+        answer = self.tree.decision[branch]
+        return self.wording.rate_of(answer, side.sums[branch, answer] / side.weight[branch])
 
     def merit(self) -> str:
         """What the question achieved on the training rows, which the tree's own counts tell."""

@@ -1,6 +1,5 @@
 """The server's routes. Each reads a message, makes one call of the `Editor` or asks for some HTML, and answers."""
 
-import sys
 import warnings
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
@@ -22,7 +21,7 @@ from sapwood.editor.browser.page import Page
 from sapwood.editor.browser.split_form import SplitForm, split_arguments
 from sapwood.editor.browser.templates import TEMPLATES
 from sapwood.editor.browser.workspace import Document, FirstScreen, Workspace
-from sapwood.editor.limits import LimitWarning
+from sapwood.editor.limits import LimitWarning, Refusal
 from sapwood.explain.language import Say, speaker
 
 LARGEST_REQUEST = 64 << 20  # bytes; a saved model is the only large one
@@ -76,7 +75,8 @@ def _endpoint(
             with workspace.lock, warnings.catch_warnings(action="ignore", category=LimitWarning):  # the page shows them
                 return answer(Call(request, body, lang, speaker(lang)))
         except (ValueError, TypeError, OSError, msgspec.DecodeError) as error:
-            return PlainTextResponse(str(error).encode(errors="backslashreplace"), 400)
+            words = error.text(speaker(lang)) if isinstance(error, Refusal) else str(error)
+            return PlainTextResponse(words.encode(errors="backslashreplace"), 400)
 
     async def endpoint(request: Request) -> Response:
         body = bytearray()
@@ -182,8 +182,8 @@ class Routes:
     def finish(self, call: Call) -> Response:
         if self.workspace.first_screen is None:
             words = call.say("The edited tree is in editor.model.")
-        elif words := self.workspace.keep_edits(call.say):
-            print(words, file=sys.stderr)
+        else:
+            words = self.workspace.keep_edits(call.say) or call.say("There were no edits to save.")
         return PlainTextResponse(words, background=BackgroundTask(self._finish))
 
     def _changed(self, call: Call, node: int) -> Response:

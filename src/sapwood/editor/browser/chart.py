@@ -19,6 +19,7 @@ MOST_BARS = 24
 STOPS_PER_BAR = 8  # places to which a cut can be dragged
 ROWS_PER_BAR = 30  # on average; the bars of fewer would show little but noise
 FEWEST_BARS = 8
+FEW_ROWS = 10
 SAMPLE_ROWS = 20_000  # enough to place the stops
 TICK_ROOM = 2  # percent of the chart's width for each character of a label
 MOST_LEVELS = 100  # that are listed, the commonest first
@@ -45,6 +46,8 @@ class Bar(NamedTuple):
 class Chart:
     """One column's chart, on the training rows that are ``here``.
 
+    A ``small`` one has no labels, so it lists fewer levels, and a bar of few rows runs off its scale.
+
     Attributes
     ----------
     bars : list of Bar
@@ -53,7 +56,7 @@ class Chart:
         Round cuts, evenly spaced on the chart. The bars end at some of them. Empty for a category.
     """
 
-    def __init__(self, wording: Wording, examples: Examples, here: Arrivals, feature: int) -> None:
+    def __init__(self, wording: Wording, examples: Examples, here: Arrivals, feature: int, small: bool = False) -> None:
         self.wording, self.feature, self.column = wording, feature, wording.columns[feature]
         self.palette = Palette(wording, np.zeros(1, np.int64))
         x, self.stops = examples.X[:, feature][here.rows], np.empty(0)
@@ -67,9 +70,10 @@ class Chart:
         self._values = sums / np.where(self._weight > 0, self._weight, 1)[:, None]
         self._overall = sums.sum(axis=0) / (self._weight.sum() or 1)
         self._output = examples.schema.target.ranked_output or 0
-        levels = self._listed_levels() if self.by_level else []
+        levels = self._listed_levels(MOST_BARS if small else MOST_LEVELS) if self.by_level else []
         drawn = [*(levels if self.by_level else range(n_bins)), n_bins]
-        outcomes = np.append(self._values[drawn, self._output][self._rows[drawn] > 0], self._overall[self._output])
+        scaled = self._rows[drawn] > (min(FEW_ROWS, self._rows.max() / 2) if small else 0)
+        outcomes = np.append(self._values[drawn, self._output][scaled], self._overall[self._output])
         self._low = 0.0 if wording.classes else float(outcomes.min())
         self._high = 1.0 if self.palette.by_class else float(outcomes.max())
         self.bars = self._level_bars(levels) if self.by_level else self._range_bars(ends)
@@ -101,9 +105,9 @@ class Chart:
                 found.append((place, texts[end - 1]))
         return found
 
-    def _listed_levels(self) -> list[int]:
+    def _listed_levels(self, most: int) -> list[int]:
         """In the order of their rates or means, so that good groups are neighbours; or else in their own."""
-        commonest = np.argsort(-self._rows[:-1], kind="stable")[:MOST_LEVELS]
+        commonest = np.argsort(-self._rows[:-1], kind="stable")[:most]
         levels = sorted(commonest[self._rows[commonest] > 0].tolist(), key=self.wording.ranks(self.feature).__getitem__)
         if self.wording.classes and self.wording.event is None:
             return levels
@@ -139,7 +143,7 @@ class Chart:
         return Bar(name, outcome, self.wording.rows(self._rows[k]), pieces, size)
 
     def _on_scale(self, value: float) -> float:
-        return round(100 * (value - self._low) / (self._high - self._low or 1), 1)
+        return round(100 * min(max((value - self._low) / (self._high - self._low or 1), 0), 1), 1)
 
     def _spelt(self, value: float) -> str:
         return spelling.rate(value) if self.wording.classes else self.wording.amount(value)

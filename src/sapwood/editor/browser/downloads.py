@@ -29,6 +29,4 @@ def download(document: Document, kind: str, lang: str) -> tuple[str, bytes]:
         else:
             editor.model.draw(path, lang=lang)
         content = path.read_bytes()
-    if kind in ("model", "script"):
-        document.kept = editor.tree
     return f"{document.name}-{'validation' if kind == 'pack' else 'tree'}{path.suffix}", content

@@ -44,6 +44,7 @@ async function takeStep(path, body, label) {
     present(await (await ask(path, body, { label })).json());
     cardOf(state.selected).focus({ preventScroll: true });
   } catch (error) {
+    wanted = null;
     if (error.status === 409) await load();
     throw error;
   } finally {
@@ -87,7 +88,7 @@ panel.addEventListener("filled", () => {
 });
 
 function whenFilled(act) {
-  if (panel.ariaBusy) wanted = act;
+  if (panel.ariaBusy || stepping) wanted = act;
   else act();
 }
 
@@ -111,10 +112,16 @@ addEventListener("click", (event) => {
 });
 
 byId("finish").addEventListener("click", async () => {
-  const words = await (await ask("finish", {})).text();
-  const notice = byId("finished").content;
-  notice.querySelector("p").textContent = words;
-  document.body.replaceChildren(notice);
+  byId("finished").lastElementChild.textContent = await (await ask("finish", {})).text();
+  byId("finished").hidden = false;
+});
+
+const listed = () => [...panel.querySelectorAll("#columns > li:not([hidden]) > button")];
+
+panel.addEventListener("input", ({ target }) => {
+  if (target.id !== "search") return;
+  closeForm();
+  for (const item of byId("columns").children) item.hidden = !item.dataset.name.toLowerCase().includes(target.value.trim().toLowerCase());
 });
 
 addEventListener("keydown", (event) => {
@@ -124,7 +131,12 @@ addEventListener("keydown", (event) => {
     if (byId("downloads").open) byId("downloads").open = false;
     else if (!cancelForm()) cardOf(state.selected).focus();
   }
-  if (event.altKey || event.isComposing || event.target.matches("select, input:not([type])")) return;
+  if (event.altKey || event.isComposing) return;
+  if (event.target.id === "search" && (key === "Enter" || key === "ArrowDown")) {
+    event.preventDefault();
+    listed()[0]?.[key === "Enter" ? "click" : "focus"]();
+  }
+  if (event.target.matches("select, input:not([type]), #search")) return;
   if (event.ctrlKey || event.metaKey) {
     if (key !== "z" && key !== "y") return;
     event.preventDefault();
@@ -133,11 +145,13 @@ addEventListener("keydown", (event) => {
     whenFilled(() => panel.querySelector(`[data-action="${KEYS[key]}"]`).click());
   } else if (key === "Enter" && picture.contains(event.target)) {
     event.preventDefault();
-    whenFilled(() => panel.querySelector("#columns button")?.focus());
+    whenFilled(() => listed()[0]?.focus());
+  } else if (key === "/") {
+    event.preventDefault();
+    whenFilled(() => byId("search")?.select());
   } else if (key in ARROWS && event.target.matches("#columns > li > button")) {
     event.preventDefault();
-    const item = event.target.parentElement;
-    (ARROWS[key][0] + ARROWS[key][1] > 0 ? item.nextElementSibling : item.previousElementSibling)?.firstElementChild.focus();
+    listed()[listed().indexOf(event.target) + ARROWS[key][0] + ARROWS[key][1]]?.focus();
   }
 });
 

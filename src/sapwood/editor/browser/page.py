@@ -25,6 +25,7 @@ from sapwood.tree.tree import Tree
 
 HEADLINE_SCORES = {"rate": ["auc", "log_loss"], "accuracy": ["accuracy", "log_loss"], "mean": ["r2", "rmse"]}
 SPARKLINE_ROWS = 100_000  # a larger node's small charts are made from a sample
+FEW_COLUMNS = 12  # a longer list can be searched
 HISTORY_SIZE = (200, 44)  # of the chart of the scores by step
 
 
@@ -48,7 +49,7 @@ class Ranked(NamedTuple):
 
 class History(NamedTuple):
     title: str
-    lines: dict[str, list[tuple[float, float]]]  # the points of "train" and "held_out"
+    lines: dict[str, list[list[float]]]  # the points of "train" and "held_out"
     remark: str
     has_fallen: bool
 
@@ -91,16 +92,19 @@ class Page:
     def panel(self, node: int) -> str:
         panel, columns = panel_of(self._totals, node), self._ranked(node) if self.tree.rows[node] else []
         return TEMPLATES.get_template("node.html").render(
-            node=panel, columns=columns, score_name=self.editor.score_name
+            node=panel, columns=columns, score_name=self.editor.score_name, has_search=len(columns) > FEW_COLUMNS
         )
 
     def sparkline(self, node: int, feature: int) -> str:
-        here = self.editor.arrivals(node)
+        """Levels stand in the order of the best split's branches, as in the words beside them."""
+        here, split = self.editor.arrivals(node), dict(self.editor.ranking(node))[feature].split
         step = 1 + len(here.rows) // SPARKLINE_ROWS
-        return _macro("sparkline", self.chart(Arrivals(here.rows[::step], here.part[::step]), feature))
+        chart = self.chart(Arrivals(here.rows[::step], here.part[::step]), feature, small=True)
+        branch_of = dict(zip(split.levels, split.branches, strict=True)) if split else {}
+        return _macro("sparkline", sorted(chart.bars, key=lambda bar: branch_of.get(bar.level, 0)), chart.missing)
 
-    def chart(self, here: Arrivals, feature: int) -> Chart:
-        return Chart(self.view.wording, self.editor.examples, here, feature)
+    def chart(self, here: Arrivals, feature: int, small: bool = False) -> Chart:
+        return Chart(self.view.wording, self.editor.examples, here, feature, small)
 
     @cached_property
     def _totals(self) -> NodeTotals:
@@ -140,11 +144,11 @@ class Page:
         name, states, say = HEADLINE_SCORES[self.view.shown.measure][0], self.editor.states, self.say
         series = {s: np.array([state.scores[s].get(name, np.nan) for state in states]) for s in ("train", "held_out")}
         series = {side: scores for side, scores in series.items() if np.isfinite(scores).all()}
-        everything = np.concatenate([*series.values()] or [[0.0]])
+        everything = np.concatenate([*series.values()] or [np.zeros(1)])
         (width, height), low, span = HISTORY_SIZE, everything.min(), np.ptp(everything) or 1.0
-        across = np.linspace(0, width * min((len(states) - 1) / 4, 1), len(states)).round(1)
+        across = np.linspace(0, width * min((len(states) - 1) / 4, 1), len(states))
         lines = {
-            side: list(zip(across, (height * (1 - (scores - low) / span)).round(1), strict=True))
+            side: np.column_stack([across, height * (1 - (scores - low) / span)]).round(1).tolist()
             for side, scores in series.items()
         }
         held_out = series.get("held_out", np.zeros(1)).round(3)

@@ -3,6 +3,7 @@
 // Asking the server, and showing that it is at work or what went wrong.
 
 const PATIENCE = 400; // milliseconds before a request shows progress
+const LONG_WAIT = 8000;
 const [busy, message] = ["busy", "message"].map((id) => document.getElementById(id));
 const waiting = []; // the requests under way, oldest first
 
@@ -14,7 +15,7 @@ async function ask(path, body, { label = busy.dataset.label, query = {} } = {}) 
   const timer = setInterval(showProgress, 100);
   waiting.push(request);
   try {
-    const response = await fetch(address, options).catch(() => Promise.reject(new Error(message.dataset.offline)));
+    const response = await fetch(address, options).catch(() => new Response(message.dataset.offline, { status: 503 }));
     if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
     return response;
   } finally {
@@ -29,7 +30,9 @@ function showProgress() {
   busy.hidden = elapsed < PATIENCE;
   if (busy.hidden) return;
   const text = `${waiting[0].label}… ${Math.floor(elapsed / 1000)} ${busy.dataset.unit}`;
-  if (busy.lastElementChild.textContent !== text) busy.lastElementChild.textContent = text;
+  const [, label, reason] = busy.children;
+  if (label.textContent !== text) label.textContent = text;
+  reason.hidden = elapsed < LONG_WAIT;
 }
 
 function tell(text) {

@@ -7,7 +7,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import uvicorn
@@ -57,9 +57,8 @@ def serve(workspace: Workspace, listener: socket.socket, browser: bool, lang: st
             pass
         server.should_exit = True
         thread.join(GRACE + 1)
-        if received and (saved := workspace.keep_edits(say)):
-            with suppress(OSError):  # the terminal may be gone
-                print(saved, file=sys.stderr, flush=True)
+        if received or workspace.first_screen is not None:  # otherwise the caller goes on, and has the editor
+            workspace.keep_edits(say)
     if received and received[0] != signal.SIGINT:
         signal.raise_signal(received[0])
 

@@ -11,9 +11,10 @@ from sapwood.editor.browser.chart import cut_text
 from sapwood.editor.browser.messages import Draft
 from sapwood.editor.browser.page import Page, panel_of
 from sapwood.editor.browser.templates import TEMPLATES
+from sapwood.editor.limits import Refusal
 from sapwood.editor.questions import Question, at_cuts
 from sapwood.report.panel import NodeTotals
-from sapwood.tree.schema import Kind
+from sapwood.tree.schema import Column, Kind
 from sapwood.tree.tables import Split
 from sapwood.tree.tree import STOP, Tree
 
@@ -56,14 +57,16 @@ class SplitForm:
         state = self.editor.preview(node, **split_arguments(self.editor, draft))
         view = page.view_of(state.tree, reveal=state.tree.children(node))
         wording, column = view.wording, page.tree.schema.columns[self.feature]
+        groups, totals = sorted(_groups(self.editor, draft)), NodeTotals(view)
+        totals.wording.brief = True  # the form lists the levels
         result = TEMPLATES.get_template("preview.html").render(
             say=page.say,
-            node=panel_of(NodeTotals(view), node),
+            node=panel_of(totals, node),
+            letters=dict(zip(state.tree.children(node), map(_letter, groups), strict=False)),
             scores=zip(page.scores(), page.scores(state), strict=True),
             warnings=state.warnings_in(page.lang),
             n_replaced=int(_below(page.tree, node).sum()),
         )
-        groups = sorted(_groups(self.editor, draft))
         branches = sorted(wording.branches(node, {}), key=lambda branch: branch.node)
         bands = [wording.phrase(branch.asked, named=False) for branch in branches if not branch.asked.is_empty]
         ways = [(group, _letter(group)) for group in groups] or list(enumerate(bands))
@@ -71,7 +74,7 @@ class SplitForm:
             "picture": paint(_renumbered(view.scene(), state.tree, page.tree, node)),
             "result": result,
             "missing": [(str(branch), page.say("with {}", name)) for branch, name in ways],
-            "cuts": [at_cuts(self.feature, column, cut).threshold for cut in draft.cuts],
+            "cuts": _encoded_cuts(column, draft),
         }
 
 
@@ -79,6 +82,8 @@ def split_arguments(editor: "Editor", draft: Draft) -> dict[str, Any]:
     """The draft as the arguments of `Editor.split`."""
     column, missing = editor.tree.schema.columns[draft.feature], draft.missing
     if column.kind is not Kind.CATEGORY:
+        if len(set(_encoded_cuts(column, draft))) < len(draft.cuts):
+            raise Refusal("two of the cuts are the same")
         return {"column": column.name, "at": draft.cuts, "missing": missing}
     groups = _groups(editor, draft)
     order = sorted(groups)
@@ -86,6 +91,17 @@ def split_arguments(editor: "Editor", draft: Draft) -> dict[str, Any]:
         missing = order.index(missing) if missing in order else None
     branches = [[column.levels[level] for level in sorted(groups[branch])] for branch in order]
     return {"column": column.name, "branches": branches, "missing": missing}
+
+
+def _encoded_cuts(column: Column, draft: Draft) -> list[float]:
+    cuts = []
+    for typed in draft.cuts:
+        try:
+            cuts.append(at_cuts(draft.feature, column, typed).threshold)
+        except ValueError:
+            words = "{} cannot be cut at {}. Write a cut as the chart's labels are written"
+            raise Refusal(words, repr(column.name), repr(typed)) from None
+    return cuts
 
 
 def _groups(editor: "Editor", draft: Draft) -> dict[int, list[int]]:

@@ -1,8 +1,10 @@
 """All that the server remembers: the tree that is being edited, and how to start another."""
 
+import sys
 import tempfile
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -26,7 +28,7 @@ class Document:
     may_have_seen_held_out: bool = False  # it began as a saved tree whose training rows are not known
 
     def __post_init__(self) -> None:
-        self.kept = self.editor.tree  # the last tree that a person can get back without the server
+        self.kept = self.editor.tree  # the last tree that was saved, or that needs no saving
 
     def script(self) -> str:
         return self.write_script(self.editor)
@@ -70,7 +72,10 @@ class Workspace:
         self.version += 1
 
     def keep_edits(self, say: Say) -> str:
-        """Save a tree that was not downloaded, and its script, under new names. Says where, if there was one."""
+        """Save an edited tree and its script under new names, and say where: in the terminal, and to the caller.
+
+        A download does not count as saved, since a browser does not tell whether it kept the file.
+        """
         document = self.document
         if document is None or document.editor.tree is document.kept:
             return ""
@@ -79,7 +84,10 @@ class Workspace:
         except OSError:  # the folder may be read-only
             paths = _save(document, Path(tempfile.mkdtemp(prefix="sapwood-")))
         document.kept = document.editor.tree
-        return say("The edited tree is saved as {}, and its script as {}", *paths)
+        words = say("The edited tree is saved as {}, and its script as {}", *paths)
+        with suppress(OSError):  # the terminal may be gone
+            print(words, file=sys.stderr, flush=True)
+        return words
 
 
 def _save(document: Document, folder: Path) -> list[Path]:
