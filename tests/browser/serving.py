@@ -6,7 +6,7 @@ import subprocess
 import sys
 from urllib.parse import urlsplit
 
-PATIENCE = 30  # seconds: a busy machine may have to compile
+PATIENCE = 300  # seconds: a busy machine may have to compile
 
 
 class Server:

@@ -239,6 +239,22 @@ def test_saved_models_from_the_command_and_from_the_page(edit, visit, tmp_path):
     assert isinstance(assert_script_remakes_model(person, tmp_path), sapwood.CHAIDClassifier)
 
 
+def test_a_form_begins_with_the_best_split_whatever_its_kind(edit, visit, tmp_path):
+    row = np.arange(600)
+    phone = np.where(row % 3 == 0, None, np.where(row % 2, "fixed", "mobile"))
+    pd.DataFrame({"phone": phone, "shop": [f"s{k}" for k in row % 120], "lost": row % 3 == 0}).to_csv(
+        tmp_path / "calls.csv", index=False
+    )
+    person = visit(edit("calls.csv"))
+    person.choose("#held_out", "0.0")
+    person.start()
+    for column, words in (("phone", "missing"), ("shop", "20 rarer levels")):
+        person.open_column(column)
+        assert words in person.page.inner_text("form.split")
+        assert sorted(person.texts(".result .branches td")) == ["0.0% 400 rows", "100.0% 200 rows"]
+        person.page.keyboard.press("Escape")
+
+
 def test_text_stays_text(edit, visit, tmp_path):
     tables.odd_text().to_csv(tmp_path / "it's <odd>.csv", index=False)
     person = visit(edit("it's <odd>.csv"))

@@ -123,6 +123,20 @@ def test_training_rows_show_why_a_question_won(page, credit, written):
     assert (name, float(score)) == (sheet.index[0], pytest.approx(sheet.score.item(), rel=0.01))
 
 
+def test_beside_groups_of_levels_stand_the_figures_of_the_groups(page, credit, written):
+    X, y = CREDIT
+    page.goto(written(credit, X, y).as_uri())
+    titles, texts = (page.locator(f"#panel .worksheet {cells}").all_inner_texts() for cells in ("th", ".chosen td"))
+    shown, branch = dict(zip(titles, texts, strict=False)), credit.decision_path(X)[:, [1]].toarray().ravel()
+
+    def gini(groups):
+        bad = (y == "bad").groupby(groups).transform("mean")
+        return (2 * bad * (1 - bad)).mean()
+
+    assert float(shown["Gini"]) == pytest.approx(gini(branch), abs=5e-4)
+    assert float(shown["Gini"]) != pytest.approx(gini(X[shown["feature"]]), abs=5e-4)
+
+
 def test_a_leaf_has_both_its_figures_labelled(page, credit, held_out):
     page.goto(held_out)
     card(page, leaf := credit.apply(NEW_CREDIT[0][:1])[0]).click()

@@ -38,7 +38,7 @@ class SplitForm:
         branch_of = dict(zip(split.levels, split.branches, strict=True))
         branches = [branch_of.get(bar.level, 0) for bar in chart.bars if chart.by_level]
         if proposal == "each_level":
-            branches, missing = list(range(len(branches))), STOP
+            branches = list(range(len(branches)))
         n_branches = max(branches, default=len(cuts)) + 1
         return TEMPLATES.get_template("split_form.html").render(
             say=page.say,
@@ -111,8 +111,8 @@ def _groups(editor: "Editor", draft: Draft) -> dict[int, list[int]]:
         return {}
     if max(draft.branches, default=0) >= len(column.levels):
         raise ValueError(f"{column.name!r} has no level {max(draft.branches)}")
-    split, _ = _proposed(editor, draft.node, draft.feature, draft.proposal)
-    unlisted = dict(zip(split.levels, split.branches, strict=True)) if draft.has_unlisted else {}
+    split = _proposed(editor, draft.node, draft.feature, draft.proposal)[0] if draft.has_unlisted else Split(0)
+    unlisted = dict(zip(split.levels, split.branches, strict=True))
     groups: dict[int, list[int]] = {}
     for level, branch in (unlisted | draft.branches).items():
         groups.setdefault(branch, []).append(level)
@@ -121,15 +121,16 @@ def _groups(editor: "Editor", draft: Draft) -> dict[int, list[int]]:
 
 def _proposed(editor: "Editor", node: int, feature: int, proposal: str) -> tuple[Split, int]:
     """The split that a form begins with, and the branch of the missing values if the node has any."""
-    tree = editor.tree
-    if not proposal and tree.feature[node] == feature:
-        split, missing = tree.splits.at_node(node)[0], tree.missing.item(node)
-        is_own = missing == Question(split).n_value_branches
-        return split, missing if tree.missing_seen[node] or is_own else STOP
-    candidate = dict(editor.ranking(node)).get(feature)
-    if candidate is None or candidate.split is None or proposal == "each_level":
+    if proposal == "each_level":
         return Split(feature), STOP
-    return candidate.split, candidate.missing if candidate.split.threshold == np.inf else STOP
+    is_present = not proposal and editor.tree.feature[node] == feature
+    try:
+        tree = editor.tree if is_present else editor.preview(node, feature).tree
+    except ValueError:  # no split of this column gains anything
+        return Split(feature), STOP
+    split, missing = tree.splits.at_node(node)[0], tree.missing.item(node)
+    is_own = missing == Question(split).n_value_branches
+    return split, missing if is_own or (is_present and tree.missing_seen[node]) else STOP
 
 
 def _letter(branch: int) -> str:
