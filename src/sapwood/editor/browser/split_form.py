@@ -85,7 +85,8 @@ def split_arguments(editor: "Editor", draft: Draft) -> dict[str, Any]:
         if len(set(_encoded_cuts(column, draft))) < len(draft.cuts):
             raise Refusal("two of the cuts are the same")
         return {"column": column.name, "at": draft.cuts, "missing": missing}
-    groups = _groups(editor, draft)
+    if not (groups := _groups(editor, draft)):
+        raise Refusal("this split of {} would send all the node's rows down one branch", repr(column.name))
     order = sorted(groups)
     if isinstance(missing, int):
         missing = order.index(missing) if missing in order else None
