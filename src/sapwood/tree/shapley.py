@@ -12,6 +12,7 @@ over leaves up, so a row costs nodes times depth, not times depth squared (Yu an
 """
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -36,6 +37,17 @@ BRANCH = np.dtype(
         ("usual", np.float64),  # times that of the earlier branch
     ]
 )
+
+
+class Walk(NamedTuple):
+    """What all rows of one tree share."""
+
+    branches: np.ndarray  # of BRANCH
+    points: np.ndarray  # of the quadrature: enough for the path that asks about most features
+    weights: np.ndarray
+
+
+_walks: WeakKeyDictionary[Tree, Walk] = WeakKeyDictionary()
 
 
 class Path(NamedTuple):
@@ -63,16 +75,16 @@ def shapley_values(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
     if tree.equations is not None:
         raise ValueError("SHAP values need constant leaves, and a model tree's are equations: use explain or rules")
     found = np.zeros((*X.shape, tree.value.shape[1]))
-    branches, most_features = _branches(tree)
-    if not len(branches) or not len(X):
+    if tree.n_nodes == 1 or not len(X):
         return found
-    points, weights = np.polynomial.legendre.leggauss((most_features + 1) // 2)
-    points, weights, cells, depths = (points + 1) / 2, weights / 2, Cells.of(X), tree.max_depth + 1
+    branches, points, weights = _walks[tree] if tree in _walks else _walks.setdefault(tree, _walk(tree))
+    cells, depths = Cells.of(X), tree.max_depth + 1
 
     def explain(span: tuple[int, int]) -> None:
-        per_point = np.tile(weights, (depths, 1)), np.ones((depths, len(points))), np.zeros((depths, len(points)))
-        below = np.zeros((depths, tree.value.shape[1], len(points)))
-        path = Path(np.zeros(depths, np.int64), np.zeros(depths, np.int64), np.ones(depths), *per_point, below)
+        (branch, taken), (product, inverse, gain) = np.zeros((2, depths), np.int64), np.zeros((3, depths, len(points)))
+        own, below = np.empty(depths), np.zeros((depths, tree.value.shape[1], len(points)))
+        own[0], product[0], inverse[0] = 1, weights, 1
+        path = Path(branch, taken, own, product, inverse, gain, below)
         _explain_rows(branches, tree.splits, tree.missing, tree.value, points, path, cells, *span, found)
 
     parallel_map(explain, spans(len(X), min(len(X), 1 + len(X) * len(branches) // STEPS_PER_TASK)), threads)
@@ -87,12 +99,13 @@ def _training_share(tree: Tree) -> np.ndarray:
     return weight / np.bincount(family, weight)[family]
 
 
-def _branches(tree: Tree) -> tuple[np.ndarray, int]:
-    """The table of BRANCH, and the most features that a path asks about."""
+def _walk(tree: Tree) -> Walk:
     branches = np.zeros(tree.n_nodes - 1 + np.count_nonzero((tree.missing == STOP) & (tree.n_children > 0)), BRANCH)
     stack = np.zeros((3, tree.max_depth + 2), np.int64)
     per_node = tree.n_children, tree.first_child, tree.feature.astype(np.int64), tree.missing
-    return branches, int(_list_branches(*per_node, _training_share(tree), tree.share, stack, branches))
+    most_features = int(_list_branches(*per_node, _training_share(tree), tree.share, stack, branches))
+    points, weights = np.polynomial.legendre.leggauss((most_features + 1) // 2)
+    return Walk(branches, (points + 1) / 2, weights / 2)
 
 
 @kernel
@@ -106,7 +119,10 @@ def _list_branches(
     stack: np.ndarray,
     branches: np.ndarray,
 ) -> int:
-    """``stack`` holds, by depth: the branch that led there, the next branch to list, and the features so far."""
+    """``stack`` holds, by depth: the branch that led there, the next branch to list, and the features so far.
+
+    Returns the most features that a path asks about.
+    """
     led, next_number, n_features = stack[0], stack[1], stack[2]
     depth, most_features = 0, 0
     for place in range(len(branches)):
