@@ -32,7 +32,7 @@ def model(request):
         ((X, y, [0, 0, 0, 0]), "zero"),
         ((X, y, [1, 1]), "sample_weight has shape"),
         ((X.set_axis(["a", "a"], axis=1), y), "duplicate column names: 'a'"),
-        ((sparse.eye(4), y), "sparse"),
+        ((X, sparse.eye(4, 1)), "sparse target"),
         ((X, np.eye(4)), "multi-output"),
         ((X.age, y), "Reshape"),
         ((X.assign(tags=[[1], [2], [3], [4]]), y), "column 'tags'"),

@@ -8,7 +8,7 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 import sapwood
-from sapwood import CARTRegressor, ModelTreeRegressor, OptimalTreeRegressor
+from sapwood import CARTRegressor, CHAIDRegressor, ModelTreeRegressor, OptimalTreeRegressor
 from sapwood.learn import quantiles
 from sapwood.tree.tree import MEDIAN_AND_RANGE, QUANTILE_LEVELS
 
@@ -17,6 +17,8 @@ MODELS = {
     "not pruned": lambda: CARTRegressor(max_depth=4, prune=False),
     "priced": lambda: CARTRegressor(ccp_alpha=0.02),
     "optimal": lambda: OptimalTreeRegressor(max_depth=2),
+    "absolute": lambda: CARTRegressor("absolute_error"),
+    "chaid": CHAIDRegressor,
     "model tree": ModelTreeRegressor,
 }
 
@@ -95,10 +97,31 @@ def test_a_noisier_validation_set_widens_the_intervals(make):
 
 
 def test_counts_give_the_intervals_of_their_rows():
-    X, y = fanning(300)
+    X, y = (own.round() for own in fanning(300))  # so few different rows that their repeats are no copies
     counts, model = np.random.default_rng(0).integers(0, 6, 300), MODELS["not pruned"]()
     expected = model.fit(X.repeat(counts, axis=0), y.repeat(counts)).predict_interval(X)
     np.testing.assert_allclose(model.set_params(weights_are="counts").fit(X, y, counts).predict_interval(X), expected)
+
+
+def test_stacking_a_table_does_not_narrow_the_intervals(tmp_path):
+    (X, y), (X_new, y_new) = fanning(400), fanning(5000, seed=1)
+    CARTRegressor(min_samples_leaf=30, prune=False).fit(np.tile(X, (3, 1)), np.tile(y, 3)).save(tmp_path / "m.json")
+    assert inside(sapwood.load(tmp_path / "m.json"), X_new, y_new).mean() == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
+def test_a_wild_target_widens_few_intervals(make, tmp_path):
+    X, y = fanning(600)
+    usual = np.ptp(make().fit(X, y).predict_interval(X), axis=1)
+    make().fit(X, np.append(1e4, y[1:])).save(tmp_path / "m.json")
+    model = sapwood.load(tmp_path / "m.json")
+    assert np.ptp(model.predict_interval(X), axis=1)[model.predict(X) < 15].mean() < 2.5 * usual.mean()
+
+
+def test_an_edited_tree_has_intervals():
+    editor, (X, y) = CARTRegressor().edit(*fanning(3000)), fanning(5000, seed=1)
+    editor.split(0, "x0", at=[0.25, 0.5, 0.75])
+    assert inside(editor.model, X, y).mean() == pytest.approx(0.9, abs=0.02)
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])

@@ -19,6 +19,7 @@ from sapwood.data.target import check_counts
 from sapwood.estimators import constraints
 from sapwood.learn.chaid.grow import chaid_sampling
 from sapwood.learn.criteria import CRITERIA
+from sapwood.learn.intervals import LEAST_OPTIMISM
 from sapwood.learn.pruning import with_alphas
 from sapwood.learn.quantiles import with_quantiles
 from sapwood.learn.selection import LEAST_ROWS
@@ -116,7 +117,9 @@ class EditingMixin:
         tree = counting.finished(counted, model.tree_.shrinkage)
         for remark in on_constraints(counting.directions, counted, tree, None):
             warnings.warn(remark.text(Say()), LimitWarning, stacklevel=3)
-        return model._holding(tree, sampling.examples, [])
+        are_own_rows = np.allclose(tree.weight, model.tree_.weight)
+        optimism = model.tree_.optimism if are_own_rows else LEAST_OPTIMISM
+        return model._holding(tree if examples.n_classes else replace(tree, optimism=optimism), sampling.examples, [])
 
     def _known_rows(self, schema: Schema, X: Any, y: Any, sample_weight: Any) -> Examples:
         if hasattr(type(X), "__dask_graph__"):

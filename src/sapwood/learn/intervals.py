@@ -23,12 +23,15 @@ from sapwood.tree import predict
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import MEDIAN_AND_RANGE, QUANTILE_LEVELS, Tree
 
-# The next five were tuned on the list AMOUNTS in benchmarks/tables.py.
+# These were tuned on the list AMOUNTS in benchmarks/tables.py.
 LEAST_ROWS = 5  # a smaller node has the interval of the first above it that is so large
 PULL = 25.0  # a leaf of so many rows is drawn half way; one of twice as many, a fifth of the way
-OPTIMISM = 15.0  # in rows, at most, where no held-out rows measure it
+OPTIMISM = 4.8  # in rows, where no held-out rows measure it; it grows with the root of the number of columns
+FEW_CUTS = 0.3  # what a flag or a category counts for among those columns
+LEAST_ROOM = 0.35  # the share of that optimism which is left if all leaves are of one size
 OPTIMISM_OF_TERM = 3.0  # likewise, for each term of an equation
-LEAST_OPTIMISM = 1.0
+VARIANCE_PER_ABSOLUTE = 1.5  # by how many percent a variance grows for each percent of absolute error
+LEAST_OPTIMISM = 1.0  # that of rows which had no say in the splits
 
 GRID = np.linspace(-7, 7, 43)  # the log odds at which curves are kept
 _GRID_LEVELS = 1 / (1 + np.exp(-GRID))
@@ -73,32 +76,50 @@ def intervals(tree: Tree, X: np.ndarray, threads: int = 1, *, coverage: float) -
 
 
 def with_optimism(tree: Tree, loss: float) -> Tree:
-    """The tree whose intervals answer to this mean loss on held-out rows."""
-    if tree.quantiles is None or not np.isfinite(loss):
+    """The tree whose intervals answer to this mean loss on held-out rows, unless wild targets are part of that."""
+    if tree.quantiles is None or not np.isfinite(loss) or tree.fences != tree.capped:
         return tree
     leaves = tree.n_children == 0
     source = _sources(tree)[leaves]
     own = tree.weight[leaves] / tree.weight[0] * tree.impurity[source] * (2 if tree.criterion == "poisson" else 1)
-    excess = (loss - own.sum()) * (2 if tree.criterion == "absolute_error" else 1)  # which grows half as fast
+    excess = (loss - own.sum()) * (VARIANCE_PER_ABSOLUTE if tree.criterion == "absolute_error" else 1)
     per_row = (own / _sizes(tree)[source]).sum()
     return replace(tree, optimism=max(float(excess / per_row), LEAST_OPTIMISM) if per_row else LEAST_OPTIMISM)
 
 
 def _usual_optimism(tree: Tree) -> float:
-    """A split has less room to follow noise if all leaves had to be about as large as they are."""
+    """A split has the more room to follow noise, the more cuts it could choose from and the smaller a leaf could be.
+
+    CHAID's have little: they are on a few bands, and passed a test.
+    """
     rows = tree.rows[(tree.n_children == 0) & (tree.rows > 0)]
-    return LEAST_OPTIMISM if len(rows) == 1 else OPTIMISM * max(float(1 - rows.min() / rows.mean()), 0.45)
+    if len(rows) == 1:
+        return LEAST_OPTIMISM
+    choice = sum(FEW_CUTS if column.flag or column.levels else 1 for column in tree.schema.columns)
+    room = LEAST_ROOM if tree.statistic is not None else max(float(1 - rows.min() / rows.mean()), LEAST_ROOM)
+    return OPTIMISM * (2 + choice) ** 0.5 * room
 
 
 def _sizes(tree: Tree) -> np.ndarray:
-    """How many independent rows each node has."""
-    return np.maximum(tree.rows if tree.effective_rows is None else tree.effective_rows, 1)
+    """How many independent rows of equal weight each node is worth."""
+    return _draws(tree) if tree.effective_rows is None else np.maximum(tree.effective_rows, 1)
+
+
+def _draws(tree: Tree) -> np.ndarray:
+    """How many different rows each node has."""
+    return np.maximum(tree.rows / (tree.rows_per_draw or 1), 1)
+
+
+def _tamed(tree: Tree) -> np.ndarray:
+    """The quantiles, with wild targets at their fences: one would otherwise widen all the leaves near its own."""
+    assert tree.quantiles is not None
+    return tree.quantiles if tree.fences is None else tree.quantiles.clip(*tree.fences)
 
 
 def _sources(tree: Tree) -> np.ndarray:
     """Per node, the one whose quantiles speak for it."""
     assert tree.quantiles is not None
-    usable = (tree.rows >= LEAST_ROWS) & ~np.isnan(tree.quantiles[:, 0])
+    usable = (_draws(tree) >= LEAST_ROWS) & ~np.isnan(tree.quantiles[:, 0])
     source = np.where(usable, np.arange(tree.n_nodes), np.maximum(tree.parent, 0))
     while (source != (further := source[source])).any():
         source = further
@@ -107,9 +128,7 @@ def _sources(tree: Tree) -> np.ndarray:
 
 def _limits(tree: Tree) -> tuple[float, float]:
     """What no target is expected to pass: 0, if none was negative, or an end of the range that many rows share."""
-    assert tree.quantiles is not None
-    least, most = tree.quantiles[0, [0, -1]]
-    low, high = tree.quantiles[0, [QUANTILE_LEVELS.index(0.05), QUANTILE_LEVELS.index(0.95)]]
+    least, low, high, most = _tamed(tree)[0, [QUANTILE_LEVELS.index(level) for level in (0.0, 0.05, 0.95, 1.0)]]
     shared = tree.rows[0] * 0.05 > 1
     floor = least if shared and low == least else 0.0 if least >= 0 else -np.inf
     return floor, most if shared and high == most else np.inf
@@ -117,19 +136,13 @@ def _limits(tree: Tree) -> tuple[float, float]:
 
 def _drawn_curves(tree: Tree) -> np.ndarray:
     """(nodes, GRID): how far from the node's prediction a new target lies at each level."""
-    source, sizes = _sources(tree), _sizes(tree)
+    source, sizes, optimism = _sources(tree), _sizes(tree), tree.optimism or _usual_optimism(tree)
     if tree.equations is not None:
         assert tree.error_quantiles is not None
-        widening = np.sqrt(1 + (_usual_optimism(tree) + OPTIMISM_OF_TERM * np.diff(tree.equations.start)) / sizes)[
-            :, None
-        ]
-        return _drawn_to_parents(tree, (_own_curves(tree.error_quantiles, sizes) * widening)[source])
-    assert tree.quantiles is not None
-    own, widening = (
-        _own_curves(tree.quantiles, sizes),
-        np.sqrt(1 + (tree.optimism or _usual_optimism(tree)) / sizes)[:, None],
-    )
-    median = tree.quantiles[:, [_MEDIAN]]
+        widening = np.sqrt(1 + (optimism + OPTIMISM_OF_TERM * np.diff(tree.equations.start)) / sizes)[:, None]
+        return _drawn_to_parents(tree, (_own_curves(tree.error_quantiles, _draws(tree)) * widening)[source])
+    quantiles, widening = _tamed(tree), np.sqrt(1 + optimism / sizes)[:, None]
+    own, median = _own_curves(quantiles, _draws(tree)), quantiles[:, [_MEDIAN]]
     ends = median[source] + _drawn_to_parents(tree, ((own - median) * widening)[source])
     floor, ceiling = _limits(tree)
     ends[own[source] <= floor], ends[own[source] >= ceiling] = floor, ceiling

@@ -25,7 +25,7 @@ def with_alphas(tree: Tree, prune_risk: str = "impurity") -> Tree:
     if tree.chosen_by is not None:
         alpha[tree.chosen_by == FORCED] = np.inf
     _weakest_links(tree.n_children, risk, bends, np.empty(n_inner), alpha)
-    return tree.with_arrays(risk=risk, alpha=alpha)
+    return tree.with_figures(risk=risk, alpha=alpha)
 
 
 def node_risk(tree: Tree, prune_risk: str) -> np.ndarray:

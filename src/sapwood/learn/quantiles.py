@@ -6,6 +6,8 @@ import numpy as np
 
 from sapwood._jit import inlined, int64, kernel, uint64
 from sapwood.data.examples import Examples
+from sapwood.data.sampling import sampling_of
+from sapwood.learn import outliers
 from sapwood.learn.scan import UNWEIGHTED, weight_at
 from sapwood.learn.sorting import HALF, position_of, sort_columns
 from sapwood.tree import predict
@@ -16,6 +18,7 @@ from sapwood.tree.tree import QUANTILE_LEVELS, Tree
 LEAST_ROWS = 20  # a smaller node keeps only its median and range: all its quantiles would be a list of its rows
 MOST_LEAVES = 1_000  # beyond the chosen subtree, a grown tree gets quantiles as far as the subtree of this size
 MOST_BANDS, ROWS_PER_BAND = 8, 60  # of the predictions, in each of which the size of an equation's errors is measured
+LARGE_LEAF = 500  # rows, on average: copies of them would hardly change an interval, and are not looked for
 LEAST_SCALE = 0.01  # of the largest band's
 
 _LEVELS = np.array(QUANTILE_LEVELS)
@@ -33,14 +36,16 @@ def with_quantiles(tree: Tree, examples: Examples, reached: np.ndarray | None = 
         return tree
     reached = predict.apply(tree, examples.X, threads) if reached is None else reached
     quantiles = node_quantiles(tree, reached, examples.y, examples.weight)
+    fences, rows_per_draw = tree.capped or _fences(examples), _rows_per_draw(tree, examples)
+    tree = tree.with_figures(quantiles=quantiles, fences=fences, rows_per_draw=rows_per_draw)
     if tree.equations is None:
-        return tree.with_arrays(quantiles=quantiles)
+        return tree
     predicted = predict.predict(tree, examples.X, threads)
-    errors = examples.y - predicted
+    errors = examples.y.clip(*fences or (-np.inf, np.inf)) - predicted
     scale = _error_scale(predicted, errors, examples.weight)
     scaled = node_quantiles(tree, reached, errors / np.interp(predicted, *scale.T), examples.weight)
     error_scale = tuple(map(tuple, scale.tolist()))
-    return replace(tree, quantiles=quantiles, error_quantiles=scaled, error_scale=error_scale)
+    return replace(tree, error_quantiles=scaled, error_scale=error_scale)
 
 
 def with_quantiles_near(grown: Tree, table: PruningTable, examples: Examples) -> Tree:
@@ -51,8 +56,20 @@ def with_quantiles_near(grown: Tree, table: PruningTable, examples: Examples) ->
     assert grown.alpha is not None
     inner = grown.alpha > table.alpha[largest] * (1 + TIE)
     quantiles = np.full((grown.n_nodes, len(QUANTILE_LEVELS)), np.nan)
-    quantiles[np.append(True, inner[grown.parent[1:]])] = with_quantiles(grown.collapsed(inner), examples).quantiles
-    return grown.with_arrays(quantiles=quantiles)
+    near = with_quantiles(grown.collapsed(inner), examples)
+    quantiles[np.append(True, inner[grown.parent[1:]])] = near.quantiles
+    return grown.with_figures(quantiles=quantiles, fences=near.fences, rows_per_draw=near.rows_per_draw)
+
+
+def _fences(examples: Examples) -> tuple[float, float] | None:
+    return outliers.fences(outliers.extremes(examples.y, examples.copies), examples.n_copies)
+
+
+def _rows_per_draw(tree: Tree, examples: Examples) -> float | None:
+    if examples.copies is not None or examples.n_rows > LARGE_LEAF * tree.n_leaves:
+        return None
+    n_draws = sampling_of(examples, "relative").n_draws
+    return examples.n_rows / n_draws if n_draws < examples.n_rows else None
 
 
 def node_quantiles(tree: Tree, reached: np.ndarray, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:

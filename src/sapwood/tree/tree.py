@@ -75,7 +75,7 @@ class Tree:
     """
 
     schema: Schema
-    criterion: str  # what `impurity` measures: "gini", "entropy" (in bits), "squared_error" or "poisson"
+    criterion: str  # what `impurity` measures: "gini", "entropy" (in bits), "squared_error", ...
     n_children: np.ndarray
     splits: Splits
     missing: np.ndarray  # a branch, STOP or BLEND; STOP at a leaf
@@ -100,6 +100,8 @@ class Tree:
     error_quantiles: np.ndarray | None = None  # likewise, of the errors of `equations`, each over its `error_scale`
     error_scale: tuple[tuple[float, float], ...] = ()  # the relative size of those errors at some predictions
     optimism: float | None = None  # in rows: how far held-out rows showed the leaves' spread to be too narrow
+    fences: tuple[float, float] | None = None  # wild training targets count as these in intervals
+    rows_per_draw: float | None = None  # above 1 if training rows were copies of each other, as in a stacked table
     chosen_by: np.ndarray | None = None  # LEARNER, FORCED or PERSON; None if the learner chose every split
     statistic: np.ndarray | None = None  # of the test that chose the split; NaN where none did
     degrees_of_freedom: np.ndarray | None = None  # (nodes, 1) of a chi-squared test, or (nodes, 2) of an F test
@@ -226,12 +228,12 @@ class Tree:
         equations = self.equations.select(nodes) if self.equations else None
         return replace(self, splits=self.splits.select(nodes, inner), equations=equations, **kept)
 
-    def with_arrays(self, **arrays: np.ndarray) -> "Tree":
-        """A quicker `replace`, for float64 fields that no cached property reads: risks, alphas and quantiles."""
-        for array in arrays.values():
-            array.setflags(write=False)
+    def with_figures(self, **figures: Any) -> "Tree":
+        """A quicker `replace`, for fields that no cached property reads: float64 risks, alphas and quantiles, say."""
+        for name in figures.keys() & PER_NODE.keys():
+            figures[name].setflags(write=False)
         tree = object.__new__(Tree)
-        tree.__dict__.update(vars(self), **arrays)
+        tree.__dict__.update(vars(self), **figures)
         return tree
 
     def pruned(self, alpha: float) -> "Tree":

@@ -25,9 +25,12 @@ WORDS: dict[str, dict[int, str]] = {
 }
 
 # The fields that `Tree` and `TreeRecord` hold alike.
-PLAIN_FIELDS = ("criterion", "note", "shrinkage", "monotone", "round_to", "float32", "error_scale", "optimism")
+PLAIN_FIELDS = (
+    *("criterion", "note", "shrinkage", "monotone", "round_to", "float32"),
+    *("error_scale", "optimism", "rows_per_draw"),
+)
 QUANTILE_FIELDS = ("quantiles", "error_quantiles")  # a node has all levels, or its median and range, or none
-RANGE_FIELDS = ("bounds", "capped")  # likewise, but either end may be infinite
+RANGE_FIELDS = ("bounds", "capped", "fences")  # likewise, but either end may be infinite
 
 Position = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 Amount = Annotated[float, msgspec.Meta(ge=0)]
@@ -140,6 +143,8 @@ class TreeRecord(Record, kw_only=True):
     float32: bool = False
     error_scale: tuple[tuple[float, Annotated[float, msgspec.Meta(gt=0)]], ...] = ()
     optimism: Amount | None = None
+    fences: tuple[Extended, Extended] | None = None
+    rows_per_draw: Annotated[float, msgspec.Meta(ge=1)] | None = None
     nodes: Annotated[list[NodeRecord], msgspec.Meta(min_length=1)]
 
 
