@@ -14,12 +14,16 @@ from sapwood import CARTClassifier, CARTRegressor
 from sapwood.data.encode import IdentifierWarning
 from sapwood.data.partitions import MAX_LEVELS, Digest
 from sapwood.data.sources import raw_column
-from sapwood.estimators.distributed import read_files
+from sapwood.files import Options, distributed
 from sapwood.tree.schema import Kind
 from tests.distributed.tables import assert_fits_alike, assert_same_tree, cut_up
 
 STUMP = CARTClassifier(max_depth=1, prune=False)
 Y = pd.Series(["a", "b"] * 6, name="label")
+
+
+def read_files(pattern):
+    return distributed.read_columns(*distributed.open_files(pattern, Options()))
 
 
 def last_differs(usual, last, dtype=None):
@@ -83,7 +87,7 @@ def test_files(cluster, tmp_path, suffix):
     for number in range(4):
         write = getattr(table.iloc[3 * number : 3 * number + 3], f"to_{suffix}")
         write(tmp_path / f"{number}.{suffix}", index=False)
-    features, read_again = read_files(f"{tmp_path}/*.{suffix}"), read_files(f"{tmp_path}/[0-9].{suffix}")
+    features, read_again = read_files(f"{tmp_path}/*.{suffix}"), read_files(f"{tmp_path}/[0-9].*")
     ours = CARTClassifier().fit(features[["x", "colour"]], read_again["label"])
     assert_same_tree(ours.tree_, CARTClassifier().fit(table[["x", "colour"]], Y).tree_)
 

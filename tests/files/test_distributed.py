@@ -27,7 +27,7 @@ def test_blocks_mean_what_the_whole_file_does(tmp_path, monkeypatch, most_distin
     }
     pd.DataFrame(table).to_csv(path := tmp_path / "t.csv", index=False)
     with dask.config.set(scheduler="synchronous"):
-        file, cells = distributed.open_text_files(str(path), Options())
+        file, cells = distributed.open_files(str(path), Options())
         frame = distributed.read_columns(file, cells).compute()
     assert cells.npartitions > 3
 

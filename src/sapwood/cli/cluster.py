@@ -10,7 +10,7 @@ from sapwood.cli.held_out import HeldOut
 from sapwood.cli.inputs import rate_of, reading_options
 from sapwood.cli.summary import Fitted
 from sapwood.cli.training import Training, assign_roles, attach_reading_rules, split_table
-from sapwood.estimators.distributed import connect, read_files, split_for_score
+from sapwood.estimators.distributed import connect, split_for_score
 from sapwood.evaluation import held_out_score
 from sapwood.explain.language import Say
 from sapwood.files import distributed
@@ -32,11 +32,7 @@ def fit_on_cluster(
     """One fold is held out for the score, and the tree is grown on the rest."""
     options = reading_options(reading, problem)
     with connect(address):
-        if pattern.lower().endswith(distributed.TEXT_SUFFIXES + distributed.WHOLE_SUFFIXES):
-            file, cells = distributed.open_text_files(pattern, options)
-        else:
-            cells = read_files(pattern)
-            file = distributed.open_typed_frame(cells, pattern, options)
+        file, cells = distributed.open_files(pattern, options)
         roles = assign_roles(file, problem)
         target = roles.target
         frame = distributed.read_columns(file, cells.drop(columns=list(roles.unread)))

@@ -1,4 +1,4 @@
-"""The estimators' methods for a Dask frame, and the cluster and the files that the command line names.
+"""The estimators' methods for a Dask frame, and the cluster that the command line names.
 
 Importing this module imports Dask, so the estimators do it only when they are handed a Dask frame.
 """
@@ -14,11 +14,9 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 try:
-    import dask
-    import dask.dataframe as dd
+    import dask.dataframe
     from dask.delayed import Delayed
     from distributed import Client
-    from fsspec import url_to_fs
 except ImportError as error:
     raise ImportError("fitting on a cluster needs Dask: pip install 'dask[dataframe,distributed]'") from error
 
@@ -52,7 +50,7 @@ from sapwood.tree.tree import Tree
 if TYPE_CHECKING:
     from sapwood.estimators.pruning import PrunedEstimator
 
-__all__ = ["answer", "connect", "fit", "read_files", "score", "split_for_score"]
+__all__ = ["answer", "connect", "fit", "score", "split_for_score"]
 
 MOST_ROWS_SAMPLED, MOST_CELLS_SAMPLED = 100_000, 2_000_000  # of the first rows, which show how rows repeat
 
@@ -64,17 +62,6 @@ def connect(address: str = "local") -> Iterator[Client]:
     """Use the Dask scheduler at ``address`` or, for ``"local"``, worker processes on loopback only."""
     with local_cluster() if address == "local" else Client(address) as client:
         yield client
-
-
-def read_files(pattern: str) -> dd.DataFrame:
-    """A file, a folder or a glob as a lazy frame: CSV by that suffix, and otherwise Parquet."""
-    system, path = url_to_fs(pattern)
-    if not (paths := [system.unstrip_protocol(found) for found in system.glob(path)]):
-        raise FileNotFoundError(f"no file matches {pattern!r}")
-    if paths[0].lower().endswith(".csv"):
-        return dd.read_csv(paths, assume_missing=True)
-    with dask.config.set({"dataframe.convert-string": False}):  # which would turn dates and decimals to text
-        return dd.read_parquet(paths if len(paths) > 1 else paths[0])
 
 
 def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any, groups: Any, X_val: Any, y_val: Any) -> Estimator:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.bytes import read_bytes
+from fsspec import url_to_fs
 
 from sapwood.files.columns import ColumnReader
 from sapwood.files.levels import put_in_order
@@ -31,13 +32,21 @@ FAN_IN = 16
 Counts = dict[str, pd.Series]  # per column, the rows of each distinct cell
 
 
-def open_text_files(pattern: str, options: Options) -> tuple[TableFile, dd.DataFrame]:
-    """The start of the first file, and the cells of all their rows of data, as text."""
-    size = BLOCK_BYTES if pattern.lower().endswith(TEXT_SUFFIXES) else None
-    try:
-        _, files, paths = read_bytes(pattern, delimiter=size and b"\n", blocksize=size, sample=False, include_path=True)
-    except OSError:
-        raise FileNotFoundError(f"no file matches {pattern!r}") from None
+def open_files(pattern: str, options: Options) -> tuple[TableFile, dd.DataFrame]:
+    """The start of the first file that a name or a pattern matches, and the cells of all their rows of data."""
+    system, path = url_to_fs(pattern)
+    if not (paths := [system.unstrip_protocol(found) for found in system.glob(path)]):
+        raise FileNotFoundError(f"no file matches {pattern!r}")
+    if paths[0].lower().endswith(TEXT_SUFFIXES + WHOLE_SUFFIXES):
+        return _open_text_files(paths, options)
+    with dask.config.set({"dataframe.convert-string": False}):  # which would turn dates and decimals to text
+        frame = dd.read_parquet(paths if len(paths) > 1 else paths[0])
+    return _open(pattern, options, frame._meta.to_parquet(index=False)), frame
+
+
+def _open_text_files(paths: list[str], options: Options) -> tuple[TableFile, dd.DataFrame]:
+    size = BLOCK_BYTES if paths[0].lower().endswith(TEXT_SUFFIXES) else None
+    _, files, paths = read_bytes(paths, delimiter=size and b"\n", blocksize=size, sample=False, include_path=True)
     first = _open(paths[0], options, files[0][0].compute() if files[0] else b"")
     parts = []
     for path, blocks in zip(paths, files, strict=True):
@@ -47,11 +56,6 @@ def open_text_files(pattern: str, options: Options) -> tuple[TableFile, dd.DataF
             for k, block in enumerate(blocks)
         ]
     return first, dd.from_delayed(parts, pd.DataFrame(columns=first.names, dtype="string[pyarrow]"), verify_meta=False)
-
-
-def open_typed_frame(frame: dd.DataFrame, label: str, options: Options) -> TableFile:
-    """A file without rows, that has the frame's columns."""
-    return _open(label, options, frame._meta.to_parquet(index=False))
 
 
 def _open(label: str, options: Options, content: bytes) -> TableFile:
