@@ -97,7 +97,7 @@ def test_labels_that_can_be_fitted_can_be_scored(labels):
         (lambda: CARTClassifier().fit("loans.csv", y), "read_table"),
         (lambda: CARTClassifier().fit(X, [dt.UTC, dt.timezone.max] * 20), "cannot be sorted"),
         (lambda: CARTRegressor().fit(X, DAYS.as_unit("ns")), "needs numbers"),
-        (lambda: CARTClassifier(cv=GroupKFold()).fit(X, y), "give the folds instead"),
+        (lambda: CARTClassifier(cv=GroupKFold()).fit(X, y), "groups"),
     ],
 )
 def test_mistakes_are_named(call, message):

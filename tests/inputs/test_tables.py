@@ -112,7 +112,8 @@ def test_identifiers_are_set_aside_and_not_needed_later():
     with pytest.warns(IdentifierWarning, match="'id'"):
         model = CARTClassifier().fit(X, X.x)
     assert (model.predict(X[["x"]]) == X.x).all()
-    assert CARTClassifier(prune=False, categorical_features=["id"]).fit(X, X.x).tree_.feature[0] == 0
+    named = CARTClassifier(prune=False, categorical_features=["id"], level_penalty=False)
+    assert named.fit(X, X.x).tree_.feature[0] == 0
 
 
 def test_empty_columns_are_harmless():
