@@ -51,7 +51,7 @@ def one_round(page, url):
     yield STARTING, time.perf_counter() - began
     yield OPENING, page.evaluate(STOPWATCH, [None, RANKED]) / 1000
     for name, click in CLICKS.items():
-        page.wait_for_function("!document.querySelector('#columns li:nth-child(-n+3) .sparkline:empty')")
+        page.wait_for_selector("#columns li:nth-child(-n+3) .sparkline:empty", state="detached")
         page.wait_for_timeout(300)  # as a person looks before the next click
         yield name, page.evaluate(STOPWATCH, click) / 1000
 

@@ -190,7 +190,7 @@ def test_overfitting_shows(edit, visit, tmp_path):
     person.page.keyboard.press("g")
     person.sees("#scores .changed:has-text('Held-out was best with 2 leaves')")
     person.page.click("nav [href='#validation']")
-    person.page.wait_for_function("() => scrollY > 500")
+    assert person.page.evaluate("scrollY") > 500
     assert person.page.locator("#scores").bounding_box()["y"] >= 0
 
 
