@@ -114,7 +114,14 @@ def test_a_number_by_keyboard_in_chinese(edit, visit, tmp_path):
     assert person.texts("#scores .pair .train")[0].startswith(f"{r2_score(houses.price, means):.3f}")
 
     keys.press("ArrowDown")
-    person.sees("#panel:not([aria-busy]) .answer")
+    keys.press("Enter")
+    person.sees("#panel:has(.answer) #columns li:first-child > button:focus")
+    keys.press("ArrowDown")
+    keys.press("Enter")
+    person.sees("#columns li:nth-child(2) .result .branches")
+    keys.press("Escape")
+    keys.press("Escape")
+    person.sees("#picture .node.selected:focus")
     for key, size in (("s", 3), ("c", 2), ("Control+z", 3), ("Control+z", 2), ("Control+y", 3)):
         keys.press(key)
         person.sees_tree(f"{size} 个叶结点")

@@ -130,6 +130,14 @@ def test_stopping_saves_the_edits_beside_older_ones(edit, tmp_path, stop):
     assert (tmp_path / "iris-edited.json").read_text() == "older"
 
 
+def test_a_saved_edit_goes_on_with_the_same_rows(server, edit, tmp_path):
+    (tmp_path / "model.json").write_text(server.model[1], "utf-8")
+    resumed = edit(server.folder / "loans.csv", "--model", "model.json")
+    assert "The tree was not fitted on these rows." in resumed.ask("")[1]
+    before, after = (json.loads(own.ask("view")[1])["parts"] for own in (server, resumed))
+    assert (after["picture"], after["validation"]) == (before["picture"], before["validation"])
+
+
 def test_without_edits_nothing_is_written(edit, tmp_path):
     server = edit("iris")
     server.ask("start", {"target": "species"})

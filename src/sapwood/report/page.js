@@ -16,7 +16,7 @@ const byId = (id) => document.getElementById(id);
 const [frame, picture, panel, unfold] = ["view", "picture", "panel", "unfold"].map(byId);
 const cards = () => [...picture.querySelectorAll(".node[data-node]")];
 const cardOf = (node) => picture.querySelector(`.node[data-node="${node}"]`);
-const state = { view: null, selected: "0", scale: 1, zoomed: false, unfolded: false, sort: null };
+const state = { view: null, selected: "0", selections: 0, scale: 1, zoomed: false, unfolded: false, sort: null };
 
 function show(view) {
   const before = state.view && cardOf(state.selected) && centreOf(cardOf(state.selected));
@@ -115,11 +115,11 @@ function markSelected() {
 }
 
 async function select(node) {
-  const { view } = state;
+  const selection = ++state.selections;
   state.selected = node;
   markSelected();
-  const html = await view.panel(node);
-  if (state.selected !== node || state.view !== view) return; // a later request has overtaken this one
+  const html = await state.view.panel(node);
+  if (selection !== state.selections) return; // a later one has overtaken this one
   panel.innerHTML = html;
   panel.scrollTop = 0;
   panel.dispatchEvent(new Event("filled"));
@@ -193,7 +193,7 @@ picture.addEventListener("keydown", (event) => {
   const next = neighbour(event.target, ARROWS[event.key]);
   next.focus({ preventScroll: true });
   next.scrollIntoView({ block: "nearest", inline: "nearest" });
-  select(next.dataset.node);
+  if (next.dataset.node !== state.selected) select(next.dataset.node);
 });
 addEventListener("click", activate);
 unfold.addEventListener("click", () => setUnfolded(!state.unfolded));

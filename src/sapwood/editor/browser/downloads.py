@@ -22,8 +22,7 @@ def download(document: Document, kind: str, lang: str) -> tuple[str, bytes]:
         elif kind == "script":
             path.write_bytes(document.script().encode())
         elif kind == "pack":
-            rows = editor.held_out or editor.examples
-            editor.model._validate(editor.tree, rows.X, rows.y, rows.weight, lang).save(path)
+            document.validation(editor.tree, lang).save(path)
         elif kind in DIALECTS:
             path.write_bytes(editor.model.to_sql([document.name], kind, leaf=True).encode())
         else:

@@ -58,18 +58,14 @@ class Page:
     def __init__(self, document: Document, version: int, lang: str) -> None:
         self.document, self.editor, self.tree = document, document.editor, document.editor.tree
         self.version, self.lang, self.say = version, lang, speaker(lang)
-        self._model = self.editor.model
         self.view = self.view_of(self.tree)
 
     def view_of(self, tree: Tree, reveal: Collection[int] = ()) -> View:
-        """A tree on the held-out rows or, if there are none, on the training rows."""
-        editor = self.editor
-        rows = editor.held_out or editor.examples
-        validation = self._model._validate(tree, rows.X, rows.y, rows.weight, self.lang)
+        editor, validation = self.editor, self.document.validation(tree, self.lang)
         source = Source.of(validation, editor.held_out is not None)
         if editor.held_out is not None and self.document.may_have_seen_held_out:
             source = source._replace(caveat=self.say("The saved tree may have been fitted on these rows."))
-        return View(validation, rows, source, reveal=reveal)
+        return View(validation, self.document.scored_rows, source, reveal=reveal)
 
     def html(self, notice: str, has_first_screen: bool) -> str:
         """The frame, which asks for its `scene` once it has loaded."""

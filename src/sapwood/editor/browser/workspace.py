@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from sapwood._files import atomic_write
+from sapwood.data.examples import Examples
 from sapwood.editor.browser.messages import Choices
+from sapwood.evaluation.validation import Validation
 from sapwood.explain.language import Say
+from sapwood.tree.tree import Tree
 
 if TYPE_CHECKING:
     from sapwood.editor.editor import Editor
@@ -32,6 +35,16 @@ class Document:
 
     def script(self) -> str:
         return self.write_script(self.editor)
+
+    @property
+    def scored_rows(self) -> Examples:
+        """The held-out rows or, if there are none, the training rows."""
+        return self.editor.held_out or self.editor.examples
+
+    def validation(self, tree: Tree, lang: str) -> Validation:
+        """A tree of the editor's on those rows. This spares making its `model`, which sorts a numeric target."""
+        rows = self.scored_rows
+        return self.editor._estimator._validate(tree, rows.X, rows.y, rows.weight, lang)
 
 
 class FirstScreen(Protocol):
