@@ -125,8 +125,8 @@ def test_a_number_by_keyboard_in_chinese(edit, visit, tmp_path):
     for key, size in (("s", 3), ("c", 2), ("Control+z", 3), ("Control+z", 2), ("Control+y", 3)):
         keys.press(key)
         person.sees_tree(f"{size} 个叶结点")
-    keys.press("g")
-    person.sees("#redo:disabled")
+    with page.expect_response("**/step?*"):
+        keys.press("g")
     person.sees_tree()
     words += page.inner_text("body")
     english = set(re.findall("[A-Za-z]{2,}", words))

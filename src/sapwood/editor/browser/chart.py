@@ -165,7 +165,7 @@ def _stops(x: np.ndarray, whole: bool) -> tuple[np.ndarray, np.ndarray]:
     marks = values if len(values) <= n_stops else np.unique(x[np.linspace(0, len(x) - 1, n_stops).astype(int)])
     ranges = pairwise(marks.tolist())
     stops = marks[:-1] if whole else np.array([_roundest(low, high) for low, high in ranges])
-    ends, start, least = [], 0, len(x) / n_bars
+    ends, start, least = list[int](), 0, len(x) / n_bars
     for place, n_below in enumerate(np.searchsorted(x, stops, "right").tolist()):
         if n_below - start >= least or (not ends and place == len(stops) - 1):
             ends.append(place)
