@@ -93,7 +93,16 @@ def training_examples(
         classes, encoded = None, encode_numbers(take_rows(target, kept), name)
     columns, matrix = encode_training(source, categorical_features, kept, threads, sparse)
     schema = Schema(columns, source.names is not None, Target.of(name, classes))
+    schema = replace(schema, weight=_weight_column(sample_weight, schema))
     return Examples(schema, matrix, encoded, weight, kept=kept, n_dropped=source.n_rows - len(encoded))
+
+
+def _weight_column(sample_weight: Any, schema: Schema) -> str | None:
+    """The weights' name. One that is the target's or a feature's was most likely inherited, as by ``y.map(...)``."""
+    name = getattr(sample_weight, "name", None)
+    return (
+        name if schema.named and isinstance(name, str) and name not in ("", schema.target.name, *schema.names) else None
+    )
 
 
 def examples_for(
@@ -123,7 +132,8 @@ def examples_for(
 def with_exposure(examples: Examples, sample_weight: Any) -> Examples:
     """The examples of a Poisson tree, with the target marked as a rate if its weights are exposures."""
     target = NumberTarget(examples.schema.target.name, exposure_name(examples.y, examples.weight, sample_weight))
-    return replace(examples, schema=replace(examples.schema, target=target))
+    weight = None if target.exposure else examples.schema.weight  # it would say that the target is not yet a rate
+    return replace(examples, schema=replace(examples.schema, target=target, weight=weight))
 
 
 def row_weights(schema: Schema, X: Any, sample_weight: Any) -> Any:

@@ -34,6 +34,7 @@ def tint(colour: str, share: float) -> str:
     return mix(colour, WHITE, share)
 
 
+@lru_cache(4096)
 def ink_on(colour: str) -> str:
     """The text colour that reads best on a fill."""
     red, green, blue = _channels(colour)
@@ -113,10 +114,12 @@ class Palette:
     def position(self, node: int) -> float:
         """A node's place on the scale, from 0 to 1. Rates go by their square roots, which keeps low ones apart."""
         power = 0.5 if self.shades else 1
-        low, overall, own, high = np.array([self.low, self.measure[0], self.measure[node], self.high]) ** power
+        low, overall, own, high = (
+            x**power for x in (self.low, self.measure.item(0), self.measure.item(node), self.high)
+        )
         if self.diverging and low < overall < high:
             return float(np.interp(own, [low, overall, high], [0, 0.5, 1]))
-        return float((own - low) / (high - low)) if high > low else 0.5
+        return (own - low) / (high - low) if high > low else 0.5
 
     def on_scale(self, position: float) -> str:
         step, share = divmod(min(max(position, 0), 0.9999) * (len(self.scale) - 1), 1)

@@ -13,6 +13,7 @@ from sapwood.tree.tree import Tree
 
 WIDEST_LINE, WIDEST_NOTE = 240, 640
 MOST_COUNTS = 12
+STYLE = TextStyle(estimate, 12)
 
 
 def to_dot(tree: Tree, options: Options) -> str:
@@ -28,9 +29,9 @@ def to_dot(tree: Tree, options: Options) -> str:
     ]
     for branch in wording.walk(set(np.flatnonzero(inner).tolist())):
         node, label = branch.node, _quoted([wording.branch(branch, named=False)])
-        width = 1 + 9 * tree.weight[node] / tree.weight[0]
+        width = 1 + 9 * tree.weight.item(node) / tree.weight.item(0)
         lines.append(_node(wording, palette, node, inner[node], options.impurity))
-        lines.append(f"{tree.parent[node]} -> {node} [label={label}, penwidth={width:.1f}];")
+        lines.append(f"{tree.parent.item(node)} -> {node} [label={label}, penwidth={width:.1f}];")
     return "digraph tree {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
 
 
@@ -52,7 +53,10 @@ def _node(wording: Wording, palette: Palette, node: int, opened: bool, impurity:
 
 def _quoted(texts: list[str], width: float = WIDEST_LINE) -> str:
     """Lines as one label. Graphviz reads backslash escapes and HTML entities in it."""
-    lines = [line for text in texts for line in TextStyle(estimate, 12).wrap(text, width, 12)]
-    return (
-        '"' + "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines) + '"'
-    )
+    label = "\n".join([text if _fits(text, width) else "\n".join(STYLE.wrap(text, width, 12)) for text in texts])
+    return '"' + label.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n") + '"'
+
+
+def _fits(text: str, width: float) -> bool:
+    """Whether it surely does, without being measured: no ASCII character is wider than the font's size."""
+    return len(text) * STYLE.size <= width and text.isascii() and text.isprintable()

@@ -55,6 +55,7 @@ class Phrases(Paths):
         self.with_missing = set(tree.feature[tree.missing_seen].tolist()) | set(filter(self._has_missing, self.used))
         self.flags = {j: cut for j in self.used if (cut := self._flag_cut(j)) is not None}
         self._ranks: dict[int, list[int]] = {}
+        self._thresholds: dict[tuple[int, float], str] = {}  # each is in two branches, and in many rules
 
     def _has_missing(self, feature: int) -> bool:
         column = self.columns[feature]
@@ -113,7 +114,7 @@ class Phrases(Paths):
         asked, merged = branch.asked, branch.merged
         column = self.columns[asked.feature]
         if not column.levels or _by_exclusion(column, merged):  # what was excluded above is not said again
-            return asked._replace(missing=merged.missing)
+            return asked if asked.missing is merged.missing else asked._replace(missing=merged.missing)
         unreachable = asked.only and not merged.only  # the branch still needs a name
         return asked if unreachable else merged
 
@@ -150,16 +151,18 @@ class Phrases(Paths):
         # A date is named by the first day above the cut, which is right whatever a row's time of day.
         dated = self.columns[feature].kind is Kind.DATE
         below, beyond, from_ = ("<", self.at_least, self.at_most) if dated else (self.at_most, ">", "<")
-        low, high = (
-            None if cut is None else self.threshold(feature, cut + 1 if dated else cut) for cut in (above, upto)
-        )
+        low = None if above is None else self.threshold(feature, above + dated)
+        high = None if upto is None else self.threshold(feature, upto + dated)
         if low and high:
             return f"{low} {from_} {name or self.names[feature]} {below} {high}"
         words = f"{below} {high}" if high else f"{beyond} {low}"
         return words if name is None else f"{name} {words}"
 
     def threshold(self, feature: int, threshold: float) -> str:
-        return spelling.decoded(self.columns[feature], shown_cut(self.tree, threshold))
+        if (text := self._thresholds.get((feature, threshold))) is None:
+            text = spelling.decoded(self.columns[feature], shown_cut(self.tree, threshold))
+            self._thresholds[feature, threshold] = text
+        return text
 
     # Levels
 

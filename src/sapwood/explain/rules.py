@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sapwood._collector import collector_paused
 from sapwood.data.encode import encoded_missing_codes
 from sapwood.explain import spelling
 from sapwood.explain.notes import notes
@@ -85,6 +86,7 @@ def rule_texts(wording: Wording, nodes: Iterable[int]) -> dict[int, str]:
     return {node: writer.ending(node, path) for node, path in writer.paths({int(node) for node in nodes})}
 
 
+@collector_paused()
 def rules(
     tree: Tree,
     X: np.ndarray | None = None,

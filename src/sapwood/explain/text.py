@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sapwood._collector import collector_paused
 from sapwood.explain.notes import notes
 from sapwood.explain.wording import Wording
 from sapwood.tree.conditions import Branch, Condition
@@ -16,6 +17,7 @@ DEEPEST_INDENT = 24  # a deeper branch is continued in a block of its own, so th
 Block = tuple[int, Mapping[int, Condition]]  # a node, and the path to it
 
 
+@collector_paused()
 def to_text(tree: Tree, max_depth: int | None = None, lang: str = "en", class_names: Any = None) -> str:
     """One line for each branch, with the number of the node that it leads to, and then the notes."""
     wording = Wording(tree, lang, class_names=class_names)

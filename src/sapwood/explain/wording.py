@@ -68,6 +68,7 @@ class Wording(Phrases):
         self.exposure = target.exposure
         self.weighted = not np.allclose(tree.weight, tree.rows)
         self.by_rate = self.event is not None and (self.weighted or tree.rows[0] >= TEXTBOOK_ROWS)
+        self._alike: dict[tuple[Any, ...], list[str]] = {}  # most nodes of a large tree have the counts of another
 
     def _label(self, label: object) -> str:
         return self.say(str(label)) if isinstance(label, bool) else spelling.literal(label) or '""'
@@ -124,8 +125,17 @@ class Wording(Phrases):
 
     def figures(self, node: int, answering: bool = False) -> list[str]:
         """The phrases of a node's `summary` or, if it is ``answering``, of its `support`."""
+        tree = self.tree
+        if tree.counts is None or not node:
+            return self._figures(node, answering)
+        key = tree.rows.item(node), tree.counts[node].tobytes(), tree.value[node].tobytes() if answering else None
+        if (found := self._alike.get(key)) is None:
+            found = self._alike[key] = self._figures(node, answering)
+        return found.copy()
+
+    def _figures(self, node: int, answering: bool) -> list[str]:
         say, size = self.say, self.size(node)
-        if self.tree.rows[node] == 0:
+        if self.tree.rows.item(node) == 0:
             return [size]
         if self.event is None:
             found = [self.agreement(node) if answering and self.classes else size]
@@ -188,7 +198,9 @@ class Wording(Phrases):
     def other_average(self, node: int) -> str:
         """The mean of a node's rows. Empty if it reads as the node's prediction."""
         observed = self.tree.observed.item(node, 0)
-        return "" if self.tree.equations or self.amount(observed) == self.answer(node) else self.average(observed)
+        if self.tree.equations or observed == self.tree.value.item(node, 0):
+            return ""
+        return "" if self.amount(observed) == self.answer(node) else self.average(observed)
 
     def amount(self, number: float) -> str:
         """A value of a numeric target."""

@@ -77,6 +77,12 @@ class Branch(NamedTuple):
 def split_conditions(split: Split, n_branches: int, missing: Sequence[Missing] = ()) -> list[Condition]:
     """What takes each branch of a split, given how many of the missing values take each."""
     feature, missing = split.feature, missing or [Missing.NONE] * n_branches
+    if n_branches == 2 and split.threshold < inf and not split.flipped:  # by far the commonest
+        below, above = missing
+        return [
+            Condition(feature, None, split.threshold, missing=below),
+            Condition(feature, split.threshold, missing=above),
+        ]
     if split.cuts:
         bands = [(above, None if upto == inf else upto) for above, upto in pairwise([None, *split.cuts, None])]
         bands = (bands[::-1] if split.flipped else bands) + [(inf, None)] * (n_branches - len(bands))

@@ -83,9 +83,9 @@ class Splits(NamedTuple):
     def at_node(self, node: int) -> list[Split]:
         """One node's splits, without unpacking the others."""
         found = []
-        for split in range(self.start[node], self.start[node + 1]):
-            own = slice(self.level_start[split], self.level_start[split + 1])
-            levels = self.level[own].tolist(), self.branch[own].tolist()
+        for split in range(self.start.item(node), self.start.item(node + 1)):
+            first, stop = self.level_start.item(split), self.level_start.item(split + 1)
+            levels = (self.level[first:stop].tolist(), self.branch[first:stop].tolist()) if first < stop else ([], [])
             later_cuts = tuple(self.later_cut[self.later_cut_split == split].tolist()) if len(self.later_cut) else ()
             feature, threshold = self.feature.item(split), self.threshold.item(split)
             found.append(Split(feature, threshold, *levels, self.flipped.item(split), later_cuts))

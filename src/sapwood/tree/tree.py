@@ -216,7 +216,8 @@ class Tree:
         return self.weight if self.effective_rows is None else self.effective_rows
 
     def children(self, node: int) -> range:
-        return range(self.first_child[node], self.first_child[node] + self.n_children[node])
+        first = self.first_child.item(node)
+        return range(first, first + self.n_children.item(node))
 
     def collapsed(self, inner: np.ndarray) -> "Tree":
         """The subtree in which only the nodes marked ``inner`` are split. Their parents must be marked too."""
