@@ -124,6 +124,7 @@ def test_a_direction_holds_through_edits(shrinkage):
     for band in (0, 2, 3):
         editor.grow((band,), max_depth=3)
     assert "As rate rises, the prediction never falls." in str(editor)
+    assert "To keep a column's direction" in str(editor)
     assert steps_along_rate(editor.model.predict).min() >= 0
 
 

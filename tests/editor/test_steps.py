@@ -67,6 +67,11 @@ def test_a_suggestion_is_the_best_split_in_the_tables_own_values(column):
     assert (editor.model.apply(X) == leaves).all()
 
 
+def test_candidates_say_where_missing_values_would_go():
+    editor = CARTRegressor(prune=False).edit({"x": [1, 2, 3, 4, np.nan]}, [0, 0, 9, 9, 0])
+    assert editor.candidates(0).split.item() == "<= 2.5 or missing | > 2.5"
+
+
 def test_candidates_follow_a_node_whose_rows_have_changed():
     editor = CARTRegressor(prune=False).edit(X, LOSS)
 

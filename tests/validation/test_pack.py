@@ -28,6 +28,7 @@ def test_the_workbook_has_real_numbers_a_picture_and_charts(validation, tmp_path
     assert book.sheetnames[:4] == ["Summary", "Segments", "Tree", "Charts"]
     summary = {row[0]: row[1] for row in book["Summary"].values}
     assert (summary["rows"], summary["AUC"]) == pytest.approx((333, validation.scores["auc"]))
+    assert summary["events"] == (NEW_CREDIT[1] == "bad").sum()
     head, *rows = list(book["Segments"].rows)[2:]
     rates = [row[[cell.value for cell in head].index("rate of bad")] for row in rows]
     assert [cell.value for cell in rates] == pytest.approx(validation.segments.rate.tolist())

@@ -204,3 +204,21 @@ def test_the_smallest_cases(classify):
         assert "nan" not in str(validation) + validation.to_text(lang="zh") + validation._repr_html_()
     with pytest.raises(ValueError, match="no rows"):
         model.validate(X[:0])
+
+
+def test_a_named_weight_column_travels_with_a_model_from_python(tmp_path):
+    X, y = CREDIT
+    weight = pd.Series(np.where(y == "good", 2.5, 1.0), X.index, name="w")
+    sapwood.CARTClassifier(max_depth=2, prune=False).fit(X, y, weight).save(tmp_path / "model.json")
+    model, table = sapwood.load(tmp_path / "model.json"), X.assign(w=weight)
+    assert model.validate(table, y).scores == model.validate(X, y, weight).scores != model.validate(X, y).scores
+    assert model.rules(table, y).weight.sum() == weight.sum()
+    for inherited in (X.columns[0], y.name):
+        assert model.fit(X, y, weight.rename(inherited)).tree_.schema.weight is None
+
+
+def test_cumulative_shares_end_at_the_whole():
+    model = sapwood.CARTClassifier(max_leaf_nodes=7, prune=False).fit(*CREDIT)
+    for seed in range(10):
+        weight = np.random.default_rng(seed).random(len(NEW_CREDIT[1]))
+        assert model.validate(*NEW_CREDIT, weight).segments.cum_share.iloc[-1] == 1

@@ -14,7 +14,7 @@ from sapwood.cli.edit_file import HELD_OUT, edit_file, group_of
 from sapwood.cli.groups import Problem, Reading
 from sapwood.cli.inputs import EXAMPLES, is_example, open_table, reading_options, with_target
 from sapwood.cli.learners import ALGORITHMS, algorithm_key, only_task
-from sapwood.cli.summary import brief_list, value_range
+from sapwood.cli.summary import brief_levels, brief_list, value_range
 from sapwood.cli.terminal import one_line
 from sapwood.cli.training import Training, assign_roles, split_table
 from sapwood.data.encode import encode_training
@@ -237,7 +237,7 @@ class FileScreen:
             kind, summary = "category", brief_list(cells.dropna().head(3), say)
         else:
             kind = column.kind.value
-            summary = brief_list(column.levels, say) if column.levels else value_range(cells, column, say)
+            summary = brief_levels(column, say) if column.levels else value_range(cells, column, say)
         notes = [say(self.identifiers[name]), *notes] if name in self.identifiers else notes
         kind, n_missing = self._chosen_kind(name) or kind, int(cells.isna().sum())
         return ColumnLine(name, role, used, kind, column.kind is Kind.NUMBER, summary, notes, n_missing)

@@ -12,6 +12,7 @@ from sapwood.cli.outputs import records
 from sapwood.cli.terminal import aligned, visible
 from sapwood.cli.training import Training
 from sapwood.explain.language import Say, speaker
+from sapwood.explain.phrases import level_order
 from sapwood.explain.spelling import count, rounded
 from sapwood.tree.schema import Column, Kind
 from sapwood.tree.tree import Tree
@@ -126,7 +127,7 @@ def _column_facts(fitted: Fitted, name: str, column: Column | None, say: Say) ->
     return {
         "name": name,
         "kind": column.kind.value,
-        "values": brief_list(column.levels, say)
+        "values": brief_levels(column, say)
         if column.levels
         else ""
         if cells is None
@@ -142,6 +143,11 @@ def value_range(cells: pd.Series, column: Column, say: Say) -> str:
         return say("empty")
     spell = {Kind.NUMBER: lambda end: rounded(float(end)), Kind.DATE: lambda end: str(end)[:10]}.get(column.kind, str)
     return say("{} to {}", spell(low), spell(known.max()))
+
+
+def brief_levels(column: Column, say: Say) -> str:
+    levels = [column.levels[code] for code in level_order(column)]
+    return brief_list([say(str(level)) if isinstance(level, bool) else level for level in levels], say)
 
 
 def brief_list(items: Any, say: Say, width: int = 50) -> str:

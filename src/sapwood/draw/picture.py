@@ -37,6 +37,7 @@ THIN_EDGE = 3  # up to here an edge is not made paler, lest it vanish
 FADED = 0.7  # how far what is off a highlighted path moves to white; text moves less
 SHAPES = {"slide": "16:9", "a4": "210:297"}
 SMALLEST_PAGE, LARGEST_PAGE = 800, 1400  # the longer side; at 1400, small print is 7 points on a slide
+LARGEST_WHOLE_PAGE = 1600  # somewhat smaller print is better than folding a few leaves away
 FEWEST_LEAVES_ON_PAGE, MOST_LEAVES_ON_PAGE = 4, 32
 
 
@@ -89,9 +90,12 @@ def compose(tree: Tree, options: Options, measure: Measure = estimate) -> Scene:
         return Picture(tree, replace(options, max_leaves=max_leaves), measure).scene()
 
     def too_large(max_leaves: int) -> bool:
-        return max(folded(max_leaves).width, folded(max_leaves).height) > LARGEST_PAGE
+        largest = LARGEST_WHOLE_PAGE if max_leaves >= tree.n_leaves else LARGEST_PAGE
+        return max(folded(max_leaves).width, folded(max_leaves).height) > largest
 
     sizes = range(FEWEST_LEAVES_ON_PAGE, min(max(tree.n_leaves, FEWEST_LEAVES_ON_PAGE), MOST_LEAVES_ON_PAGE) + 1)
+    if sizes[-1] >= tree.n_leaves and not too_large(sizes[-1]):
+        return folded(sizes[-1])
     return folded(sizes[max(bisect_left(sizes, True, key=too_large) - 1, 0)])
 
 

@@ -24,7 +24,7 @@ from sapwood.editor.splitting import counted_stump, read_request
 from sapwood.editor.tables import Scores, history_table, node_table, scores_of
 from sapwood.explain.language import speaker
 from sapwood.explain.wording import Wording
-from sapwood.explain.worksheet import Worksheets, split_in_words
+from sapwood.explain.worksheet import Worksheets, candidate_in_words
 from sapwood.learn.candidates import Candidate
 from sapwood.learn.chaid.grow import ChaidSettings, grow_chaid
 from sapwood.learn.engine.table import Table
@@ -197,7 +197,7 @@ class Editor:
 
     def words(self, candidate: Candidate, lang: str = "en") -> str:
         """A candidate's branches in words."""
-        return "" if candidate.split is None else split_in_words(Wording(self.tree, lang), candidate.split)
+        return candidate_in_words(Wording(self.tree, lang), self._learner, candidate)
 
     def suggestion(self, node: Node, column: Any) -> dict[str, Any] | None:
         """A column's best split as arguments for `split`, to change at will. None if it has no split."""

@@ -139,6 +139,7 @@ class ExplainMixin:
         X: Any = None,
         y: Any = None,
         *,
+        sample_weight: Any = None,
         row: Any = None,
         direction: str = "auto",
         impurity: bool = False,
@@ -156,7 +157,7 @@ class ExplainMixin:
         ----------
         path : path
             Its suffix chooses the format: ``.svg``, ``.png`` or ``.pdf``.
-        X, y : optional
+        X, y, sample_weight : optional
             Give each node a chart of these rows, with the cut marked.
         row : one-row table, Series, dict or array, optional
             Highlight this row's path.
@@ -186,7 +187,9 @@ class ExplainMixin:
             raise ValueError(f"cannot draw to {os.fspath(path)!r}: the name must end in .svg, .png or .pdf")
         max_leaves = MOST_LEAVES[suffix] if max_leaves is None and shape is None else max_leaves
         style = title, class_names, colors, shape
-        options = Options(self._given(X, y), row, direction, impurity, max_depth, max_leaves, lang, *style)
+        options = Options(
+            self._given(X, y, sample_weight), row, direction, impurity, max_depth, max_leaves, lang, *style
+        )
         with atomic_write(path) as stream:
             if suffix == ".svg":
                 from sapwood.draw.svg import to_svg
@@ -203,6 +206,7 @@ class ExplainMixin:
         X: Any = None,
         y: Any = None,
         *,
+        sample_weight: Any = None,
         row: Any = None,
         direction: str = "auto",
         impurity: bool = False,
@@ -222,7 +226,9 @@ class ExplainMixin:
             raise TypeError(f"ax must be matplotlib axes, not {type(ax).__name__}. Give rows as plot(X=X, y=y)")
         max_leaves = MOST_LEAVES_INLINE if max_leaves is None and shape is None else max_leaves
         style = title, class_names, colors, shape
-        options = Options(self._given(X, y), row, direction, impurity, max_depth, max_leaves, lang, *style)
+        options = Options(
+            self._given(X, y, sample_weight), row, direction, impurity, max_depth, max_leaves, lang, *style
+        )
         return plot(self._tree, options, ax)
 
     def to_dot(

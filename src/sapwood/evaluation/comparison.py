@@ -106,11 +106,11 @@ class Comparison:
         if sizes.notna().all() and sizes.min() < sizes.max():
             words = "Of the leaders, {} has the fewest leaves ({})."
             sentences.append(say(words, sizes.idxmin(), f"{sizes.min():,.0f}"))
-        return " ".join(sentences)
+        return say.joined(" ", sentences)
 
     def _title(self, say: Say) -> str:
         words = "{} on {:,} folds; higher is better" if self.greater_is_better else "{} on {:,} folds; lower is better"
-        return say(words, say(self.scoring) if self.scoring.isalpha() else self.scoring, len(self._test_scores))
+        return say(words, say(self.scoring) if self.scoring.isidentifier() else self.scoring, len(self._test_scores))
 
     def _shown(self, say: Say) -> pd.DataFrame:
         table = self.table
@@ -162,7 +162,7 @@ class Comparison:
 
 
 def _listed(names: list[str], say: Say) -> str:
-    return say("{} and {}", ", ".join(names[:-1]), names[-1]) if len(names) > 1 else names[0]
+    return say("{} and {}", say.listed(names[:-1]), names[-1]) if len(names) > 1 else names[0]
 
 
 def _p_value(p: float) -> str:

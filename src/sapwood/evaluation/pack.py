@@ -78,6 +78,7 @@ class _Pack:
             write_cell(sheet, row, place, title, self.style(**_HEAD | alignment))
 
     def figure(self, sheet: Worksheet, row: int, column: int, value: Any, number_format: str, **style: Any) -> None:
+        value = value.item() if isinstance(value, np.generic) else value  # a NumPy integer would be written as text
         write_cell(sheet, row, column, value, self.style(**_CELL | style, num_format=number_format, align="right"))
 
     def summary(self) -> None:

@@ -48,8 +48,8 @@ def _population(new: Totals, old: Totals, nodes: np.ndarray) -> Columns:
         "weight": new.weight[nodes],
         "share": share,
         "train_share": train_share,
-        "cum_share": np.minimum(share.cumsum(), 1),
-        "train_cum_share": np.minimum(train_share.cumsum(), 1),
+        "cum_share": share.cumsum() / share.cumsum()[-1],
+        "train_cum_share": train_share.cumsum() / train_share.cumsum()[-1],
         "psi": inference.psi_terms(*shares),
         "share_change": _changes(share - train_share, train_share, inference.compare_rates(*shares)),
     }

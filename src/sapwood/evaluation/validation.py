@@ -189,7 +189,8 @@ def validate(
         train_scores = _training_scores(tree, predictions)
     scores["psi"] = float(table["psi"].sum())
     odd_values = outcomes.odd_values(tree, X, threads)
-    return Validation(tree, totals, table, scores, train_scores, baseline_scores, odd_values, weight is not None, lang)
+    weighted = weight is not None and not weights_are_rows
+    return Validation(tree, totals, table, scores, train_scores, baseline_scores, odd_values, weighted, lang)
 
 
 def named_scores(tree: Tree, predictions: Predictions) -> dict[str, float]:

@@ -45,6 +45,8 @@ def on_answers(wording: Wording) -> Iterator[str]:
     if tree.shrinkage and tree.n_nodes > 1:
         pull = spelling.rounded(tree.shrinkage)
         yield say("A prediction is drawn toward the parent node's, most where rows are few (shrinkage {}).", pull)
+    if tree.monotone and not np.allclose(tree.value, tree.observed):
+        yield say("To keep a column's direction, a prediction can be far from its rows' own figure.")
     if tree.capped is not None:
         low, high = (wording.amount(limit) for limit in tree.capped)
         yield say("In the predictions, a few extreme targets count only as far as {} to {}.", low, high)

@@ -199,13 +199,9 @@ class Phrases(Paths):
         return spelling.level(level)
 
     def ranks(self, feature: int) -> list[int]:
-        """Each level's place in the declared order, or else in the natural one."""
+        """Each level's place in `level_order`."""
         if feature not in self._ranks:
-            column = self.columns[feature]
-            order = list(column.declared or range(len(column.levels)))
-            if column.kind is Kind.CATEGORY and not column.declared and isinstance(column.levels[0], str):
-                order.sort(key=lambda code: natural_key(column.levels[code]))
-            self._ranks[feature] = np.argsort(order).tolist()
+            self._ranks[feature] = np.argsort(level_order(self.columns[feature])).tolist()
         return self._ranks[feature]
 
     def listed(self, feature: int, codes: Collection[int]) -> str:
@@ -221,6 +217,14 @@ class Phrases(Paths):
                 shown = sorted(largest[:n_fitting], key=rank.__getitem__)
         names = self.say.listed([self.level_name(column.levels[code]) for code in shown])
         return names if len(shown) == len(codes) else self.say("{} and {:,} more", names, len(codes) - len(shown))
+
+
+def level_order(column: Column) -> list[int]:
+    """The levels' positions, in the declared order or else in the natural one."""
+    order = list(column.declared or range(len(column.levels)))
+    if column.kind is Kind.CATEGORY and not column.declared and isinstance(column.levels[0], str):
+        order.sort(key=lambda code: natural_key(column.levels[code]))
+    return order
 
 
 def _by_exclusion(column: Column, condition: Condition) -> bool:

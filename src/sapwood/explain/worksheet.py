@@ -115,14 +115,14 @@ class Worksheets:
         if chosen:
             split = self.wording.splits(node)[0]
             if best.split is not None and not _same_groups(_branches(split, x), _branches(best.split, x)):
-                better = split_in_words(self.wording, best.split)
+                better = candidate_in_words(self.wording, self.learner, best)
                 line |= {"note": say("chosen; on these rows its best split is {}", better)}
                 line["score"] = self._own_score(node, here, _branches(split, x))
             if self.tree.chosen_by is not None and not self.tree.by_learner[node]:
                 line["note"] = say("forced") if self.tree.chosen_by[node] == FORCED else say("made by a person")
             line["split"] = _in_words(self.wording, [branch.asked for branch in self.wording.branches(node, {})])
         else:
-            line["split"] = "" if split is None else split_in_words(self.wording, split)
+            line["split"] = candidate_in_words(self.wording, self.learner, best if best.split else Candidate(two_way))
         if schema.columns[feature].kind is Kind.IGNORED:  # it is not even read
             return line
         branch = _branches(split, x)
@@ -144,8 +144,8 @@ class Worksheets:
         if best.test is not None and best.split is not None:
             found = zip(TEST_FIGURES, (*best.test[:-1], float(np.exp(best.test.log_p))), strict=True)
             figures = {name: figure for name, figure in found if not np.isnan(figure)}
-            if feature != tree.feature[node]:  # missing values count in the degrees of freedom, so say where they go
-                return figures | {"split": split_in_words(self.wording, best.split, best.missing, best.missing_seen)}
+            if feature != tree.feature[node]:
+                return figures
             own = self.wording.splits(node)[0]
             if (own.cuts, own.levels, own.branches) == (best.split.cuts, [*best.split.levels], [*best.split.branches]):
                 return figures
@@ -204,6 +204,12 @@ def _objection(examples: Examples, rows: np.ndarray, pure: bool, feature: int, c
     if np.isnan(x).all():
         return ALL_MISSING
     return CONSTANT if np.nanmin(x) == np.nanmax(x) else candidate.objection or NOT_ALLOWED
+
+
+def candidate_in_words(wording: Wording, learner: Learner, candidate: Candidate) -> str:
+    """A candidate's branches, with that of missing values if they count in its score."""
+    seen = candidate.missing_seen and not getattr(learner, "surrogates", False)
+    return "" if candidate.split is None else split_in_words(wording, candidate.split, candidate.missing, seen)
 
 
 def split_in_words(wording: Wording, split: Split, missing: int = STOP, missing_seen: bool = False) -> str:

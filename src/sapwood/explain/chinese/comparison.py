@@ -3,15 +3,16 @@
 # ruff: noqa: E501
 
 WORDS = {
-    "test": "测试",
-    "train": "训练",
+    "test": "测试集",
+    "train": "训练集",
     "depth": "深度",
     "time": "时间",
     "baseline": "基线",
+    "roc_auc": "AUC",
     "rmse": "均方根误差",
     "{} and {}": "{} 和 {}",
     "against the best": "与最佳者相比",
-    "test, ± 1 standard deviation": "测试，± 1 个标准差",
+    "test, ± 1 standard deviation": "测试集，± 1 个标准差",
     "{} on {:,} folds; higher is better": "{}，共 {:,} 折；越高越好",
     "{} on {:,} folds; lower is better": "{}，共 {:,} 折；越低越好",
     "There is no clear winner: one split cannot tell skill from luck.": "没有明显的胜者：只划分一次，无法区分实力与运气。",

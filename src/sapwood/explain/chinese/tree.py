@@ -81,6 +81,7 @@ WORDS = {
     "Lift is a node's rate divided by the overall rate ({}).": "提升度是结点的比例与总体比例之比（总体中{}）。",
     "Rates, shares, class counts and means use the sample weights.": "比例、各类计数和均值已按样本权重加权。",
     "What an equation gives is kept between {} and {}.": "方程的结果限定在{}与{}之间。",
+    "To keep a column's direction, a prediction can be far from its rows' own figure.": "为保持单调性，预测值可能明显偏离结点样本的实际值。",
     "A prediction is drawn toward the parent node's, most where rows are few (shrinkage {}).": "预测值向父结点收缩，样本越少，收缩越多（收缩强度{}）。",
     "In the predictions, a few extreme targets count only as far as {} to {}.": "计算预测值时，少数极端的目标值已截断到{}至{}之间。",
     "Rates count the rows as they are. Answers and probabilities follow the class weights.": "比例按实际样本计算；预测类别和概率则考虑了类别权重。",
