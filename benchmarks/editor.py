@@ -8,12 +8,13 @@ import sys
 import time
 
 import numpy as np
+import pandas as pd
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import sapwood
 from benchmarks.timing import header, row, seconds, verdict
 
-ROWS, COLUMNS, HELD_OUT, REPEATS = 1_000_000, 20, 200_000, 3
+ROWS, COLUMNS, HELD_OUT, REPEATS = 1_000_000, 20, 200_000, 2
 clock = time.process_time if "--processor" in sys.argv else time.perf_counter
 
 
@@ -24,8 +25,7 @@ def scored(step):
 
 # In order, on one editor: the name, the job and the aim.
 STEPS = [
-    ("rank the root's candidates", lambda editor: editor.ranking(0), 10),
-    ("make the best split, and score", scored(lambda editor: editor.split(0)), 10),
+    ("the best split, with its search, and score", scored(lambda editor: editor.split(0)), 10),
     ("split at own cuts, and score", scored(lambda editor: editor.split(0, "x1", at=[-1, 0.5])), 10),
     ("rank a child's candidates", lambda editor: editor.ranking(2), None),
     ("split that child, and score", scored(lambda editor: editor.split(2, "x2", at=0)), None),
@@ -34,7 +34,7 @@ STEPS = [
     ("undo", lambda editor: editor.undo(), None),
     ("the model", lambda editor: editor.model, None),
 ]
-WORKSHEET = [("the root's whole worksheet", lambda editor: editor.candidates(0), 10)]
+WORKSHEET = [("the root's candidates, with every figure", lambda editor: editor.candidates(0), 10)]
 
 
 def timed(job, *arguments):
@@ -51,8 +51,19 @@ def times_of(estimator, X, y, steps):
     return [begin, *(timed(job, editor)[0] for _, job, _ in steps)]
 
 
-def measure(name, estimator, peer, X, y):
-    theirs = timed(peer.fit, X[HELD_OUT:], y[HELD_OUT:])[0]
+def with_text_and_missing_values(X, random):
+    """Five columns become text, and twelve lose a tenth of their values. Also the same as codes, for scikit-learn."""
+    codes = X.copy()
+    codes[:, -5:] = random.integers(0, [2, 5, 12, 50, 200], (len(X), 5))
+    codes[:, -12:][random.random((len(X), 12)) < 0.1] = np.nan
+    table = pd.DataFrame(codes).add_prefix("x")
+    return table.assign(
+        **{name: table[name].astype("category").cat.rename_categories(str) for name in table.columns[-5:]}
+    ), codes
+
+
+def measure(name, estimator, peer, X, y, codes=None):
+    theirs = timed(peer.fit, (X if codes is None else codes)[HELD_OUT:], y[HELD_OUT:])[0]
     header(name, "sapwood", "scikit-learn, depth 1", "ratio", "aim")
     for steps in (STEPS, WORKSHEET):
         times_of(estimator, X[:60_000], y[:60_000], steps)  # compiles
@@ -68,3 +79,6 @@ if __name__ == "__main__":
     number = X[:, 0] + X[:, 1] * X[:, 2] + np.abs(X[:, 3]) + random.normal(size=len(X))
     measure("two classes", sapwood.CARTClassifier(), DecisionTreeClassifier(max_depth=1), X, number > 1.5)
     measure("a number", sapwood.CARTRegressor(), DecisionTreeRegressor(max_depth=1), X, number)
+    table, codes = with_text_and_missing_values(X, random)
+    peer = DecisionTreeClassifier(max_depth=1)
+    measure("with text and missing values", sapwood.CARTClassifier(), peer, table, number > 1.5, codes)

@@ -1,5 +1,6 @@
 """Single steps: what they make, what they refuse, and what they point out."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -27,7 +28,8 @@ def test_a_whole_job():
     editor.split(1, "debt", at=[20, 35], missing="own")
     editor.split((1,), "home", branches=[["rent"], ["own", "family", "other"]])
     editor.grow(3, max_depth=2)
-    editor.collapse(3)
+    with pytest.warns(LimitWarning, match="Node 4 is a leaf already"):
+        editor.collapse(4)
     editor.undo()
     editor.redo()
     short = X[X.term == 36].debt
@@ -152,7 +154,7 @@ def test_a_preview_changes_nothing():
         (lambda e: e.split(0, "debt", at=20, missing=2), "a branch from 0 to 1"),
         (lambda e: e.split(0, "home", at=1, branches=[[...]]), "either"),
         (lambda e: e.grow(0, max_depth=0), "max_depth"),
-        (lambda e: e.collapse(1), "is a leaf already"),
+        (lambda e: e.collapse(3), "no node 3"),
     ],
 )
 def test_an_impossible_step_changes_nothing(step, message):
@@ -237,6 +239,24 @@ def test_a_subtree_that_was_pruned_for_a_shrinkage_gets_it():
     assert editor.model.predict_proba(new).min() > 0
     assert editor.scores["held_out"]["log_loss"] == pytest.approx(log_loss(new_y, editor.model.predict_proba(new)))
     assert editor.scores["held_out"]["log_loss"] < before
+
+
+@pytest.mark.parametrize("node", [1, 2])
+def test_a_wild_target_does_not_spread_from_a_pruned_subtree_or_into_it(node):
+    editor = CARTRegressor(cv=3).edit(X, LOSS.mask(X.index == 0, 1e6))
+    editor.split(0, "term")
+    editor.grow(node)
+    assert editor.model.predict(X).max() < LOSS.max()
+    assert editor.nodes["mean"][0] > 3000
+
+
+def test_an_editor_keeps_its_own_rows_and_can_be_pickled():
+    table, y = X[["term", "rate"]].to_numpy(copy=True), LOSS.to_numpy(copy=True)
+    editor = CARTRegressor().edit(table, y)
+    table[:], y[:] = 0, 0
+    editor = pickle.loads(pickle.dumps(editor))
+    editor.split(0, 1, at=15)
+    np.testing.assert_allclose(editor.nodes["mean"][1:], LOSS.groupby(X.rate > 15).mean())
 
 
 def test_held_out_rows_have_weights_too():

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -283,15 +283,22 @@ class Editor:
             if automatic:
                 counted, pull = self._counting.whole(grown), grown.shrinkage
             else:
-                if not pull and (before.counts is not None or "tree_" not in vars(self._origin)):
-                    pull = grown.shrinkage  # none was chosen yet, and the subtree's size was chosen for this one
-                grown = replace(grown, capped=before.capped, criterion=before.criterion)
+                counted, pull = self._with_choices_of(grown, counted, pull)
+                grown = replace(grown, capped=counted.capped, criterion=before.criterion)
                 counted = replace(graft(counted, number, self._counting.below(grown, here)), float32=False)
             remarks += limits.on_size(self._estimator, before, counted, len(path) + grown.max_depth)
             remarks += limits.on_folds(estimator)
         if not counted.n_children[number]:
             remarks = [Remark("Nothing was grown: no split here is within the limits and worth keeping.")]
         self._commit(self._step_to(counted, pull, edit, remarks))
+
+    def _with_choices_of(self, grown: Tree, counted: Tree, pull: float) -> tuple[Tree, float]:
+        """A subtree's size is chosen for a shrinkage and a cap on wild targets. A tree without its own takes those."""
+        if counted.counts is None and "tree_" in vars(self._origin):  # for a number, a fit can have chosen none
+            return counted, pull
+        if counted.criterion == "squared_error" and counted.capped is None and (grown.shrinkage or grown.capped):
+            counted = self._counting.whole(replace(counted, capped=(-np.inf, np.inf)))
+        return counted, pull or grown.shrinkage
 
     def _learn(self, estimator: "TreeEstimator", path: Path, automatic: bool) -> Tree:
         """What an estimator for the subtree learns at a node. Only pruning node by node looks at the held-out rows."""
@@ -306,10 +313,10 @@ class Editor:
 
     def collapse(self, node: Node) -> None:
         """Make a node a leaf."""
-        if not self.tree.n_children[number := self.node(node)]:
-            raise ValueError(f"node {number} is a leaf already")
+        number = self.node(node)
+        remarks = [] if self.tree.n_children[number] else [Remark("Node {} is a leaf already.", (number,))]
         edit = {"action": "collapse", "node": list(self.path(node))}
-        self._commit(self._step_to(collapse(self._state.counted, number), self.tree.shrinkage, edit, []))
+        self._commit(self._step_to(collapse(self._state.counted, number), self.tree.shrinkage, edit, remarks))
 
     @property
     def can_undo(self) -> bool:
@@ -334,12 +341,12 @@ class Editor:
         self._cache.forget_below(tuple(self._state.edit["node"]))
 
     def _state_of(self, counted: Tree, pull: float, edit: dict[str, Any], remarks: Iterable[Remark]) -> State:
-        examples, held_out, threads = self.examples, self.held_out, self._estimator._threads
+        score = partial(scores_of, training=self.examples, held_out=self.held_out, threads=self._estimator._threads)
         tree = self._counting.finished(counted, pull)
         node = node_at(tree, edit["node"]) if edit else None
         if edit.get("action") in (None, "split"):
             remarks = [*remarks, *limits.on_constraints(self._counting.directions, counted, tree, node)]
-        return State(tree, counted, edit, list(remarks), lambda tree: scores_of(tree, examples, held_out, threads))
+        return State(tree, counted, edit, list(remarks), score)
 
     def _step_to(self, counted: Tree, pull: float, edit: dict[str, Any], remarks: list[Remark]) -> State:
         forced, node = self._estimator._forced_splits(), node_at(counted, edit["node"])

@@ -78,10 +78,9 @@ class EditingMixin:
             examples = self._known_rows(self._schema_with_idle_columns(X), X, y, sample_weight)
         else:
             examples = self._examples(X, y, sample_weight)
-            examples = replace(examples, X=dense(examples.X))
-        held_out = None if X_val is None else self._known_rows(examples.schema, X_val, y_val, sample_weight_val)
+        held_out = None if X_val is None else _own(self._known_rows(examples.schema, X_val, y_val, sample_weight_val))
         weights = {"sample_weight": sample_weight, "sample_weight_val": sample_weight_val}
-        return self._edit(examples, held_out, None, [name for name, own in weights.items() if own is not None])
+        return self._edit(_own(examples), held_out, None, [name for name, own in weights.items() if own is not None])
 
     def _edit(
         self: Any, examples: Examples, held_out: Examples | None = None, groups: Any = None, weights: Sequence[str] = ()
@@ -223,6 +222,12 @@ class EditingMixin:
             model.is_optimal_ = False
         model.tree_ = tree = with_quantiles(tree, examples, threads=self._threads)
         return model._keep(with_alphas(tree, model.prune_risk), None) if hasattr(model, "prune_risk") else model
+
+
+def _own(examples: Examples) -> Examples:
+    """A dense copy, as an editor lives on while the user's arrays may change. It is read a column at a time."""
+    weight = None if examples.weight is None else examples.weight.copy()
+    return replace(examples, X=np.array(dense(examples.X), order="F"), y=examples.y.copy(), weight=weight)
 
 
 def _lone_root(examples: Examples, learner: "Learner", pull: float) -> Tree:

@@ -9,6 +9,7 @@ WORDS = {
     "time": "时间",
     "baseline": "基线",
     "roc_auc": "AUC",
+    " ": "",
     "rmse": "均方根误差",
     "{} and {}": "{} 和 {}",
     "against the best": "与最佳者相比",

@@ -16,6 +16,7 @@ WORDS = {
         "{1} 的划分点 {0} 不是 round_to 要求的 {2} 的倍数。"
     ),
     "At this depth, first_splits asks for another split, on {}.": "在这一层，first_splits 要求的是按 {} 的另一种划分。",
+    "Node {} is a leaf already.": "结点 {} 已经是叶结点。",
     "This removes a split that first_splits asks for.": "这一步去掉了 first_splits 要求的划分。",
     "The split at node {0} goes against the monotonic constraint on {1}, which no longer holds.": (
         "结点 {0} 的划分违反了 {1} 的单调性约束，该约束不再成立。"
