@@ -71,7 +71,7 @@ def test_no_one_else_is_answered(server, prefix, headers):
         ("step", at(action="burn"), 400, "burn"),
         ("step", at(99, action="split"), 400, "no node 99"),
         ("step", at(-1, action="split"), 400, "node"),
-        ("step", at(1, action="collapse"), 400, "is a leaf already"),
+        ("step", at(99, action="collapse"), 400, "no node 99"),
         ("step", at(action="redo"), 400, "no step to redo"),
         ("step", at(action="undo") | {"version": 1}, 409, "another window"),
         ("step", None, 405, "Not Allowed"),
