@@ -127,7 +127,7 @@ def _for_reading(table: "pd.DataFrame", lang: str) -> "pd.DataFrame":
     from sapwood.explain import spelling
     from sapwood.explain.language import speaker
 
-    spell = dict.fromkeys(("share", "rate", "probability"), spelling.rate) | {"lift": spelling.lift}
+    spell: dict[str, Any] = dict.fromkeys(("share", "rate", "probability"), spelling.rate) | {"lift": spelling.lift}
     spell |= dict.fromkeys(("rows", "events"), spelling.count)
     spell |= dict.fromkeys(table.select_dtypes(bool), lambda truth: speaker(lang)(str(truth)))
     return table.assign(**{name: table[name].map(spell[name], na_action="ignore") for name in table if name in spell})

@@ -275,7 +275,8 @@ class Editor:
             _check_count("max_depth", max_depth)
         here, number, path, before = self.arrivals(node), self.node(node), self.path(node), self._state.counted
         edit = {"action": "grow", "node": list(path)} | ({"max_depth": int(max_depth)} if max_depth else {})
-        counted, pull, remarks = collapse(before, number), self.tree.shrinkage, []
+        counted, pull = collapse(before, number), self.tree.shrinkage
+        remarks: list[Remark] = []
         if estimator := for_subtree(self._estimator, self._learner, counted, number, max_depth):
             automatic = number == 0 and max_depth is None
             with self._doing("growing"):

@@ -128,7 +128,7 @@ def _as_bands(split: Split, column: Column) -> Split:
             f"column {column.name!r} is ordered, so its branches must be runs of levels, from the lowest up. "
             "To group them freely, make it an unordered category"
         )
-    return Split.at(split.feature, [float(split.levels[place]) for place in np.flatnonzero(steps)] or [np.inf])
+    return Split.at(split.feature, [float(split.levels[place]) for place in np.flatnonzero(steps).tolist()] or [np.inf])
 
 
 def _named(column: Column, codes: Iterable[int]) -> str:

@@ -76,7 +76,7 @@ class TreeEstimator(ValidationMixin, EditingMixin, ExportMixin, ShapMixin, BaseE
         if on_dask(X):
             self._refuse_dask()
         check_parameters(self, self._allowed)
-        vars(self).pop("edits_", None)  # they led to the tree that a fit replaces
+        self.__dict__.pop("edits_", None)  # they led to the tree that a fit replaces
         examples = training_examples(
             X,
             y,

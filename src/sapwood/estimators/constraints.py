@@ -62,7 +62,7 @@ def directions_in_words(found: np.ndarray | None, schema: Schema) -> dict[str, s
 
 def round_steps(round_to: Mapping[Any, float] | None, schema: Schema) -> dict[int, float]:
     """``round_to``, by feature."""
-    steps = {}
+    steps: dict[int, float] = {}
     for key, step in (round_to or {}).items():
         column = schema.columns[feature := _feature(key, schema, "round_to")]
         if column.kind is not Kind.NUMBER:

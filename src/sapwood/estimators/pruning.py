@@ -71,7 +71,7 @@ class PrunedEstimator(SizedEstimator):
     def _fit_on_dask(self, X: Any, y: Any, sample_weight: Any, groups: Any, X_val: Any, y_val: Any) -> Self:
         from sapwood.estimators import distributed
 
-        vars(self).pop("edits_", None)
+        self.__dict__.pop("edits_", None)
         return distributed.fit(self, X, y, sample_weight, groups, X_val, y_val)
 
     def _check_stepwise(self, validates: bool) -> None:

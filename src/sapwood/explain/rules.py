@@ -107,7 +107,9 @@ def rules(
     for name in columns.keys() & {"rows", "events"}:
         if np.array_equal(whole := columns[name].round(), columns[name].round(6)) and whole.max() < 2**53:
             columns[name] = whole.astype(np.int64)
-    sizes = {name: columns.pop(name) for name in ("rows", "weight", "exposure", "share") if name in columns}
+    sizes: dict[str, Any] = {
+        name: columns.pop(name) for name in ("rows", "weight", "exposure", "share") if name in columns
+    }
     front: dict[str, Any] = {"leaf": nodes, "rule": texts, **sizes, **_predictions(wording, nodes)}
     table = pd.DataFrame(front | columns).assign(takes_missing=missing)
     table.attrs["notes"] = notes(wording, ~leaf, training_figures=X is None)

@@ -69,17 +69,17 @@ def candidates(
     Limits on the tree's size, forced splits and random draws of features are not applied.
     """
     if isinstance(learner, ModelTreeSettings):
-        found = best_cuts(learner, table.examples, rows, threads)
-        return [Candidate(split, score, "", missing, seen) for split, score, missing, seen in found]
+        cuts = best_cuts(learner, table.examples, rows, threads)
+        return [Candidate(split, score, "", missing, seen) for split, score, missing, seen in cuts]
     if isinstance(learner, ChaidSettings):
         return _tested(learner, table, np.arange(table.examples.n_rows) if rows is None else rows, parts)
     survey = _survey(learner, table, rows, parts, threads, divides=True)
     objection = NOT_ALLOWED if survey.searched else TOO_FEW_ROWS if survey.job.inputs.rules.learner == C45 else ""
     found = [Candidate(None, objection=objection)] * len(table.examples.schema.columns)
     weight = relative_weights(table.examples, with_costs=False)
-    weight = weight[survey.rows] if len(weight) else None
+    own_weight = weight[survey.rows] if len(weight) else None
     for place, own in _searched(survey):
-        found[own["feature"]] = _describe(learner, table, survey, place, own, weight)
+        found[own["feature"]] = _describe(learner, table, survey, place, own, own_weight)
     return found
 
 
@@ -104,7 +104,8 @@ def _survey(
         weight = sample.weight.copy() if len(sample.weight) else np.ones(table.examples.n_rows)
         weight[slice(None) if rows is None else rows] *= parts
         sample = sample._replace(weight=weight)
-    rules = Rules(*rules[:4], min_rows=rules.min_rows, min_weight=rules.min_weight, every_column=True, divides=divides)
+    rules = Rules(*rules[:4])._replace(min_rows=rules.min_rows, min_weight=rules.min_weight)
+    rules = rules._replace(every_column=True, divides=divides)
     job = job._replace(inputs=Inputs(columns, sample, rules), max_leaves=None)
     if learner.criterion == "absolute_error":
         return Survey(job, entries_for(learner, table, threads, rows, last=False), rows, threads)

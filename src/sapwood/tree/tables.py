@@ -85,10 +85,11 @@ class Splits(NamedTuple):
         found = []
         for split in range(self.start.item(node), self.start.item(node + 1)):
             first, stop = self.level_start.item(split), self.level_start.item(split + 1)
-            levels = (self.level[first:stop].tolist(), self.branch[first:stop].tolist()) if first < stop else ([], [])
+            levels = self.level[first:stop].tolist() if first < stop else []
+            branches = self.branch[first:stop].tolist() if first < stop else []
             later_cuts = tuple(self.later_cut[self.later_cut_split == split].tolist()) if len(self.later_cut) else ()
             feature, threshold = self.feature.item(split), self.threshold.item(split)
-            found.append(Split(feature, threshold, *levels, self.flipped.item(split), later_cuts))
+            found.append(Split(feature, threshold, levels, branches, self.flipped.item(split), later_cuts))
         return found
 
     def later_cut_start(self) -> np.ndarray:
