@@ -16,7 +16,8 @@ def test_matches_the_oracle(seed):
     y = target(signal, 2 + seed % 3)
     weight = np.random.default_rng(seed).uniform(0.5, 2, len(y)) if seed >= 8 else None
     examples = training_examples(X, y, weight, classify=True)
-    oracles.assert_matches(ID3Classifier().fit(X, y, weight).tree_, oracles.id3(examples, np.arange(len(y))))
+    textbook = ID3Classifier(level_penalty=False).fit(X, y, weight)
+    oracles.assert_matches(textbook.tree_, oracles.id3(examples, np.arange(len(y))))
 
 
 @pytest.mark.parametrize("option", [{"class_weight": {0: 1, 1: 5}}, {"costs": {(1, 0): 5}}])
