@@ -37,10 +37,12 @@ def examples_of(kind, n_rows=150, seed=0, weight=None, levels=5):
     return training_examples(X, target(signal, kind), weight, classify=isinstance(kind, int))
 
 
-@pytest.fixture(params=["sorted", "counted"])
+@pytest.fixture(params=["sorted", "counted", "in runs"])
 def layout(request, monkeypatch):
-    """Even a small table's numbers are counted in the second case."""
-    if request.param == "counted":
+    """Even a small table's numbers are counted in the second case, and treated as very many buckets in the third."""
+    if request.param == "in runs":
+        monkeypatch.setattr(coding, "MANY_BUCKETS", 0)
+    if request.param != "sorted":
         for name, value in {"LEAST_TABLE": 0, "ROWS_PER_STAT": 1e-3}.items():
             monkeypatch.setattr(coding, name, value)
 
@@ -191,6 +193,42 @@ def test_a_sparse_matrix_gives_its_dense_tables_tree(model, kind, form):
     assert_same_tree(model.fit(form(X), y).tree_, expected)
     assert model.tree_.schema.columns == expected.schema.columns
     assert (model.predict(form(X)) == answers).all()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    ("settings", "kind"),
+    [
+        *LEARNERS,
+        (CartSettings("entropy"), 2),
+        (CartSettings("entropy", min_samples_leaf=3), 4),
+        (CartSettings("squared_error", min_samples_leaf=2, max_features=5), "squared_error"),
+        (CartSettings("absolute_error", max_depth=4), "squared_error"),
+        (CartSettings(monotonic=np.arange(12) % 3 - 1), 2),
+    ],
+)
+def test_ruling_columns_out_by_their_runs_changes_nothing(settings, kind, weighted, monkeypatch):
+    X, signal = sparse_table()
+    weight = np.random.default_rng(0).uniform(0.5, 2, len(X)) if weighted else None
+    examples = training_examples(X, target(signal, kind), weight, classify=isinstance(kind, int))
+    expected = grow(settings, Table(examples))
+    for name, value in {"LEAST_TABLE": 0, "MANY_BUCKETS": 0}.items():
+        monkeypatch.setattr(coding, name, value)
+    monkeypatch.setattr(driver, "SHARED_EFFORT", 100)
+    table = Table(examples)
+    assert len(table.columns.by_bucket)
+    for threads in (1, 2):
+        assert_same_tree(grow(settings, table, threads), expected)
+
+
+@pytest.mark.parametrize("missing", ["learn", "surrogate"])
+def test_sparse_rows_leap_to_the_leaves_that_dense_ones_reach(missing):
+    random = np.random.default_rng(0)
+    X = (random.random((600, 120)) < 0.02) * random.normal(size=(600, 120))
+    X[random.random(X.shape) < 0.002] = np.nan
+    model = sapwood.CARTRegressor(prune=False, missing=missing).fit(X[:300], np.nansum(X[:300], axis=1))
+    assert model.get_depth() > 64
+    assert (model.apply(scipy.sparse.csr_array(X)) == model.apply(X)).all()
 
 
 def test_a_sparse_matrix_is_neither_changed_nor_made_dense():

@@ -82,7 +82,7 @@ def warn_of_identifiers(columns: tuple[Column, ...]) -> None:
             )
 
 
-@lru_cache(4096)
+@lru_cache(2**15)
 def _number_column(name: str, flag: bool, had_missing: bool) -> Column:
     return Column(name, flag=flag, had_missing=had_missing)
 

@@ -59,21 +59,25 @@ def weight_at(weight: np.ndarray, position: np.uint64) -> float:
 @subroutine
 def add_entries(stats: np.ndarray, n_sums: int, entries: np.ndarray, instances: Instances) -> None:
     """Add these entries' rows to ``stats``."""
-    n_rows = weight = last_sum = 0.0
+    n_rows = weight = first_sum = last_sum = 0.0
     for i in range(len(entries)):
         position = position_of(entries[i])
         w = weight_at(instances.weight, position)
         n_rows, weight = n_rows + weight_at(instances.copies, position), weight + w
         if len(instances.amount):
             last_sum += instances.amount[position]
+        elif n_sums == 2:  # two sums stay in registers
+            second = w * ZERO_ONE[instances.label[position]]
+            first_sum, last_sum = first_sum + (w - second), last_sum + second
         else:
             stats[uint64(SUMS) + instances.label[position]] += w
     stats[ROWS] += n_rows
     stats[WEIGHT] += weight
+    stats[SUMS] += first_sum
     stats[SUMS + n_sums - 1] += last_sum
 
 
-@inlined
+@subroutine
 def best_cut(
     scoring: Scoring,
     entries: np.ndarray,

@@ -1,7 +1,6 @@
 """A tree's answers for encoded rows: ``X`` is a float matrix, dense or CSR, laid out as the tree's schema says."""
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -10,14 +9,17 @@ import numpy as np
 from sapwood._threads import parallel_map, spans
 from sapwood.tree.descent import BATCH, Layout, descend
 from sapwood.tree.routing import Blend, Cells, blend, branch_at, climb, evaluate
+from sapwood.tree.sparse_descent import Chains
 from sapwood.tree.tables import starts
 from sapwood.tree.tree import BLEND, Tree
 
 ROWS_PER_TASK = 8_192  # fewer are routed before another thread has woken
 MOST_ROWS_PER_TASK = 1_000_000  # so that Ctrl-C is heard
+STORED_PER_TASK = 40_000  # cells of a sparse matrix
 SPARSE_CELLS = 2**21  # of a sparse matrix, made dense at a time
 
 _layouts: WeakKeyDictionary[Tree, Layout] = WeakKeyDictionary()
+_chains: WeakKeyDictionary[Tree, Chains] = WeakKeyDictionary()
 
 
 def apply(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
@@ -39,9 +41,9 @@ def predict(tree: Tree, X: np.ndarray, threads: int = 1) -> np.ndarray:
 
 def _route(tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """The nodes that the rows reach, and their entries of ``per_node``."""
-    layout = _layouts.get(tree) or _layouts.setdefault(tree, Layout.of(tree))
     if not isinstance(X, np.ndarray):
         return _route_sparse(tree, X, threads, per_node)
+    layout = _layouts.get(tree) or _layouts.setdefault(tree, Layout.of(tree))
     n_rows, cells = len(X), Cells.of(X)
     reached = np.empty(n_rows, np.int64)
     if n_rows < 2 * ROWS_PER_TASK:
@@ -55,23 +57,17 @@ def _route(tree: Tree, X: np.ndarray, threads: int, per_node: np.ndarray | None)
 
 
 def _route_sparse(tree: Tree, X: Any, threads: int, per_node: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """A few rows at a time are written into a table of zeros, routed, and wiped out again."""
-    (n_rows, n_features), start = X.shape, X.indptr
-    size = min(max(SPARSE_CELLS // n_features, 1), max(n_rows, 1))
-    place = X.indices.astype(np.int64) * size + np.repeat(np.arange(n_rows) % size, np.diff(start))
-
-    def route(span: tuple[int, int]) -> list[tuple[np.ndarray, np.ndarray]]:
-        cells, found = np.zeros(n_features * size), []
-        for first in range(span[0] * size, span[1] * size, size):
-            stored = slice(start[first], start[min(first + size, n_rows)])
-            cells[place[stored]] = X.data[stored]
-            found.append(_route(tree, cells.reshape(n_features, size).T, 1, per_node))
-            cells[place[stored]] = 0
-        return found
-
-    parts = parallel_map(route, spans(max(-(-n_rows // size), 1), threads), threads)
-    reached, answers = (np.concatenate(arrays)[:n_rows] for arrays in zip(*chain(*parts), strict=True))
-    return reached, answers
+    """Blends and equations read a row's other cells too, so for those a few rows at a time are made dense."""
+    n_rows = X.shape[0]
+    if per_node is not None and (tree.blends or tree.equations is not None):
+        pieces = spans(n_rows, 1 + n_rows * X.shape[1] // SPARSE_CELLS)
+        parts = parallel_map(lambda span: _route(tree, X[slice(*span)].toarray(), 1, per_node), pieces, threads)
+        reached, answers = map(np.concatenate, zip(*parts, strict=True))
+        return reached, answers
+    chains, reached = _chains.get(tree) or _chains.setdefault(tree, Chains.of(tree)), np.empty(n_rows, np.int64)
+    tasks = spans(n_rows, max(min(X.nnz // STORED_PER_TASK, threads), X.nnz // (10 * MOST_ROWS_PER_TASK)))
+    parallel_map(lambda span: chains.descend(tree, X, *span, reached), tasks, threads)
+    return reached, reached if per_node is None else per_node.take(reached, 0)
 
 
 def _route_rows(

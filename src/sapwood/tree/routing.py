@@ -31,6 +31,12 @@ def cell(cells: Cells, row: int, feature: int) -> float:
 
 
 @inlined
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest 1, read from the exponent of a float."""
+    return (np.float64(bits & -bits).view(np.int64) >> 52) - 1023
+
+
+@inlined
 def find_level(levels: np.ndarray, start: int, stop: int, level: int) -> int:
     """The position of ``level`` in the ascending ``levels[start:stop]``, or -1."""
     length = min(stop - start, level + 1)

@@ -47,7 +47,8 @@ class Column:
     declared: tuple[int, ...] = field(default=(), compare=False)  # a category's positions, in the user's own order
 
     def __post_init__(self) -> None:
-        self.__dict__["kind"] = Kind(self.kind)
+        if type(self.kind) is not Kind:
+            self.__dict__["kind"] = Kind(self.kind)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Through the constructor, since skops stores a `Kind` as plain text."""

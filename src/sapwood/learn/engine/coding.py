@@ -13,9 +13,9 @@ import numpy as np
 from sapwood._jit import inlined, int64, kernel, uint64
 from sapwood._threads import parallel_map, spans
 from sapwood.learn.criteria import SUMS
-from sapwood.learn.sorting import CELLS_PER_TASK, HALF, position_of, rank_of
-from sapwood.tree.routing import Cells, cell
-from sapwood.tree.tables import starts
+from sapwood.learn.sorting import CELLS_PER_TASK, HALF, position_of, rank_of, sort_columns
+from sapwood.tree.routing import Cells, cell, lowest_bit
+from sapwood.tree.tables import runs, starts
 
 LEAST_TABLE = 4000  # rows; the numbers of a smaller table are all sorted
 SAMPLE_ROWS = 1024
@@ -23,6 +23,7 @@ MOST_STATS = 16_000  # in one column's histogram
 ROWS_PER_STAT = 6  # a histogram pays from about this many rows of the table for each of its numbers
 COMMON = 0.25  # a value with this share of its column is worth leaving out
 SPARSE = 0.5  # stats to fill per row; a column whose uncommon cells take no more is counted, however many values it has
+MANY_BUCKETS = 20_000  # so many outgrow the processor's cache, and are better filled in their own order
 GOLDEN = uint64(0x9E3779B97F4A7C15)  # Knuth's multiplicative hash
 
 
@@ -36,6 +37,14 @@ class Codes(NamedTuple):
     # To split a node quickly, columns are also kept whole, as uint16: 0 for the commonest value, else 1 + its rank.
     ranks: np.ndarray
     rank_start: np.ndarray  # per feature; 0 if it has none
+
+    def by_bucket(self) -> np.ndarray:
+        """All listed cells as ascending ``bucket << 32 | row``, if the buckets are many. Otherwise nothing."""
+        start, length = self.row_span[:, 0], np.diff(self.row_span)[:, 0]
+        if len(self.feature) < MANY_BUCKETS or not len(start):
+            return np.empty(0, np.uint64)
+        rows = np.arange(len(start), dtype=np.uint64).repeat(length)
+        return np.sort(self.cells[runs(start, length)].astype(np.uint64) << HALF | rows)
 
 
 def choose_counted(X: np.ndarray, n_levels: np.ndarray, n_sums: int) -> tuple[np.ndarray, np.ndarray]:
@@ -121,31 +130,51 @@ _NO_CELLS = np.empty(0, np.uint32)
 
 def code_sparse(X: Any, counted: np.ndarray) -> Codes:
     """The codes of a matrix from `sparse.by_rows`. Its zeros are left out."""
-    listed = counted[X.indices]
-    start = starts(listed)[X.indptr]
+    if not counted.all():
+        X = X.copy()
+        X.data[~counted[X.indices]] = 0
+        X.eliminate_zeros()
+    start = X.indptr.astype(np.int64)
     feature, value, bucket = _number_in_order(
-        np.append(X.indices[listed], np.arange(len(counted))), np.append(X.data[listed], np.zeros(len(counted)))
+        np.append(X.indices, np.arange(len(counted))), np.append(X.data, np.zeros(len(counted)))
     )
     return _without_ranks(feature, value, np.column_stack([start[:-1], start[1:]]), bucket)
 
 
 def _number_in_order(feature: np.ndarray, value: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The distinct pairs of a feature and a value, in order, and the place of each given pair among them."""
-    values, rank = np.unique(value, return_inverse=True)
-    pairs, bucket = np.unique(feature.astype(np.int64) << 32 | rank, return_inverse=True)
-    return (pairs >> 32).astype(np.int32), values[pairs & 0xFFFFFFFF], bucket.astype(np.uint32)
+    feature, by_value = feature.astype(np.int64, copy=False), sort_columns(value[:, None])[0]
+    first, bucket = np.empty(len(value), np.int64), np.empty(len(value), np.uint32)
+    n_buckets = _number_pairs(feature, by_value, starts(np.bincount(feature)), np.empty_like(by_value), first, bucket)
+    return feature.take(first[:n_buckets]).astype(np.int32), value.take(first[:n_buckets]), bucket
+
+
+@kernel
+def _number_pairs(
+    feature: np.ndarray,
+    by_value: np.ndarray,
+    cursor: np.ndarray,
+    in_order: np.ndarray,
+    first: np.ndarray,
+    bucket: np.ndarray,
+) -> int:
+    """Deal the entries ``by_value`` to their features, and number them. ``first`` gets one pair of each number."""
+    for entry in by_value:
+        own = uint64(feature[position_of(entry)])
+        in_order[uint64(cursor[own])], cursor[own] = entry, cursor[own] + 1
+    n_buckets = start = 0
+    for stop in cursor:
+        for i in range(start, stop):
+            n_buckets += i == start or rank_of(in_order[i]) != rank_of(in_order[i - 1])
+            first[n_buckets - 1], bucket[position_of(in_order[i])] = position_of(in_order[i]), n_buckets - 1
+        start = stop
+    return n_buckets
 
 
 @inlined
 def mix(key: np.uint64) -> np.uint64:
     """A hash whose high half depends on every bit of the key."""
     return (key ^ key >> HALF) * GOLDEN
-
-
-@inlined
-def lowest_bit(bits: int) -> int:
-    """The place of the lowest 1, read from the exponent of a float."""
-    return (np.float64(bits & -bits).view(np.int64) >> 52) - 1023
 
 
 @kernel

@@ -33,6 +33,7 @@ COLUMN = np.dtype(
         ("first_bucket", np.int64),
         ("stop_bucket", np.int64),
         ("commonest", np.int64),  # the bucket that no row lists; -1 if there is none
+        ("of_missing", np.int64),  # the bucket of missing values; -1 if there is none
         ("rounded", np.int64),  # whether it holds numbers of steps, in place of values
     ]
 )
@@ -45,6 +46,7 @@ class Columns(NamedTuple):
     layout: np.ndarray  # COLUMN, per feature
     sorted_features: np.ndarray
     codes: Codes
+    by_bucket: np.ndarray  # see `Codes.by_bucket`
     cells_per_row: int  # in the lists of the codes, on average and rounded up
 
 
@@ -97,10 +99,11 @@ class Table:
         layout["sorted"][sorted_features] = np.arange(len(sorted_features))
         left_out = np.flatnonzero(codes.value == commonest[codes.feature])
         layout["commonest"][codes.feature[left_out]] = left_out
+        layout["of_missing"] = np.where(counted & np.isnan(codes.value[bounds[1:] - 1]), bounds[1:] - 1, -1)
         layout["rounded"][list(self.round_to)] = True
         span = codes.row_span[:: self.examples.n_rows // 100 + 1]
         cells_per_row = int((span[:, 1] - span[:, 0]).sum()) // max(len(span), 1) + 1
-        return Columns(Cells.of(X), layout, sorted_features, codes, cells_per_row)
+        return Columns(Cells.of(X), layout, sorted_features, codes, codes.by_bucket(), cells_per_row)
 
     @cached_property
     def _entries(self) -> np.ndarray:
@@ -120,9 +123,7 @@ class Table:
 
     @cached_property
     def has_missing(self) -> bool:
-        codes, layout = self.columns.codes, self.columns.layout
-        last_values = codes.value[layout["stop_bucket"][layout["sorted"] < 0] - 1]
-        return bool(np.isnan(last_values).any() or (self._entries[:, -1] >> HALF == MISSING).any())
+        return bool((self.columns.layout["of_missing"] >= 0).any() or (self._entries[:, -1] >> HALF == MISSING).any())
 
     def values(self, feature: int) -> np.ndarray:
         """A column's values in ascending order, not always without repeats."""
@@ -169,10 +170,10 @@ def bucket_at(columns: Columns, row: int, feature: int) -> int:
         rank = int64(columns.codes.ranks[uint64(start + row)])
         return first + rank - 1 if rank else bucket
     cells, span = columns.codes.cells, columns.codes.row_span[row]
+    nearest = np.uint32(2**32 - 1)  # the cells before the column wrap round
     for i in range(uint64(span[0]), uint64(span[1])):
-        listed = int64(cells[i])
-        bucket = listed if (listed >= first) & (listed < stop) else bucket
-    return bucket
+        nearest = min(nearest, np.uint32(int64(cells[i]) - first & 2**32 - 1))
+    return first + int64(nearest) if first + int64(nearest) < stop else bucket
 
 
 @inlined

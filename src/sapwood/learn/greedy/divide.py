@@ -94,7 +94,9 @@ def _give_keys(columns: Columns, stack: Stack, node: Node, column: NodeColumn, c
         branch[column.numbers[column.n_known]] = missing_key
     layout, start = columns.layout[column.feature], columns.codes.rank_start[column.feature]
     own, before_first, commonest = columns.codes.ranks[start:], layout.first_bucket - 1, layout.commonest
+    for i in range(len(rows) if start else 0):  # first the loads alone, so that their cache misses overlap
+        keys[i] = own[rows[i]]
     for i in range(len(rows) if start else 0):
-        keys[i] = branch[uint64(before_first + int64(own[rows[i]]) if own[rows[i]] else commonest)]
+        keys[i] = branch[uint64(commonest + (keys[i] > 0) * (before_first + int64(keys[i]) - commonest))]
     for i in range(0 if start else len(rows)):
         keys[i] = branch[uint64(bucket_at(columns, int64(rows[i]), column.feature))]

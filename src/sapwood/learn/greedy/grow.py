@@ -45,6 +45,7 @@ from sapwood.learn.greedy.node import (
     add_up,
 )
 from sapwood.learn.greedy.search import Scratch, search_columns
+from sapwood.learn.greedy.sparse import list_runs, narrow, new_narrowed
 from sapwood.learn.greedy.surrogates import MAX_SURROGATES
 from sapwood.learn.scan import UNWEIGHTED, Instances, scan_buffer
 from sapwood.learn.sorting import sort_columns
@@ -169,6 +170,7 @@ def job_for(
             np.zeros(3, SUMMARY),
             np.empty(len(rules.features), CANDIDATE),
             new_histogram(n_buckets, width),
+            new_narrowed(columns),
             per_row(False, np.uint64),
             *(per_row(medians, dtype) for dtype in (np.uint32, np.uint32, np.float64)),
         )
@@ -223,7 +225,10 @@ def _take_steps(
                     is_mixed(node.total, summary.n_sums) if rules.learner == ID3 else may_be_split(rules, node)
                 )
             if searched:
-                n_columns = list_columns(columns, stack, node, node.instances, summary.n_sums)
+                if narrow(columns, stack, node.narrowed):
+                    n_columns = list_runs(columns, stack, node)
+                else:
+                    n_columns = list_columns(columns, stack, node, node.instances, summary.n_sums)
                 state.n_columns = keep_allowed(rules, block, node.candidates[:n_columns])
             step = SEARCH if searched else LEAF
         elif step == SEARCH:

@@ -10,13 +10,13 @@ import numpy as np
 
 from sapwood._jit import inlined, int64, prefetch, subroutine, uint64
 from sapwood.learn.criteria import ROWS, SUMS, WEIGHT, clear, copy, subtract
-from sapwood.learn.engine.coding import Codes, lowest_bit
+from sapwood.learn.engine.coding import Codes
 from sapwood.learn.engine.stack import Stack
 from sapwood.learn.engine.table import Columns
 from sapwood.learn.greedy.node import NO_SPLIT, Histogram, Node
 from sapwood.learn.scan import Instances, weight_at
 from sapwood.learn.sorting import end_of_known, position_of, rank_of
-from sapwood.tree.routing import cell
+from sapwood.tree.routing import cell, lowest_bit
 
 WORD_BITS = 5  # a word of marks has 2^5 buckets
 GROUP_BITS = 10  # and a group of words 2^10
@@ -49,7 +49,7 @@ def list_columns(columns: Columns, stack: Stack, node: Node, instances: Instance
         rows = stack.rows[block.start : block.start + block.size]
         _count(columns.codes, rows, instances, n_sums, counts_alone, len(rows) * columns.cells_per_row, histogram)
     for j in range(len(columns.sorted_features)):
-        if rank_of(stack.entries[j, block.start]) != rank_of(stack.entries[j, block.start + block.size - 1]):
+        if varies(stack, int64(j)):
             _mark(histogram, uint64(columns.layout[columns.sorted_features[j]].first_bucket))
     marked = histogram.bucket[len(histogram.branch) :]
     marked = marked[: _take_marks(histogram, marked)]
@@ -60,14 +60,34 @@ def list_columns(columns: Columns, stack: Stack, node: Node, instances: Instance
         while i < len(marked) and marked[i] < column.stop_bucket:
             i += 1
         if column.sorted < 0:
-            n_buckets = _collect(
+            n_buckets = collect(
                 histogram, marked[start:i], column.commonest, node.total, n_sums, counts_alone, n_buckets
             )
-        candidate = node.candidates[n_columns]
-        candidate.feature, candidate.first_bucket, candidate.stop_bucket = feature, first_bucket, n_buckets
-        candidate.verdict = NO_SPLIT
+        start_candidate(node.candidates[n_columns], int64(feature), first_bucket, n_buckets)
         n_columns += n_buckets - first_bucket != 1
     return n_columns
+
+
+@inlined
+def varies(stack: Stack, column: int) -> bool:
+    """Do the current node's rows differ in this one of the sorted columns?"""
+    block = stack.current[0]
+    return rank_of(stack.entries[column, block.start]) != rank_of(stack.entries[column, block.start + block.size - 1])
+
+
+@inlined
+def start_candidate(candidate: Any, feature: int, first_bucket: int, stop_bucket: int) -> None:
+    candidate.feature, candidate.first_bucket, candidate.stop_bucket = feature, first_bucket, stop_bucket
+    candidate.verdict, candidate.first_cell, candidate.stop_cell = NO_SPLIT, 0, 0
+
+
+@inlined
+def row_stats(instances: Instances, position: np.uint64) -> tuple[np.uint64, float, float, float]:
+    """The place in a stats vector of the sum that a row adds to, and how much it adds; its copies and its weight."""
+    copies, weight = weight_at(instances.copies, position), weight_at(instances.weight, position)
+    if len(instances.amount):
+        return uint64(SUMS), instances.amount[position], copies, weight
+    return uint64(SUMS) + uint64(instances.label[position]), weight, copies, weight
 
 
 @inlined
@@ -96,13 +116,11 @@ def _count(
             prefetch(cells, codes.row_span[rows[i + uint64(AHEAD)], 0])
             prefetch(cells, codes.row_span[rows[i + uint64(AHEAD)], 1])
         listed = range(uint64(codes.row_span[rows[i], 0]), uint64(codes.row_span[rows[i], 1]))
-        own = uint64(SUMS) + (uint64(0) if len(instances.amount) else uint64(instances.label[i]))
+        own, amount, copies, weight = row_stats(instances, i)
         if counts_alone and not marking:
             for j in listed:
                 sums[uint64(cells[j]) * width + own] += 1.0
             continue
-        copies, weight = weight_at(instances.copies, i), weight_at(instances.weight, i)
-        amount = instances.amount[i] if len(instances.amount) else weight
         for j in listed:
             bucket = uint64(cells[j])
             sums[bucket * width + own] += amount
@@ -142,7 +160,7 @@ def _take_marks(histogram: Histogram, marked: np.ndarray) -> int:
 
 
 @inlined
-def _collect(
+def collect(
     histogram: Histogram,
     marked: np.ndarray,
     commonest: int,
@@ -195,7 +213,7 @@ def read_column(columns: Columns, stack: Stack, node: Node, candidate: Any) -> N
     block, first, stop = stack.current[0], candidate.first_bucket, candidate.stop_bucket
     buckets, numbers = node.histogram.stats[first:stop], node.histogram.bucket[first:stop]
     if first < stop:
-        n_known = stop - first - np.isnan(columns.codes.value[numbers[stop - first - 1]])
+        n_known = stop - first - (numbers[stop - first - 1] == columns.layout[candidate.feature].of_missing)
         return NodeColumn(candidate.feature, node.no_entries, buckets, numbers, stop - first, n_known)
     entries = stack.entries[columns.layout[candidate.feature].sorted, block.start : block.start + block.size]
     n_known = end_of_known(entries, int64(0), len(entries))

@@ -51,6 +51,8 @@ CANDIDATE = np.dtype(
         ("feature", np.int64),
         ("first_bucket", np.int64),  # its part of the node's histogram; none if the column is sorted
         ("stop_bucket", np.int64),
+        ("first_cell", np.int64),  # its run of the narrowed cells, if its buckets are filled only when needed
+        ("stop_cell", np.int64),
         ("verdict", np.int64),
         ("gain", np.float64),  # the total impurity removed, less any charge
         ("split_information", np.float64),  # C4.5's, times the node's weight
@@ -144,6 +146,15 @@ class Histogram(NamedTuple):
     marked_groups: np.ndarray  # bool: for each group of `marks`, whether it has any
 
 
+class Narrowed(NamedTuple):
+    """`Columns.by_bucket`, less the rows outside one block."""
+
+    by_row: np.ndarray
+    by_position: np.ndarray  # the same cells, as the block's entries
+    extent: np.ndarray  # the block's start and stop, and the number of its cells
+    position: np.ndarray  # uint32, per row of the table: a buffer, all ABSENT between nodes
+
+
 class Node(NamedTuple):
     """What the threads that search one node share."""
 
@@ -154,6 +165,7 @@ class Node(NamedTuple):
     summary: np.ndarray  # one SUMMARY
     candidates: np.ndarray  # CANDIDATE, for each column in which the rows differ
     histogram: Histogram
+    narrowed: Narrowed
     no_entries: np.ndarray  # what a counted column has
     # For absolute error: the positions by ascending target, each position's place there, and the centred targets.
     by_target: np.ndarray

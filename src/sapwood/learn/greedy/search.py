@@ -40,6 +40,7 @@ from sapwood.learn.greedy.node import (
     Node,
     Rules,
 )
+from sapwood.learn.greedy.sparse import fill_buckets, may_beat
 from sapwood.learn.levels import beyond_chance, chance_gain
 from sapwood.learn.scan import Instances, add_entries, best_cut
 
@@ -77,7 +78,15 @@ def search_columns(
         if floor >= summary.impurity:
             return
         candidate = node.candidates[k]
-        if candidate.stop_bucket - candidate.first_bucket == 2 and summary.n_sums <= 2:  # a flag is soon ruled out
+        if candidate.first_cell < candidate.stop_cell:
+            layout = columns.layout[candidate.feature]
+            run = node.narrowed.by_position[candidate.first_cell : candidate.stop_cell]
+            bar = -np.inf if rules.criterion == ABSOLUTE_ERROR else summary.purity + floor
+            scoring = scoring_at(rules, block, summary, candidate.feature)
+            if not (scoring.direction or may_beat(scoring, layout, run, node.instances, total, scratch, bar)):
+                continue
+            fill_buckets(layout, run, node.instances, total, summary.n_sums, node.histogram, candidate)
+        elif candidate.stop_bucket - candidate.first_bucket == 2 and summary.n_sums <= 2:  # a flag is soon ruled out
             side = node.histogram.stats[uint64(candidate.first_bucket)]
             if score_of_last(screened_by, of_classes, side[SUMS + of_classes], side[WEIGHT], totals) < screen:
                 continue
