@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
@@ -15,13 +14,13 @@ import pandas as pd
 
 from sapwood._threads import parallel_map
 from sapwood.data.describe import describe
+from sapwood.data.flags import flags_and_missing
 from sapwood.data.sources import FEW_ROWS, Coded, Raw, Source, as_coded, open_source, take_rows
 from sapwood.data.sparse import by_rows, is_sparse
 from sapwood.data.values import encode_moments, encoded_missing_codes, encoder, level_type, microseconds
 from sapwood.tree.schema import Column, Kind, Schema
 
 MANY_ROWS = 20_000  # from here, threads pay
-CELLS_AT_ONCE = 2**16  # so that working copies stay in the processor's cache
 
 
 class IdentifierWarning(UserWarning):
@@ -47,7 +46,7 @@ def encode_training(
         return tuple(map(_number_column, names, (flag == 0).tolist(), (had_missing > 0).tolist())), X
     if not categorical and (X := source.numbers()) is not None:
         X = X if rows is None else X[rows]
-        return tuple(map(_number_column, names, are_flags(X), have_missing(X))), X
+        return tuple(map(_number_column, names, *flags_and_missing(X, threads))), X
     X = np.empty((source.n_rows if rows is None else len(rows), source.n_columns), order="F")
 
     def read(j: int) -> Column:
@@ -87,29 +86,10 @@ def _number_column(name: str, flag: bool, had_missing: bool) -> Column:
     return Column(name, flag=flag, had_missing=had_missing)
 
 
-def are_flags(X: np.ndarray) -> list[bool]:
-    """Per column of a matrix, whether it has no value but 0 and 1."""
-    flag = np.ones(X.shape[1], bool)
-    step = 1 + CELLS_AT_ONCE // (X.shape[1] if X.flags.c_contiguous else 8)
-    for start, stop in pairwise([0, *range(32, len(X), step), len(X)]):  # the first rows rule out most others
-        if not flag.any():
-            break
-        rows = X[start:stop, slice(None) if flag.all() else flag]
-        if (other := (rows != 0) & (rows != 1)).any():
-            flag[flag] = ~(other & (rows == rows)).any(axis=0)
-    return flag.tolist()
-
-
-def have_missing(X: np.ndarray) -> list[bool]:
-    """Per column of a matrix, whether it has a missing value."""
-    return np.isnan(X.min(axis=0)).tolist() if np.isnan(X.min()) else [False] * X.shape[1]
-
-
 def _with_summary(column: Column, raw: Raw, encoded: np.ndarray) -> Column:
     """The column with what texts and exports need to know of its training values."""
-    matrix = encoded[:, None]
-    flag = column.kind is Kind.NUMBER and are_flags(matrix)[0]
-    column = replace(column, flag=flag, had_missing=have_missing(matrix)[0])
+    (flag,), (had_missing,) = flags_and_missing(encoded[:, None])
+    column = replace(column, flag=flag and column.kind is Kind.NUMBER, had_missing=had_missing)
     if not column.levels:
         return column
     n_levels = len(column.levels)

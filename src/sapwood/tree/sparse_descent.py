@@ -17,10 +17,14 @@ from sapwood.tree.tree import Tree
 MARKS_PER_STEP = 4  # a step down the tree takes about as long as making so many marks
 WORD_BITS = 5  # a word of marks has 2^5 places
 
+# The places that a low and a high value lead to. The threshold is NaN where `choose_branch` must be asked.
+STEP = np.dtype([("threshold", np.float64), ("feature", np.uint32), ("next", np.uint32, 2)], align=True)
+
 
 class Chains(NamedTuple):
     """A tree laid out for `descend_sparse`."""
 
+    steps: np.ndarray  # STEP, per place
     node: np.ndarray  # per place
     place: np.ndarray  # per node
     first_child: np.ndarray
@@ -39,7 +43,10 @@ class Chains(NamedTuple):
         words = np.packbits(np.append(stops, np.zeros(-len(stops) % 32, bool)), bitorder="little").view("<u4")
         asking = np.flatnonzero(~stops)
         asking_start = starts(np.bincount(feature[asking], minlength=n_features))
-        return cls(node, place, first_child, words, asking_start, asking[feature[asking].argsort()])
+        steps, two_way = np.zeros(tree.n_nodes, STEP), tree.n_children[node] == 2
+        steps["threshold"], steps["feature"] = np.where(two_way, tree.threshold[node], np.nan), np.maximum(feature, 0)
+        steps["next"][two_way] = place[first_child[node[two_way], None] + [0, 1]]
+        return cls(steps, node, place, first_child, words, asking_start, asking[feature[asking].argsort()])
 
     def descend(self, tree: Tree, X: Any, start: int, stop: int, reached: np.ndarray) -> None:
         """`descent.descend`, for a CSR matrix."""
@@ -93,16 +100,22 @@ def _descend(
             row[features[j]] = values[j]
             for k in range(uint64(asking_start[features[j]]), uint64(asking_start[features[j] + uint64(1)])):
                 marks[uint64(asking[k] >> WORD_BITS)] |= np.uint32(1 << (asking[k] & in_word))
-        node = branch = int64(0)
-        while branch >= 0:
-            place = chains.place[uint64(node)]
+        place = int64(0)
+        while True:
             word = place >> WORD_BITS
             bits = int64(marks[uint64(word)]) & -1 << (place & in_word)
             while not bits:
                 word += 1
                 bits = int64(marks[uint64(word)])
-            reached[i] = node = chains.node[uint64((word << WORD_BITS) + lowest_bit(bits))]
+            place = (word << WORD_BITS) + lowest_bit(bits)
+            step = chains.steps[uint64(place)]
+            if not (np.isnan(step.threshold) or np.isnan(row[step.feature])):
+                place = int64(step.next[uint64(row[step.feature] > step.threshold)])
+                continue
+            reached[i] = node = chains.node[uint64(place)]
             branch = choose_branch(splits, missing, node, row_as_cells, int64(0))[0]
-            node = chains.first_child[uint64(node)] + branch
+            if branch < 0:
+                break
+            place = chains.place[chains.first_child[node] + branch]
         for j in stored:
             row[features[j]] = 0.0

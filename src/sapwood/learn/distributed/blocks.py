@@ -8,8 +8,8 @@ import numpy as np
 import scipy.linalg
 from dask.delayed import Delayed
 
-from sapwood.data.encode import are_flags, have_missing
 from sapwood.data.examples import Examples, examples_for
+from sapwood.data.flags import flags_and_missing
 from sapwood.data.partitions import Partition, Survey
 from sapwood.data.sampling import with_counts
 from sapwood.learn.distributed.cluster import Cluster, merged, task
@@ -56,9 +56,7 @@ class Summary(NamedTuple):
         n_rows = len(block.y) if block.copies is None else int(block.copies.sum())
         ends = extremes(block.y, block.copies)
         X = block.X if len(block.y) else np.zeros((1, block.X.shape[1]))
-        return cls(
-            np.array(are_flags(X)), np.array(have_missing(X)), n_rows, ends, weight.sum(), scipy.linalg.norm(weight)
-        )
+        return cls(*map(np.array, flags_and_missing(X)), n_rows, ends, weight.sum(), scipy.linalg.norm(weight))
 
     @classmethod
     def merge(cls, parts: list["Summary"]) -> "Summary":

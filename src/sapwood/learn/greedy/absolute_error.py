@@ -69,41 +69,25 @@ def try_medians(
             n_known -= 1
     entries = entries if learn_missing else entries[:n_known]
     size, left, right = len(entries), buffers.sides[0], buffers.sides[1]
+    targets = node.instances, node.target_rank, node.ordered_target
     for missing_first in range(1 + (has_missing and n_known < size)):
         moved = (size - n_known) * missing_first
-        _pass(
-            entries, size - moved, int64(1), node.instances, node.target_rank, node.ordered_target, buffers.tree, left
-        )
-        _pass(
-            entries,
-            2 * size - moved - 1,
-            int64(-1),
-            node.instances,
-            node.target_rank,
-            node.ordered_target,
-            buffers.tree,
-            right,
-        )
+        _pass(entries, size - moved, int64(1), targets, buffers.tree, left)
+        _pass(entries, 2 * size - moved - 1, int64(-1), targets, buffers.tree, right)
         for i in range(min(n_known, size - moved - 1)):
             first, second = left[moved + i], right[size - moved - i - 2]
             cut = int64(rank_of(entries[i])) + 1 if len(column.buckets) else i + 1
             if rank_of(entries[i]) == rank_of(entries[i + 1]) or (given >= 0 and (cut != given or i + 1 == n_known)):
                 continue
-            if (
-                min(first[N_ROWS], second[N_ROWS]) < scoring.min_rows
-                or min(first[SIDE_WEIGHT], second[SIDE_WEIGHT]) < scoring.min_weight
-            ):
+            n_rows, weight = min(first[N_ROWS], second[N_ROWS]), min(first[SIDE_WEIGHT], second[SIDE_WEIGHT])
+            if n_rows < scoring.min_rows or weight < scoring.min_weight:
                 continue
             gain = left[size - 1, ERROR] - first[ERROR] - second[ERROR]
             margin = -scoring.tolerance if cut < candidate.cut else scoring.tolerance  # of equals, the lowest cut wins
             allowed = (second[MEDIAN] - first[MEDIAN]) * scoring.direction >= 0
             if allowed and (candidate.verdict != ELIGIBLE or gain > candidate.gain + margin):
-                candidate.verdict, candidate.gain, candidate.cut, candidate.missing = (
-                    ELIGIBLE,
-                    gain,
-                    cut,
-                    1 - missing_first,
-                )
+                candidate.verdict, candidate.gain = ELIGIBLE, gain
+                candidate.cut, candidate.missing = cut, 1 - missing_first
     if is_category and candidate.verdict == ELIGIBLE:
         side = node.histogram.side[candidate.first_bucket :]
         for i in range(column.n_items):
@@ -147,9 +131,7 @@ def _pass(
     entries: np.ndarray,
     start: int,
     step: int,
-    instances: Instances,
-    target_rank: np.ndarray,
-    ordered_target: np.ndarray,
+    targets: tuple[Instances, np.ndarray, np.ndarray],
     tree: np.ndarray,
     figures: np.ndarray,
 ) -> None:
@@ -157,6 +139,7 @@ def _pass(
 
     ``tree`` becomes a Fenwick tree of their weights and weighted targets, by the target's order.
     """
+    instances, target_rank, ordered_target = targets
     size, top, n_rows, weight, total = uint64(0), uint64(1), 0.0, 0.0, 0.0
     for i in range(len(entries)):
         size = max(size, uint64(target_rank[position_of(entries[i])]) + uint64(1))

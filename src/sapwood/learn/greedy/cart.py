@@ -93,7 +93,7 @@ class CartSettings(Settings):
 
     def finish(self, grown: Grown, examples: Examples, rows: np.ndarray | None) -> Tree:
         counted = tally_rows(grown.shape, grown.reached, examples, rows, self.criterion)
-        tree = replace(self, monotonic=None).tree(examples, grown.shape, counted)
+        tree = self._unconstrained(examples, grown.shape, counted)
         if self.criterion == "absolute_error":
             own = slice(None) if rows is None else rows
             tree = with_medians(
@@ -104,8 +104,10 @@ class CartSettings(Settings):
         return self._constrained(tree)
 
     def tree(self, examples: Examples, shape: Shape, counted: Tally) -> Tree:
-        shape = with_heavier_branch(shape, counted, examples.class_weight)
-        return self._constrained(assemble(examples, shape, counted, self.criterion))
+        return self._constrained(self._unconstrained(examples, shape, counted))
+
+    def _unconstrained(self, examples: Examples, shape: Shape, counted: Tally) -> Tree:
+        return assemble(examples, with_heavier_branch(shape, counted, examples.class_weight), counted, self.criterion)
 
     def _constrained(self, tree: Tree) -> Tree:
         return tree if self.monotonic is None else clip_to_constraints(tree, self.monotonic)

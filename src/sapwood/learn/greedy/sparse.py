@@ -1,8 +1,8 @@
 """Searching a node of a table with very many buckets, such as a sparse matrix of amounts.
 
 Filling all those buckets would miss the cache at every cell, and nearly all in vain. So the listed cells are kept as
-sorted entries, a run for each column, and a column's buckets are filled only if a scan of its run shows that it may beat
-the columns before it. Trees on such tables peel off a few rows at a time: a thread narrows its cells down as it
+sorted entries, a run for each column, and a column's buckets are filled only if a scan of its run shows that it may
+beat the columns before it. Trees on such tables peel off a few rows at a time: a thread narrows its cells down as it
 follows the larger branches, and leaves the small ones to `histogram`.
 """
 
