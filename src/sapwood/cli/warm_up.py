@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 from sklearn.base import clone, is_classifier
 
 import sapwood
@@ -48,6 +49,9 @@ def _run_learner(default: Any) -> None:
         for X, y in _tables(MANY_ROWS, model):
             model.fit(X, y).predict(X)
     X, y = _tables(FEW_ROWS, default)[0]
+    _quick(default).fit(csr_array(X), y).predict(csr_array(X))
+    if isinstance(default, sapwood.CARTRegressor):
+        _quick(default).set_params(criterion="absolute_error").fit(X, y)
     narrow = X.to_numpy(np.float32)  # routed as it is, by kernels of its own
     narrow[::7, 0] = np.nan
     _use(_quick(default).fit(narrow, y), narrow, y)

@@ -56,7 +56,8 @@ class PrunedEstimator(SizedEstimator):
         sampling = self._sampling(examples, groups)
         if self._tests_sizes and (any(held_out) or not is_small(sampling)):
             grown, table = self._tested(sampling, held_out)
-            return self._keep(with_quantiles_near(grown, table, examples), table)
+            n_draws = sampling.n_draws if groups is None else None  # among groups, copies were not looked for
+            return self._keep(with_quantiles_near(grown, table, examples, n_draws), table)
         examples = sampling.examples
         settings = self._settings(examples.schema, examples.n_copies)
         nodes = grow_nodes(settings, self._table(examples), examples, self._threads, last=True)

@@ -27,16 +27,19 @@ _LEVELS = np.array(QUANTILE_LEVELS)
 _BLOCK = np.dtype([(name, np.int64) for name in ("start", "n_rows", "n_nodes", "place")])
 
 
-def with_quantiles(tree: Tree, examples: Examples, reached: np.ndarray | None = None, threads: int = 1) -> Tree:
+def with_quantiles(
+    tree: Tree, examples: Examples, reached: np.ndarray | None = None, threads: int = 1, n_draws: int | None = None
+) -> Tree:
     """The tree with what its medians, ranges and intervals need of the examples that it was counted on.
 
-    ``reached`` is each row's node, if that is known. A tree of classes needs nothing.
+    ``reached`` is each row's node, and ``n_draws`` the number of rows without copies, if they are known. A tree
+    of classes needs nothing.
     """
     if tree.schema.target.task != "regression":
         return tree
     reached = predict.apply(tree, examples.X, threads) if reached is None else reached
     quantiles = node_quantiles(tree, reached, examples.y, examples.weight)
-    fences, rows_per_draw = tree.capped or _fences(examples), _rows_per_draw(tree, examples)
+    fences, rows_per_draw = tree.capped or _fences(examples), _rows_per_draw(tree, examples, n_draws)
     tree = tree.with_figures(quantiles=quantiles, fences=fences, rows_per_draw=rows_per_draw)
     if tree.equations is None:
         return tree
@@ -48,15 +51,15 @@ def with_quantiles(tree: Tree, examples: Examples, reached: np.ndarray | None = 
     return replace(tree, error_quantiles=scaled, error_scale=error_scale)
 
 
-def with_quantiles_near(grown: Tree, table: PruningTable, examples: Examples) -> Tree:
+def with_quantiles_near(grown: Tree, table: PruningTable, examples: Examples, n_draws: int | None = None) -> Tree:
     """`with_quantiles`, for those subtrees of a pruning sequence that anyone is likely to want. The rest have NaN."""
     largest = min(table.chosen or 0, int(np.argmax(table.leaves <= MOST_LEAVES)))
     if grown.schema.target.task != "regression" or not largest:
-        return with_quantiles(grown, examples)
+        return with_quantiles(grown, examples, n_draws=n_draws)
     assert grown.alpha is not None
     inner = grown.alpha > table.alpha[largest] * (1 + TIE)
     quantiles = np.full((grown.n_nodes, len(QUANTILE_LEVELS)), np.nan)
-    near = with_quantiles(grown.collapsed(inner), examples)
+    near = with_quantiles(grown.collapsed(inner), examples, n_draws=n_draws)
     quantiles[np.append(True, inner[grown.parent[1:]])] = near.quantiles
     return grown.with_figures(quantiles=quantiles, fences=near.fences, rows_per_draw=near.rows_per_draw)
 
@@ -65,10 +68,10 @@ def _fences(examples: Examples) -> tuple[float, float] | None:
     return outliers.fences(outliers.extremes(examples.y, examples.copies), examples.n_copies)
 
 
-def _rows_per_draw(tree: Tree, examples: Examples) -> float | None:
+def _rows_per_draw(tree: Tree, examples: Examples, n_draws: int | None) -> float | None:
     if examples.copies is not None or examples.n_rows > LARGE_LEAF * tree.n_leaves:
         return None
-    n_draws = sampling_of(examples, "relative").n_draws
+    n_draws = n_draws or sampling_of(examples, "relative").n_draws
     return examples.n_rows / n_draws if n_draws < examples.n_rows else None
 
 
