@@ -60,8 +60,10 @@ def fit_on_cluster(
         scores = [] if test is None else held_out_score.score_partitions(model, *parts(test))
     attach_reading_rules(model, table)
     notes = [
-        say("{:,} more rows are held out for the score; --folds 0 learns from all", one.rows) for one in scores[:1]
+        say("{:,} more rows are held out for the score; --folds 0 learns from them too", one.rows) for one in scores[:1]
     ]
+    if getattr(model, "_tests_sizes", False):
+        notes.append(say("some more rows are held out to choose the tree's size; --no-prune learns from them too"))
     column_notes = {name: file.column_notes(name, say) for name in file.names}
     return Fitted(model, table, pattern, file.names, file.notes(say) + notes, column_notes, scores, sampled=True)
 
