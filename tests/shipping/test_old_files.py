@@ -2,16 +2,20 @@
 
 Beside the models, answers.json has rows and what each model said of them when it was saved. The models were
 fitted to the penguins reference tables, but for any-*.json, which are random trees with every kind of column.
+The counts and exposures of rate-from-a-file.json are made up.
 """
 
 import json
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
 import sapwood
+from sapwood.estimators.exporting import SAVED_ATTRIBUTES
+from sapwood.tree.saved import records
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 ANSWERS = {
@@ -33,6 +37,29 @@ def test_a_saved_model_gives_the_answers_that_it_gave(name):
     if hasattr(model, "classes_"):
         assert list(map(str, model.predict(rows))) == then["classes"]
     np.testing.assert_allclose(getattr(model, "predict_proba", model.predict)(rows), then["values"], 1e-12)
+    if "intervals" in then:
+        np.testing.assert_allclose(model.predict_interval(rows), then["intervals"], 1e-9)
+
+
+def fields_in(value):
+    """The fields that a record and those inside it write, each with its record's class."""
+    if isinstance(value, records.Record):
+        for name in msgspec.to_builtins(value):
+            yield type(value), name
+            yield from fields_in(getattr(value, name))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from fields_in(item)
+
+
+def test_every_field_is_documented_and_has_a_saved_example():
+    texts = [(Path(__file__).parent / f"{name}.json").read_bytes() for name in ANSWERS]
+    documents = [msgspec.json.decode(text, type=records.Document) for text in texts]
+    fields = {(record, name) for record in records.Record.__subclasses__() for name in record.__struct_fields__}
+    assert fields - set(fields_in(documents)) == set()
+    assert {name for document in documents for name in document.attributes} == SAVED_ATTRIBUTES.keys()
+    page = (Path(__file__).parents[2] / "docs" / "file-format.md").read_text("utf-8")
+    assert [name for name in {name for _, name in fields} | SAVED_ATTRIBUTES.keys() if f"`{name}`" not in page] == []
 
 
 def test_every_learner_has_a_saved_model():
