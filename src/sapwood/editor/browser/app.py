@@ -135,7 +135,13 @@ class Routes:
         if self.workspace.document is None:
             return RedirectResponse(f"columns?lang={call.lang}")
         notice, self.workspace.notice = self.workspace.notice, ""
-        return HTMLResponse(self._page(call).html(notice, has_first_screen=self.workspace.first_screen is not None))
+        html = self._page(call).html(notice, has_first_screen=self.workspace.first_screen is not None)
+        return HTMLResponse(html, background=BackgroundTask(self._rank_root))
+
+    def _rank_root(self) -> None:
+        """While the browser loads the page, which will ask for this next."""
+        with self.workspace.lock:
+            self._document.editor.ranking(0)
 
     def view(self, call: Call) -> Response:
         node = msgspec.convert(call.request.query_params.get("node", "0"), int, strict=False)

@@ -14,7 +14,7 @@ from sapwood.evaluation.presentation import SCORES
 from sapwood.explain import spelling
 from sapwood.explain.language import speaker
 from sapwood.explain.rules import RuleWriter
-from sapwood.explain.worksheet import split_in_words
+from sapwood.explain.worksheet import candidate_in_words
 from sapwood.export.sql.dialects import DIALECTS
 from sapwood.report.page import heading
 from sapwood.report.panel import NodeTotals, Panel
@@ -113,8 +113,7 @@ class Page:
         for feature, candidate in ranking:
             if self.tree.schema.columns[feature].kind is Kind.IGNORED:
                 continue
-            split = candidate.split
-            words = self.say("no split") if split is None else split_in_words(self.view.wording, split)
+            words = candidate_in_words(self.view.wording, self.editor._learner, candidate) or self.say("no split")
             words = self.say.joined("; ", filter(None, [words, self.say(candidate.objection)]))
             score = "–" if np.isnan(candidate.score) else spelling.rounded(candidate.score, 3)
             strength = round(100 * candidate.score / best, 1) if candidate.score > 0 else 0.0
