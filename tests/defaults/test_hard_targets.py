@@ -38,6 +38,21 @@ def test_one_wild_target_does_not_fell_the_tree(model, least, wild, random):
     assert model.tree_.observed[0, 0] == pytest.approx(y.mean())
 
 
+@pytest.mark.parametrize("codes", [[9999] * 8, [-999] * 60, [999, -999] * 10])
+def test_a_code_for_unknown_among_the_targets_does_not_fell_the_tree(codes, random):
+    (X, y), new = linear(random, 3000), linear(random, 5000)
+    y.iloc[: len(codes)] = codes
+    model = CARTRegressor().fit(X, y)
+    assert model.score(*new) > 0.75
+    assert model.tree_.observed[0, 0] == pytest.approx(y.mean())
+
+
+def test_a_far_off_value_that_can_be_predicted_is(random):
+    X, y = linear(random, 3000)
+    y[X.v2 > 2.2] = 9999
+    assert CARTRegressor().fit(X, y).predict(X[X.v2 > 2.3]) == pytest.approx(9999, rel=0.1)
+
+
 def test_one_wild_target_on_dask(random):
     (X, y), new = linear(random, 3000), linear(random, 5000)
     y.iloc[:2] = 1e5

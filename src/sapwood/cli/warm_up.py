@@ -52,9 +52,9 @@ def _run_learner(default: Any) -> None:
     _quick(default).fit(csr_array(X), y).predict(csr_array(X))
     if isinstance(default, sapwood.CARTRegressor):
         _quick(default).set_params(criterion="absolute_error").fit(X, y)
-    narrow = X.to_numpy(np.float32)  # routed as it is, by kernels of its own
+    narrow = X.to_numpy(np.float32)  # many such rows are routed as they are, by kernels of their own
     narrow[::7, 0] = np.nan
-    _use(_quick(default).fit(narrow, y), narrow, y)
+    _quick(default).fit(narrow, y).predict(np.tile(narrow, (MANY_ROWS // FEW_ROWS, 1)))
 
 
 def _quick(default: Any) -> Any:

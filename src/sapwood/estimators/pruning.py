@@ -13,8 +13,15 @@ from sklearn.utils import Bunch
 
 from sapwood.data.examples import Examples
 from sapwood.data.sampling import Sampling
-from sapwood.estimators.sizing import SizedEstimator, SizingRows, is_small, with_targets_capped, without_copies
-from sapwood.learn import stepwise
+from sapwood.estimators.sizing import (
+    SizedEstimator,
+    SizingRows,
+    capped_at,
+    is_small,
+    with_targets_capped,
+    without_copies,
+)
+from sapwood.learn import outliers, stepwise
 from sapwood.learn.engine.table import Table
 from sapwood.learn.greedy.grow import grow, grow_nodes
 from sapwood.learn.intervals import has_lone_rows, with_optimism
@@ -120,7 +127,13 @@ class PrunedEstimator(SizedEstimator):
         folds = held_out.folds or (self._shuffled_folds(sampling) if held_out.validation is None else ())
 
         def select(settings: Any, robust: bool) -> Pruned:
-            own = with_targets_capped(sampling) if robust else sampling
+            found = select_on(own := with_targets_capped(sampling) if robust else sampling, settings)
+            if robust and found.loss > (1 - outliers.LITTLE_GAIN) * found.table.loss[-1]:
+                limits = outliers.fences_against_codes(own.examples.y, examples.weight)
+                return found if limits is None else select_on(capped_at(own, limits), settings)
+            return found
+
+        def select_on(own: Sampling, settings: Any) -> Pruned:
             grower = self._grower(own.examples, settings)
             if held_out.validation is None:
                 grown, table = selection.cross_validate(grower, own, folds, threads)

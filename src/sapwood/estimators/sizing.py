@@ -133,11 +133,13 @@ def without_copies(sampling: Sampling, held_out: SizingRows) -> tuple[Sampling, 
 def with_targets_capped(sampling: Sampling) -> Sampling:
     """The same, unless the target is a number with a few wild values."""
     examples = sampling.examples
-    limits = (
-        None
-        if examples.n_classes
-        else outliers.fences(outliers.extremes(examples.y, examples.copies), sampling.n_draws)
-    )
+    if examples.n_classes:
+        return sampling
+    return capped_at(sampling, outliers.fences(outliers.extremes(examples.y, examples.copies), sampling.n_draws))
+
+
+def capped_at(sampling: Sampling, limits: tuple[float, float] | None) -> Sampling:
+    examples = sampling.examples
     return sampling if limits is None else replace(sampling, examples=replace(examples, y=examples.y.clip(*limits)))
 
 

@@ -1,7 +1,8 @@
 """Capping a few wild targets, such as a typing mistake or a code for "unknown".
 
 Squared error lets one such row outweigh the whole table. Rows that are too few to fill a leaf can teach a tree nothing,
-so they count as if they lay on a fence well beyond all the others.
+so they count as if they lay on a fence well beyond all the others. So do more rows that share one far-off value, such
+as 9999, once a tree has failed to predict it.
 """
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 MOST_WILD = 4  # at each end: one fewer than the rows of an automatic leaf
 ROWS_PER_WILD = 100  # beyond the first
 MARGIN = 0.5  # of the other targets' range: how far beyond them a fence stands
+MOST_CODED = 0.05  # of the rows
+FAR_OFF = 2.0  # times the other targets' range
+LITTLE_GAIN = 0.2  # of the root's held-out loss
 
 
 def fences(ends: np.ndarray, n_rows: int) -> tuple[float, float] | None:
@@ -18,6 +22,18 @@ def fences(ends: np.ndarray, n_rows: int) -> tuple[float, float] | None:
     margin = MARGIN * (high - low)
     lower, upper = max(low - margin, float(ends[0])), min(high + margin, float(ends[-1]))
     return None if low == high or (lower, upper) == (ends[0], ends[-1]) else (lower, upper)
+
+
+def fences_against_codes(y: np.ndarray, weight: np.ndarray | None) -> tuple[float, float] | None:
+    """The limits for a target whose lowest or highest value is repeated, and far from the rest. Otherwise None."""
+    least, most = y.min(), y.max()
+    for coded in ((y == least) | (y == most), y == most, y == least):
+        if np.average(coded, weights=weight) <= MOST_CODED:
+            low, high = y[~coded].min(), y[~coded].max()
+            distance = np.maximum(low - y[coded], y[coded] - high)
+            if low < high and distance.min() > FAR_OFF * (high - low):
+                return float(max(low - MARGIN * (high - low), least)), float(min(high + MARGIN * (high - low), most))
+    return None
 
 
 def extremes(y: np.ndarray, copies: np.ndarray | None = None) -> np.ndarray:
