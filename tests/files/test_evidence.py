@@ -195,11 +195,16 @@ def test_cells_with_spaces_in_lined_up_columns(read):
     quoted = '18.0   8   307.0   130.0   1\t"ford torino"\n9.0   4   97.00   ?   3\t"vw"\n'
     assert read(quoted, header=0).iloc[0].tolist() == [18, 8, 307, 130, 1, "ford torino"]
     assert read("full name\nAnn Lee\nBob Ray\n").shape == (2, 1)
+    assert read("New York\t1\nSan Diego\t2\n", header=0).shape == (2, 2)
     assert read("city\tn\nNew York\t1\nSan Diego\t2\n").shape == (2, 2)
 
 
 def test_marks_inside_cells_between_spaces_separate_nothing(read):
     assert read("3,6 79 a\n1,8 54 b\n", header=0).iloc[1].tolist() == [1.8, 54, "b"]
+    assert read("$1,234.5 3.5 a\n$7,000.0 3.2 b\n", header=0).iloc[1].tolist() == [7000, 3.2, "b"]
+    assert read("5,1€ ,5\n4,9€ ,7\n", header=0).iloc[1].tolist() == [4.9, 0.7]
+    with pytest.raises(ValueError, match="commas or spaces may separate 'Room 1,2'"):
+        read("Room 1,2\nRoom 3,4\n", header=0)
     assert read("3,6\n1,8\n", header=0).iloc[1].tolist() == [1, 8]
     assert read("room name,n\nRoom 1,2\nRoom 3,4\n")["n"].tolist() == [2, 4]
     from_r = '"city" "n"\n"1" "Albany, NY" 5\n"2" "Waco, \\"TX\\" too" 6\n'

@@ -80,7 +80,7 @@ def fit(estimator: Estimator, X: Any, y: Any, sample_weight: Any, groups: Any, X
             first_rows = _first_rows(source, found, header.schema)
             hold_out = _hold_out(cluster, estimator, first_rows, estimator._n_folds(0), estimator.random_state)
             counts = hold_out.counts
-            if small and counts and sample_weight is not None:
+            if small and counts:
                 small = cluster.fetch(task(_total_weight, first_rows)) < LEAST_ROWS
         estimator.weights_are_ = "counts" if counts else "relative" if hold_out and sample_weight is not None else None
         table, held = encode_table(
@@ -218,7 +218,7 @@ def _first_rows(source: Partitioned, found: Survey, schema: Schema) -> Delayed:
 
 
 def _total_weight(examples: Examples) -> float:
-    return float(np.sum(examples.weight))
+    return float(examples.n_rows if examples.weight is None else examples.weight.sum())
 
 
 def _hold_out(cluster: Cluster, estimator: Any, first_rows: Delayed, every: int, random_state: Any) -> HoldOut:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sapwood.files.cells import is_word
 
-_CELL = re.compile(r'"((?:\\"|""|[^"])*)"(?!\S)|(\S+)')  # R writes a quote in a text as \"
+CELL = re.compile(r'"((?:\\"|""|[^"])*)"(?!\S)|(\S+)')  # R writes a quote in a text as \"
 
 Span = tuple[int, int | None]  # the characters of a line that one column takes
 
@@ -20,7 +20,7 @@ def split_line(line: str, spans: list[Span] | None) -> list[str]:
         return [line[start:stop].strip() for start, stop in spans]
     if '"' not in line:
         return line.split()
-    return [bare or re.sub(r'["\\]"', '"', quoted) for quoted, bare in _CELL.findall(line)]
+    return [bare or re.sub(r'["\\]"', '"', quoted) for quoted, bare in CELL.findall(line)]
 
 
 def find_spans(lines: list[str]) -> list[Span] | None:

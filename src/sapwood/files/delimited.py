@@ -11,13 +11,13 @@ from itertools import chain, islice
 import pyarrow as pa
 import pyarrow.csv
 
-from sapwood.files.aligned import find_spans, split_line
+from sapwood.files.aligned import CELL, find_spans, split_line
 from sapwood.files.cells import is_figure, joined, tidy
 from sapwood.files.grid import Grid, check_width, text_table
 from sapwood.files.header import HEAD_ROWS, find_header
 from sapwood.files.non_data import reads_like_a_note
 from sapwood.files.notes import Note
-from sapwood.files.numbers import decimal_mark
+from sapwood.files.numbers import decimal_mark, format_of
 from sapwood.files.options import Expected, Options
 from sapwood.files.source import Source, detect_encoding, open_text
 from sapwood.files.totals import is_total_word
@@ -27,9 +27,6 @@ HEAD_CHARACTERS = 1 << 16  # of a wide table, fewer than `HEAD_ROWS` lines are l
 FEWEST_HEAD_ROWS = 20
 SAMPLE_CELLS = 3000  # these show the file's decimal mark
 BLOCK_BYTES = 1 << 22
-
-# Between spaces, a quoted text or a number with a decimal comma. A mark inside one separates nothing.
-_WHOLE_CELL = re.compile(r'(?<!\S)(?:"(?:\\"|""|[^"])*"|[-+]?\d[\d.]*,\d+(?:[eE][-+]?\d+|%)?)(?!\S)')
 
 csv.field_size_limit(max(csv.field_size_limit(), BLOCK_BYTES))
 
@@ -112,7 +109,10 @@ def _is_spaced(lines: list[str], mark: str, rows: list[list[str]]) -> bool:
             len(spaced[0]) > 1
             and any("  " in line or ' "' in line or any(map(is_figure, line.split())) for line in lines)
         )
-    if not any(mark in _WHOLE_CELL.sub("", line) for line in lines):
+    bare = [word for line in lines for _, word in CELL.findall(line) if mark in word]
+    if mark != "\t" and all(map(format_of, bare)):  # the mark stands only inside numbers and quotes
+        if bare and (count, width, marked_width) == (marked_count, 2, 2):
+            raise ValueError(f"commas or spaces may separate {lines[0].strip()[:60]!r}. Pass `separator`: ',' or space")
         return True
     figures, marked_figures = (sum(is_figure(cell) for row in table for cell in row) for table in (spaced, rows))
     if width > 2 * marked_width and figures > 2 * marked_figures and (mark == "\t" or count > marked_count):

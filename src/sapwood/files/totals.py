@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ CONVINCING_DIGITS_INSIDE = 5  # if no total stands at the edge of the table
 
 _TOTAL = r"(?:grand |sub-? ?)?(?:totals?|totale?s|totaal)|sum|summe|gesamt|[小合总總]\s*[计計]|总和|汇总"
 _MEAN = "average|avg|mean|平均[值分数]?|均值"
-_OTHER_STATISTICS: dict[str, Callable[..., np.ndarray]] = {  # of the whole table
+_OTHER_STATISTICS: dict[str, Callable[..., Any]] = {  # of the whole table
     "count|计数": lambda numbers, axis: np.count_nonzero(~np.isnan(numbers), axis),
     "median|中位数": np.nanmedian,
     "min|minimum|最小值": np.nanmin,

@@ -56,7 +56,8 @@ class Summary(NamedTuple):
         n_rows = len(block.y) if block.copies is None else int(block.copies.sum())
         ends = extremes(block.y, block.copies)
         X = block.X if len(block.y) else np.zeros((1, block.X.shape[1]))
-        return cls(*map(np.array, flags_and_missing(X)), n_rows, ends, weight.sum(), scipy.linalg.norm(weight))
+        flags, had_missing = map(np.array, flags_and_missing(X))
+        return cls(flags, had_missing, n_rows, ends, weight.sum(), scipy.linalg.norm(weight))
 
     @classmethod
     def merge(cls, parts: list["Summary"]) -> "Summary":

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,8 @@ def _frame(block: Block, slots: np.ndarray, groups: np.ndarray) -> pd.DataFrame:
 
 def _finish(frame: pd.DataFrame, nodes: Sequence[Node], rules: Rules) -> dict[Path, Shape]:
     X = np.asfortranarray(frame.iloc[:, : len(rules.header.schema.columns)].to_numpy())
-    block = Block(X, *(frame[name].to_numpy() if name in frame else None for name in Block._fields[1:]))
+    per_row: list[Any] = [frame[name].to_numpy() if name in frame else None for name in Block._fields[1:]]
+    block = Block(X, *per_row)
     return {
         nodes[slot].path: rules.finish(replace(rules.header, **block.take(rows)._asdict()), nodes[slot])
         for slot, rows in frame.groupby("slot").indices.items()
