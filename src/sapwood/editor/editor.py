@@ -27,7 +27,6 @@ from sapwood.explain.wording import Wording
 from sapwood.explain.worksheet import Worksheets, candidate_in_words
 from sapwood.learn.candidates import Candidate
 from sapwood.learn.chaid.grow import ChaidSettings, grow_chaid
-from sapwood.learn.engine.table import Table
 from sapwood.tree.grafting import collapse, graft
 from sapwood.tree.reach import Arrivals
 from sapwood.tree.tree import Tree
@@ -106,7 +105,6 @@ class Editor:
         self._cache = NodeCache(self._estimator._table_for_editing(self.examples, counted), self._learner)
         self._states = [self._state_of(counted, tree.shrinkage, {}, ())]
         self._place = 0
-        self._plain_table: Table | None = None  # the worksheets', once it is prepared
         self._previewed: tuple[State, State] | None = None  # from which, and to which
 
     def __repr__(self) -> str:
@@ -180,8 +178,7 @@ class Editor:
         """The node's worksheet: each column's best split with its figures, best first. See ``worksheet``."""
         ranking, wording = self.ranking(node), Wording(self.tree, lang)
         best = [candidate for _, candidate in sorted(ranking, key=lambda pair: pair[0])]
-        sheets = Worksheets(wording, self.examples, self._learner, self._cache.table, self._plain_table)
-        self._plain_table = sheets.plain_table
+        sheets = Worksheets(wording, self.examples, self._learner, self._cache.table)
         return sheets.on(self.node(node), self.arrivals(node), best).iloc[[feature for feature, _ in ranking]]
 
     def ranking(self, node: Node = 0) -> list[tuple[int, Candidate]]:

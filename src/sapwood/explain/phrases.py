@@ -16,6 +16,7 @@ from sapwood.tree.tables import Split
 from sapwood.tree.tree import Tree
 
 LONG_LIST = 8  # more levels are written as a range or as "all but" the others, where they can be
+OF_LEVELS = Kind.CATEGORY, Kind.ORDERED
 BRIEF_LIST = 80  # characters; the levels that do not fit are only counted
 
 
@@ -78,7 +79,7 @@ class Phrases(Paths):
         Unless ``named``, it is the answer to a question that has named the feature: ``<= 13.5``.
         """
         name, say = self.names[condition.feature], self.say
-        of_levels = self.columns[condition.feature].kind in (Kind.CATEGORY, Kind.ORDERED)
+        of_levels = self.columns[condition.feature].kind in OF_LEVELS
         values = (self._levels if of_levels else self._interval)(condition, name if named else None)
         if values is None and condition.missing is Missing.NONE:
             return say("{} is impossible", name) if named else say("impossible")

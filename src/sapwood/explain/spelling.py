@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from functools import lru_cache
 from math import exp, floor, isfinite, log, log10
 
 import numpy as np
@@ -48,6 +49,7 @@ def rounded(number: float, digits: int = 4) -> str:
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
+@lru_cache(4096)
 def count(rows: float) -> str:
     """A number of rows, which weights and blends can make fractional."""
     return f"{rows:,.1f}".removesuffix(".0") if rows >= 1 else f"{rows:.2g}"

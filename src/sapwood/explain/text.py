@@ -57,18 +57,20 @@ def _block(
     tree, say = wording.tree, wording.say
     waiting: list[tuple[Branch, str, bool]] = []  # a branch, its indent, and whether it is its node's last
 
-    def open_node(node: int, path: Mapping[int, Condition], indent: str) -> Iterator[str]:
+    def open_node(node: int, path: Mapping[int, Condition], indent: str) -> list[str]:
         branches = wording.branches(node, path)
-        waiting.extend((branch, indent, branch is branches[-1]) for branch in reversed(branches))
+        waiting.extend([(branch, indent, branch is branches[-1]) for branch in reversed(branches)])
+        if tree.statistic is None and not wording.with_missing:
+            return []
         remarks = say.joined(", ", wording.test(node)), _surrogates(wording, node)
-        return (f"{indent}│  {say('({})', remark)}" for remark in remarks if remark)
+        return [f"{indent}│  {say('({})', remark)}" for remark in remarks if remark]
 
     yield from open_node(top, path, "")
     while waiting:
         branch, indent, last = waiting.pop()
         node = branch.node
         line = f"{indent}{'└─' if last else '├─'} [{node}] {_line(wording, wording.branch(branch), node, inner)}"
-        if inner[node] and tree.depth[node] - tree.depth[top] == DEEPEST_INDENT:
+        if inner[node] and tree.depth.item(node) - tree.depth.item(top) == DEEPEST_INDENT:
             later.append((node, branch.path))
             yield say("{} ... see node {}", line, node)
             continue

@@ -40,19 +40,9 @@ TEST_FIGURES = ("statistic", "df", "df_within", "adjusted_p")
 
 
 class Worksheets:
-    """The worksheets of one tree on some examples, whose tables may be prepared already.
+    """The worksheets of one tree on some examples, whose ``table`` may be prepared already."""
 
-    The ``plain_table`` has no class weights, costs or round cuts.
-    """
-
-    def __init__(
-        self,
-        wording: Wording,
-        examples: Examples,
-        learner: Learner,
-        table: Table | None = None,
-        plain_table: Table | None = None,
-    ) -> None:
+    def __init__(self, wording: Wording, examples: Examples, learner: Learner, table: Table | None = None) -> None:
         self.tree = tree = wording.tree
         self.wording, self.learner = wording, learner
         if examples.n_classes and examples.y.min() < 0:  # a class that the model does not know has no sum
@@ -60,12 +50,6 @@ class Worksheets:
         self.examples = replace(examples, class_weight=tree.class_weight, costs=tree.costs)
         steps = {tree.schema.names.index(name): step for name, step in tree.round_to.items()}
         self.table = table or Table(self.examples, round_to=steps)
-        plain = tree.class_weight is None and tree.costs is None and not steps
-        self.plain_table = (
-            self.table
-            if plain
-            else plain_table or Table(replace(examples, class_weight=None, costs=None), self.table.threads)
-        )
 
     def of(self, node: int) -> pd.DataFrame:
         tree = self.tree
@@ -84,7 +68,7 @@ class Worksheets:
         examples, target, (rows, part) = self.examples, self.tree.schema.target, arrived
         y, weight = examples.y[rows], part if examples.weight is None else part * examples.weight[rows]
         best = best or candidates(self.learner, self.table, rows, part)
-        two_way = two_way_splits(self.plain_table, rows, part)
+        two_way = two_way_splits(self.table, rows, part)
         splits = [[own.split, other] for own, other in zip(best, two_way, strict=True)]
         if self.tree.n_children[node]:
             splits[self.tree.feature[node]].append(self.wording.splits(node)[0])

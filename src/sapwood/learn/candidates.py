@@ -3,10 +3,12 @@
 Each is logged by the step that logs a growing tree's splits, so it is the split that the tree would make.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.data.examples import Examples
 from sapwood.learn.chaid.grow import ChaidSettings, groupings, is_significant, question_of, rests_on_few_rows
 from sapwood.learn.chaid.significance import Test
 from sapwood.learn.criteria import WEIGHT
@@ -73,7 +75,7 @@ def candidates(
         return [Candidate(split, score, "", missing, seen) for split, score, missing, seen in cuts]
     if isinstance(learner, ChaidSettings):
         return _tested(learner, table, np.arange(table.examples.n_rows) if rows is None else rows, parts)
-    survey = _survey(learner, table, rows, parts, threads, divides=True)
+    survey = _survey(learner, table, table.examples, rows, parts, threads, divides=True)
     objection = NOT_ALLOWED if survey.searched else TOO_FEW_ROWS if survey.job.inputs.rules.learner == C45 else ""
     found = [Candidate(None, objection=objection)] * len(table.examples.schema.columns)
     weight = relative_weights(table.examples, with_costs=False)
@@ -84,9 +86,13 @@ def candidates(
 
 
 def two_way_splits(table: Table, rows: np.ndarray, parts: np.ndarray) -> list[Split | None]:
-    """Each feature's best, by Gini or squared error and without limits, on those of the rows that have a value."""
+    """Each feature's best, by Gini or squared error and without limits, on those of the rows that have a value.
+
+    Class weights and costs do not count.
+    """
     learner = CartSettings(table.examples.schema.target.usual_criterion, surrogates=True)
-    survey = _survey(learner, table, rows, parts, table.threads, divides=False)
+    plain = replace(table.examples, class_weight=None, costs=None)
+    survey = _survey(learner, table, plain, rows, parts, table.threads, divides=False)
     found: list[Split | None] = [None] * len(table.examples.schema.columns)
     for place, own in _searched(survey):
         found[own["feature"]] = _logged_split(learner, table, *survey.divide(place)[1:])
@@ -94,11 +100,17 @@ def two_way_splits(table: Table, rows: np.ndarray, parts: np.ndarray) -> list[Sp
 
 
 def _survey(
-    learner: Settings, table: Table, rows: np.ndarray | None, parts: np.ndarray | None, threads: int, divides: bool
+    learner: Settings,
+    table: Table,
+    examples: Examples,
+    rows: np.ndarray | None,
+    parts: np.ndarray | None,
+    threads: int,
+    divides: bool,
 ) -> Survey:
     if rows is not None and np.array_equal(rows, np.arange(table.examples.n_rows)):
         rows = None
-    job = job_for(learner, table, table.examples, rows)
+    job = job_for(learner, table, examples, rows)
     columns, sample, rules = job.inputs
     if parts is not None and (parts != 1).any():
         weight = sample.weight.copy() if len(sample.weight) else np.ones(table.examples.n_rows)
@@ -142,7 +154,7 @@ def _describe(
     else:
         split = _logged_split(learner, table, logged, levels)
     if kind == CART and not seen:
-        second = np.count_nonzero(survey.keys) if weight is None else weight @ (survey.keys != 0)
+        second = np.count_nonzero(survey.keys) if weight is None else np.einsum("i,i", weight, survey.keys)
         missing = int(is_heavier(second, (len(survey.keys) if weight is None else weight.sum()) - second))
     return Candidate(split, float(gain / divisor), objection, missing, seen)
 
