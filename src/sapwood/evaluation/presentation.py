@@ -72,7 +72,12 @@ class Presentation:
     def spell(self, kind: str, value: Any) -> str:
         if kind == "text":
             return str(value)
-        spellings = {"count": spelling.count, "share": _percent, "rate": _percent, "lift": spelling.lift}
+        spellings: dict[str, Any] = {
+            "count": spelling.count,
+            "share": _percent,
+            "rate": _percent,
+            "lift": spelling.lift,
+        }
         return "–" if np.isnan(value) else spellings.get(kind, self.wording.amount)(value)
 
     # The summary
