@@ -53,7 +53,7 @@ def race(X, y, reading, classify):
     def theirs():
         CHAID.Tree.from_pandas_df(table, dict.fromkeys(X, reading), "y", **options).build_tree()
 
-    return processor_time(lambda: ours.fit(X, y), 6), processor_time(theirs, 2 if classify else 1)
+    return processor_time(lambda: ours.fit(X, y), 10), processor_time(theirs, 2 if classify else 1)
 
 
 def main():

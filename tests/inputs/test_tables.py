@@ -107,6 +107,14 @@ def test_codes_named_as_categories_match_however_they_are_stored():
         assert model.predict(pd.DataFrame({"code": codes})).tolist() == ["b", "a"]
 
 
+@pytest.mark.parametrize("dtype", ["int64", "category", "str"])
+def test_a_level_that_comes_late_in_a_long_column(dtype):
+    codes = np.append(np.tile([5, 3], 1500), 7)
+    model = CARTClassifier(max_depth=1, prune=False, categorical_features=[0])
+    (column,) = model.fit(pd.DataFrame({"code": codes}).astype(dtype), codes == 3).tree_.schema.columns
+    assert (list(map(int, column.levels)), column.level_rows, column.had_missing) == ([3, 5, 7], (1500, 1500, 1), False)
+
+
 def test_identifiers_are_set_aside_and_not_needed_later():
     X = pd.DataFrame({"id": [f"row{i}" for i in range(40)], "x": np.arange(40) // 20})
     with pytest.warns(IdentifierWarning, match="'id'"):

@@ -1,6 +1,7 @@
 """Working out what kind of column each one is."""
 
 import datetime as dt
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ IDENTIFIER_SHARE = 0.9
 
 # Up to this many different numbers beside text are levels ("1", 2, "3+"); more are a spoilt number column.
 NUMBERS_AMONG_TEXT = 20
+
+FIRST_ROWS = 2000  # usually show every level, which saves reading the rest
 
 
 def describe(name: str, raw: Raw, categorical: bool = False) -> Column:
@@ -55,9 +58,11 @@ def is_identifier(n_distinct: int, n_known: int) -> bool:
 
 
 def _present(raw: Coded) -> list[Any]:
-    seen = np.zeros(len(raw.values) + 1, bool)
-    seen[raw.codes] = True
-    return [value for value, used in zip(raw.values, seen.tolist(), strict=False) if used and not is_missing(value)]
+    seen, known = np.zeros(len(raw.values) + 1, bool), np.array([not is_missing(value) for value in raw.values], bool)
+    seen[raw.codes[:FIRST_ROWS]] = True
+    if not seen[:-1][known].all():
+        seen[raw.codes] = True
+    return list(compress(raw.values, (seen[:-1] & known).tolist()))
 
 
 def _describe_objects(name: str, raw: Coded) -> Column:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sapwood._jit import kernel, uint64
 from sapwood._threads import parallel_map
 from sapwood.data.describe import describe
 from sapwood.data.flags import flags_and_missing
@@ -54,8 +55,11 @@ def encode_training(
         if j in categorical and isinstance(raw, np.ndarray) and raw.dtype.kind in "iu":
             raw = _whole_numbers_as_coded(raw)
         column = describe(names[j], raw, j in categorical)
+        if column.levels:
+            return _encode_levels(column, as_coded(raw), X[:, j])
         X[:, j] = encode_column(column, raw)
-        return _with_summary(column, raw, X[:, j])
+        (flag,), (had_missing,) = flags_and_missing(X[:, j, None])
+        return replace(column, flag=flag and column.kind is Kind.NUMBER, had_missing=had_missing)
 
     columns = tuple(parallel_map(read, range(source.n_columns), threads if len(X) > MANY_ROWS else 1))
     warn_of_identifiers(columns)
@@ -65,8 +69,8 @@ def encode_training(
 def _whole_numbers_as_coded(numbers: np.ndarray) -> Coded:
     """Small whole numbers are their own codes, which saves hashing them."""
     numbers = np.ascontiguousarray(numbers)
-    if len(numbers) and numbers.min() >= 0 and (largest := int(numbers.max())) < len(numbers) // 100:
-        return Coded(numbers.astype(np.intp, copy=False), list(range(largest + 1)))
+    if len(numbers) and (least := int(numbers.min())) >= 0 and (largest := int(numbers.max())) < len(numbers) // 100:
+        return Coded(numbers.astype(np.intp, copy=False), [*[None] * least, *range(least, largest + 1)])
     return as_coded(numbers)
 
 
@@ -86,25 +90,32 @@ def _number_column(name: str, flag: bool, had_missing: bool) -> Column:
     return Column(name, flag=flag, had_missing=had_missing)
 
 
-def _with_summary(column: Column, raw: Raw, encoded: np.ndarray) -> Column:
-    """The column with what texts and exports need to know of its training values."""
-    (flag,), (had_missing,) = flags_and_missing(encoded[:, None])
-    column = replace(column, flag=flag and column.kind is Kind.NUMBER, had_missing=had_missing)
-    if not column.levels:
-        return column
-    n_levels = len(column.levels)
-    codes = np.fmin(encoded, n_levels) if column.had_missing else encoded
-    level_rows = np.bincount(codes.astype(np.intp), minlength=n_levels)[:n_levels]
-    declared: list[int] = []
-    if isinstance(raw, Coded) and raw.declared:
-        declared = list(dict.fromkeys(int(code) for code in map(encoder(column), raw.values) if code == code))
-    in_order = declared == sorted(declared) or len(declared) != n_levels
+def _encode_levels(column: Column, raw: Coded, out: np.ndarray) -> Column:
+    """Fill ``out``, and return the column with what texts and exports need to know of its training values."""
+    code_of = np.array([np.nan, *map(encoder(column), raw.values)])
+    rows, known = np.zeros(len(code_of), np.int64), ~np.isnan(code_of)
+    places = np.ascontiguousarray(raw.codes, np.int64).view()
+    places.setflags(write=False)  # read-only and writeable arrays would be two types
+    _look_up(places, code_of, out, rows)
+    codes = code_of[known].astype(np.intp)
+    declared = list(dict.fromkeys(codes.tolist())) if raw.declared else []
+    in_order = declared == sorted(declared) or len(declared) != len(column.levels)
     return replace(
         column,
-        level_type=level_type(as_coded(raw).values) if isinstance(column.levels[0], str) else None,
-        level_rows=tuple(level_rows.tolist()),
+        had_missing=bool(rows[~known].any()),
+        level_type=level_type(raw.values) if isinstance(column.levels[0], str) else None,
+        level_rows=tuple(np.bincount(codes, rows[known], len(column.levels)).astype(np.int64).tolist()),
         declared=() if in_order else tuple(declared),
     )
+
+
+@kernel
+def _look_up(places: np.ndarray, code_of: np.ndarray, out: np.ndarray, rows: np.ndarray) -> None:
+    """Encode and count each cell. The first of ``code_of`` and of ``rows`` is for the missing value, -1."""
+    for row in range(len(places)):
+        place = uint64(places[row] + 1)
+        out[row] = code_of[place]
+        rows[place] += 1
 
 
 def encode(

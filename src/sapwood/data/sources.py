@@ -53,7 +53,7 @@ class Source:
 
     def numbers(self) -> np.ndarray | None:
         """The table as one float64 matrix, if it holds plain numbers alone; where possible, not a copy."""
-        table = dense(self.native)
+        table: Any = dense(self.native)
         if isinstance(table, pd.DataFrame):
             if all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in set(table.dtypes.values)):
                 table = table.to_numpy(np.float64)
@@ -72,7 +72,7 @@ def open_source(X: Any) -> Source:
     if is_sparse(X) and X.ndim == 2:
         rows = by_rows(X)
         whole = cache(lambda: dense(rows))
-        return Source(*X.shape, None, lambda j: whole()[:, j], rows)
+        return Source(X.shape[0], X.shape[1], None, lambda j: whole()[:, j], rows)
     if isinstance(X, Mapping):  # columns by name, or the cells of one row
         X = pd.DataFrame(X if any(map(pd.api.types.is_list_like, X.values())) else [X])
     elif isinstance(X, list) and X and isinstance(X[0], Mapping):

@@ -80,8 +80,8 @@ def node_quantiles(tree: Tree, reached: np.ndarray, y: np.ndarray, weight: np.nd
 
     They are those of NumPy's method "averaged_inverted_cdf", with a weight counting as so many copies of its row.
     """
-    y, reached = np.require(y, np.float64, "CW"), np.require(reached, np.int64, "CW")
-    weight = UNWEIGHTED if weight is None else np.require(weight, np.float64, "CW")
+    y, reached = np.require(y, np.float64, ["C", "W"]), np.require(reached, np.int64, ["C", "W"])
+    weight = UNWEIGHTED if weight is None else np.require(weight, np.float64, ["C", "W"])
     entries, blocks = sort_columns(y[:, None])[0], np.zeros(tree.n_nodes, _BLOCK)
     quantiles = np.full((tree.n_nodes, len(QUANTILE_LEVELS)), np.nan)
     _label_by_node(tree.n_children, reached, entries, blocks)

@@ -128,17 +128,33 @@ def band_cuts(x: np.ndarray, weight: np.ndarray | None, n_intervals: int) -> np.
     >>> band_cuts(np.array([0.0] * 99 + [1.0]), None, 10)  # the deciles are all 0
     array([0.])
     """
-    counts: np.ndarray
-    if weight is None:
-        values, counts = np.unique(x, return_counts=True)
-    else:
-        place, values = pd.factorize(x, sort=True, use_na_sentinel=False)
-        counts = np.bincount(place, weight)
+    values, counts = _distinct(x, weight)
     known = ~np.isnan(values)
     values, counts = values[known], counts[known]
     midrank = np.cumsum(counts) - (counts - 1) / 2
     band = np.floor(np.round(midrank * n_intervals / (counts.sum() + 1), 10))
     return values[:-1][np.diff(band) > 0] + 0.0
+
+
+def _distinct(x: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """A column's values in ascending order, and the weight of each. Codes are counted, which is quicker than sorting."""
+    if weight is not None:
+        place, values = pd.factorize(x, sort=True, use_na_sentinel=False)
+        return values, np.bincount(place, weight)
+    if _count_codes(Cells.of(x[:, None]).values, counts := np.zeros(MOST_CATEGORIES, np.int64)):
+        return counts.nonzero()[0].astype(np.float64), counts[counts > 0]
+    return np.unique(x, return_counts=True)
+
+
+@kernel
+def _count_codes(x: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether every known value is a place in ``counts``, where it is then counted."""
+    for value in x:
+        if 0 <= value < len(counts) and value == int64(value):
+            counts[uint64(value)] += 1
+        elif not np.isnan(value):
+            return False
+    return True
 
 
 @kernel
