@@ -14,41 +14,47 @@ from sklearn.model_selection import KFold
 
 from benchmarks import tables
 from benchmarks.timing import header, row, seconds
-from sapwood import CARTRegressor, ModelTreeRegressor, OptimalTreeRegressor
+from sapwood import CARTRegressor, CHAIDRegressor, ModelTreeRegressor, OptimalTreeRegressor
 from sapwood.estimators import base, pruning
 
 COVERAGES = (0.5, 0.8, 0.9, 0.95, 0.99)
+TWISTS = ("unequal weights", "stacked three times", "one wild target")  # of the training rows
 MODELS = {
     "CART": CARTRegressor(),
     "CART, depth 4, not pruned": CARTRegressor(max_depth=4, prune=False),
     "CART, leaves of 5, not pruned": CARTRegressor(min_samples_leaf=5, prune=False),
+    "CART, absolute error": CARTRegressor("absolute_error"),
+    "CHAID": CHAIDRegressor(),
     "Optimal, depth 2": OptimalTreeRegressor(max_depth=2),
     "Model tree": ModelTreeRegressor(),
 }
 
 
-def percent_covered(model, X, y):
+def percent_covered(model, X, y, twist=None):
     """At each coverage, and then at 90% in each third of the predictions."""
     y, predicted, inside = y.to_numpy(float), np.empty(len(y)), np.empty((len(COVERAGES), len(y)))
+    weight = np.random.default_rng(0).lognormal(0, 0.8, len(y)) if twist == "unequal weights" else np.ones(len(y))
     for train, test in KFold(4, shuffle=True, random_state=0).split(X):
-        fitted = clone(model).fit(X.iloc[train], y[train])
+        train = np.tile(train, 3 if twist == "stacked three times" else 1)
+        targets = np.append(100 * y.max(), y[train[1:]]) if twist == "one wild target" else y[train]
+        fitted = clone(model).fit(X.iloc[train], targets, weight[train] if twist == "unequal weights" else None)
         predicted[test] = fitted.predict(X.iloc[test])
         for hits, coverage in zip(inside, COVERAGES, strict=True):
             low, high = fitted.predict_interval(X.iloc[test], coverage).T
             hits[test] = (low <= y[test]) & (y[test] <= high)
-    thirds = np.array_split(np.argsort(predicted, kind="stable"), 3)
-    return 100 * np.array([*inside.mean(axis=1), *(inside[COVERAGES.index(0.9), rows].mean() for rows in thirds)])
+    thirds, usual = np.array_split(np.argsort(predicted, kind="stable"), 3), inside[COVERAGES.index(0.9)]
+    by_third = [np.average(usual[rows], weights=weight[rows]) for rows in thirds]
+    return 100 * np.array([*np.average(inside, axis=1, weights=weight), *by_third])
 
 
 def coverage(listed):
     loaded = list(tables.public_tables(listed))
+    cases = {name: (model, None) for name, model in MODELS.items()}
+    cases |= {f"CART, {twist}": (MODELS["CART"], twist) for twist in TWISTS}
     columns = [*(f"{share:.0%}" for share in COVERAGES), "90%, low third", "middle", "high"]
-    found = {name: np.array([percent_covered(model, X, y) for _, X, y in loaded]) for name, model in MODELS.items()}
-    header("CART", *columns)
-    for (name, _, _), figures in zip(loaded, found["CART"], strict=True):
-        row(name, *figures.round(1))
     header("Mean of the tables", *columns, "90%, least and most", "Tables from 87 to 93")
-    for name, figures in found.items():
+    for name, (model, twist) in cases.items():
+        figures = np.array([percent_covered(model, X, y, twist) for _, X, y in loaded])
         usual = figures[:, COVERAGES.index(0.9)]
         within = f"{np.sum(np.abs(usual - 90) <= 3)} of {len(usual)}"
         row(name, *figures.mean(axis=0).round(1), f"{usual.min():.1f}, {usual.max():.1f}", within)
@@ -88,7 +94,7 @@ def cost():
         "Flights": (X, tables.all_flights().arr_delay.to_numpy()),
     }
     models = {**MODELS, "CART, whole": CARTRegressor(prune=False)}
-    del models["Optimal, depth 2"]
+    del models["Optimal, depth 2"], models["CHAID"], models["CART, absolute error"]
     header("Table", "Model", "Fit", "Of that, quantiles")
     for table, (X, y) in loaded.items():
         for name, model in models.items():

@@ -82,7 +82,7 @@ def sampling_of(
     if groups is not None or np.count_nonzero(np.diff(np.sort(hashes)) == 0) <= HARMLESS_COPIES * smallest_class:
         return plain
     repeats = Repeats.of(hashes, examples.y)
-    label = repeats.outcome if examples.n_classes else np.zeros_like(repeats.outcome)  # per record
+    label = examples.schema.target.strata(repeats.outcome)  # per record
     if (np.bincount(label, repeats.size - 1) <= HARMLESS_COPIES * np.bincount(label, repeats.size)).all():
         return plain
     are_draws = repeats.are_draws(examples.X, n_levels)

@@ -7,12 +7,19 @@ as 9999, once a tree has failed to predict it.
 
 import numpy as np
 
+from sapwood.data.examples import Examples
+
 MOST_WILD = 4  # at each end: one fewer than the rows of an automatic leaf
 ROWS_PER_WILD = 100  # beyond the first
 MARGIN = 0.5  # of the other targets' range: how far beyond them a fence stands
 MOST_CODED = 0.05  # of the rows
 FAR_OFF = 2.0  # times the other targets' range
 LITTLE_GAIN = 0.2  # of the root's held-out loss
+
+
+def fences_of(examples: Examples, n_draws: int) -> tuple[float, float] | None:
+    """The limits for these examples' targets. Classes have none."""
+    return None if examples.n_classes else fences(extremes(examples.y, examples.copies), n_draws)
 
 
 def fences(ends: np.ndarray, n_rows: int) -> tuple[float, float] | None:

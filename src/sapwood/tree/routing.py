@@ -33,7 +33,7 @@ def cell(cells: Cells, row: int, feature: int) -> float:
 @inlined
 def lowest_bit(bits: int) -> int:
     """The place of the lowest 1, read from the exponent of a float."""
-    return (np.float64(bits & -bits).view(np.int64) >> 52) - 1023
+    return int64(np.float64(bits & -bits).view(np.int64) >> 52) - 1023
 
 
 @inlined

@@ -35,7 +35,8 @@ class Chains(NamedTuple):
     @classmethod
     def of(cls, tree: Tree) -> "Chains":
         n_features, first_child = len(tree.schema.columns), tree.first_child.astype(np.int64)
-        node, place, stops = np.empty(tree.n_nodes, np.int64), np.full(tree.n_nodes, -1), np.zeros(tree.n_nodes, bool)
+        node: np.ndarray = np.empty(tree.n_nodes, np.int64)
+        place, stops = np.full(tree.n_nodes, -1), np.zeros(tree.n_nodes, bool)
         _lay_out(first_child, tree.splits, tree.missing, Cells.of(np.zeros((1, n_features))), node, place, stops)
         # A node that few rows reach, and that many leave, is not worth marking: whoever gets there stops.
         feature, share = tree.feature[node], tree.rows[node] / (tree.rows[0] or 1)
@@ -52,7 +53,7 @@ class Chains(NamedTuple):
         """`descent.descend`, for a CSR matrix."""
         first, last = X.indptr[start], X.indptr[stop]
         row_start, features = X.indptr[start : stop + 1] - np.int64(first), X.indices[first:last].astype(np.uint32)
-        values, row = np.require(X.data[first:last], requirements="CW"), np.zeros(X.shape[1])
+        values, row = np.require(X.data[first:last], requirements=["C", "W"]), np.zeros(X.shape[1])
         buffers = row, Cells.of(row[None]), np.empty_like(self.stops)
         _descend(self, tree.splits, tree.missing, row_start, features, values, *buffers, reached[start:stop])
 

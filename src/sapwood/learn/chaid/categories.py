@@ -62,7 +62,8 @@ class Categories:
         self.columns = [slice(*span) for span in pairwise(self.start.tolist())]
         self.codes = np.empty(examples.X.shape, np.uint8 if np.diff(self.start).max() <= 256 else np.uint32)
         layout = Cells.of(examples.X), self.start, self.ordered, np.concatenate(self.cuts), starts(n_cuts)
-        self._in_parts(lambda part: _code(*layout, part.start, part.stop, self.codes), examples.n_rows)
+        tile = 2, min(TILE, examples.n_rows)
+        self._in_parts(lambda part: _code(*layout, part.start, part.stop, np.empty(tile), self.codes), examples.n_rows)
 
     def stats(self, rows: np.ndarray, parts: np.ndarray | None = None) -> np.ndarray:
         """The stats of each category among some rows, or ``parts`` of them."""
@@ -128,33 +129,17 @@ def band_cuts(x: np.ndarray, weight: np.ndarray | None, n_intervals: int) -> np.
     >>> band_cuts(np.array([0.0] * 99 + [1.0]), None, 10)  # the deciles are all 0
     array([0.])
     """
-    values, counts = _distinct(x, weight)
+    counts: np.ndarray
+    if weight is None:
+        values, counts = np.unique(x, return_counts=True)
+    else:
+        place, values = pd.factorize(x, sort=True, use_na_sentinel=False)
+        counts = np.bincount(place, weight)
     known = ~np.isnan(values)
     values, counts = values[known], counts[known]
     midrank = np.cumsum(counts) - (counts - 1) / 2
     band = np.floor(np.round(midrank * n_intervals / (counts.sum() + 1), 10))
     return values[:-1][np.diff(band) > 0] + 0.0
-
-
-def _distinct(x: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """A column's values in ascending order, and the weight of each. Codes are counted, which is quicker than sorting."""
-    if weight is not None:
-        place, values = pd.factorize(x, sort=True, use_na_sentinel=False)
-        return values, np.bincount(place, weight)
-    if _count_codes(Cells.of(x[:, None]).values, counts := np.zeros(MOST_CATEGORIES, np.int64)):
-        return counts.nonzero()[0].astype(np.float64), counts[counts > 0]
-    return np.unique(x, return_counts=True)
-
-
-@kernel
-def _count_codes(x: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether every known value is a place in ``counts``, where it is then counted."""
-    for value in x:
-        if 0 <= value < len(counts) and value == int64(value):
-            counts[uint64(value)] += 1
-        elif not np.isnan(value):
-            return False
-    return True
 
 
 @kernel
@@ -166,22 +151,23 @@ def _code(
     cut_start: np.ndarray,
     first_row: int,
     stop_row: int,
+    buffers: np.ndarray,
     codes: np.ndarray,
 ) -> None:
+    """A tile of cells meets one cut at a time, so that the processor compares several at once."""
     for tile in range(first_row, stop_row, TILE):
+        n_rows = min(TILE, stop_row - tile)
+        x, category = buffers[0, :n_rows], buffers[1, :n_rows]
         for feature in range(len(ordered)):
-            missing, is_ordered = start[feature + 1] - start[feature] - 1, ordered[feature]
-            own_cuts = cuts[cut_start[feature] : cut_start[feature + 1]]
-            for row in range(tile, min(tile + TILE, stop_row)):
-                x, category = cell(cells, row, feature), int64(0)
-                if np.isnan(x):
-                    category = missing
-                elif is_ordered:
-                    for k in range(len(own_cuts)):
-                        category += x > own_cuts[k]
-                else:
-                    category = int64(x)
-                codes[uint64(row), feature] = category
+            for i in range(len(x)):
+                x[i] = cell(cells, tile + i, feature)
+                category[i] = 0.0 if ordered[feature] else x[i]
+            for cut in cuts[cut_start[feature] : cut_start[feature + 1]]:
+                for i in range(len(x)):
+                    category[i] += x[i] > cut
+            missing = start[feature + 1] - start[feature] - 1
+            for i in range(len(x)):
+                codes[uint64(tile + i), feature] = missing if np.isnan(x[i]) else int64(category[i])
 
 
 @kernel
