@@ -9,7 +9,7 @@ from sapwood.editor.equations import EquationFitter
 from sapwood.learn.candidates import Learner
 from sapwood.learn.greedy.monotonic import clip_to_constraints, count_bands
 from sapwood.learn.model.model_tree import ModelTreeSettings
-from sapwood.learn.outliers import extremes, fences
+from sapwood.learn.outliers import fences_of
 from sapwood.learn.recount import recounted
 from sapwood.learn.shrinkage import shrunk
 from sapwood.tree.reach import Arrivals
@@ -36,7 +36,7 @@ class Counting:
         """A fitted tree, counted on all the rows. Its equations and tests are kept only if these are its own rows."""
         examples = self.examples
         if tree.capped is not None:
-            tree = replace(tree, capped=fences(extremes(examples.y, examples.copies), examples.n_copies))
+            tree = replace(tree, capped=fences_of(examples, examples.n_copies))
         counted = recounted(tree, examples, None, self._draw_weight)
         if _have_same_figures(counted, tree) and (self._fitter is None or tree.equations is not None):
             if counted.counts is None and counted.mean is None:  # sums in another order differ in the last digit

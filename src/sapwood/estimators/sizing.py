@@ -132,10 +132,7 @@ def without_copies(sampling: Sampling, held_out: SizingRows) -> tuple[Sampling, 
 
 def with_targets_capped(sampling: Sampling) -> Sampling:
     """The same, unless the target is a number with a few wild values."""
-    examples = sampling.examples
-    if examples.n_classes:
-        return sampling
-    return capped_at(sampling, outliers.fences(outliers.extremes(examples.y, examples.copies), sampling.n_draws))
+    return capped_at(sampling, outliers.fences_of(sampling.examples, sampling.n_draws))
 
 
 def capped_at(sampling: Sampling, limits: tuple[float, float] | None) -> Sampling:

@@ -39,8 +39,8 @@ def with_quantiles(
         return tree
     reached = predict.apply(tree, examples.X, threads) if reached is None else reached
     quantiles = node_quantiles(tree, reached, examples.y, examples.weight)
-    fences, rows_per_draw = tree.capped or _fences(examples), _rows_per_draw(tree, examples, n_draws)
-    tree = tree.with_figures(quantiles=quantiles, fences=fences, rows_per_draw=rows_per_draw)
+    fences = tree.capped or outliers.fences_of(examples, examples.n_copies)
+    tree = tree.with_figures(quantiles=quantiles, fences=fences, rows_per_draw=_rows_per_draw(tree, examples, n_draws))
     if tree.equations is None:
         return tree
     predicted = predict.predict(tree, examples.X, threads)
@@ -62,10 +62,6 @@ def with_quantiles_near(grown: Tree, table: PruningTable, examples: Examples, n_
     near = with_quantiles(grown.collapsed(inner), examples, n_draws=n_draws)
     quantiles[np.append(True, inner[grown.parent[1:]])] = near.quantiles
     return grown.with_figures(quantiles=quantiles, fences=near.fences, rows_per_draw=near.rows_per_draw)
-
-
-def _fences(examples: Examples) -> tuple[float, float] | None:
-    return outliers.fences(outliers.extremes(examples.y, examples.copies), examples.n_copies)
 
 
 def _rows_per_draw(tree: Tree, examples: Examples, n_draws: int | None) -> float | None:

@@ -35,8 +35,7 @@ class Chains(NamedTuple):
     @classmethod
     def of(cls, tree: Tree) -> "Chains":
         n_features, first_child = len(tree.schema.columns), tree.first_child.astype(np.int64)
-        node: np.ndarray = np.empty(tree.n_nodes, np.int64)
-        place, stops = np.full(tree.n_nodes, -1), np.zeros(tree.n_nodes, bool)
+        node, place, stops = np.empty(tree.n_nodes, np.int64), np.full(tree.n_nodes, -1), np.zeros(tree.n_nodes, bool)
         _lay_out(first_child, tree.splits, tree.missing, Cells.of(np.zeros((1, n_features))), node, place, stops)
         # A node that few rows reach, and that many leave, is not worth marking: whoever gets there stops.
         feature, share = tree.feature[node], tree.rows[node] / (tree.rows[0] or 1)
@@ -46,7 +45,7 @@ class Chains(NamedTuple):
         asking_start = starts(np.bincount(feature[asking], minlength=n_features))
         steps, two_way = np.zeros(tree.n_nodes, STEP), tree.n_children[node] == 2
         steps["threshold"], steps["feature"] = np.where(two_way, tree.threshold[node], np.nan), np.maximum(feature, 0)
-        steps["next"][two_way] = place[first_child[node[two_way], None] + [0, 1]]
+        steps["next"][two_way] = place[np.add.outer(first_child[node[two_way]], [0, 1])]
         return cls(steps, node, place, first_child, words, asking_start, asking[feature[asking].argsort()])
 
     def descend(self, tree: Tree, X: Any, start: int, stop: int, reached: np.ndarray) -> None:

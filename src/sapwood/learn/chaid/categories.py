@@ -201,10 +201,7 @@ def _weights(sampling: Sampling) -> tuple[np.ndarray, np.ndarray]:
 def with_wild_targets_capped(sampling: Sampling) -> Examples:
     """Where a few wild values make up most of the target's variance, no F test could find anything."""
     examples = sampling.examples
-    if examples.n_classes or sampling.n_draws < LEAST_ROWS:
-        return examples
-    limits = outliers.fences(outliers.extremes(examples.y, examples.copies), sampling.n_draws)
-    if limits is None:
+    if sampling.n_draws < LEAST_ROWS or (limits := outliers.fences_of(examples, sampling.n_draws)) is None:
         return examples
     capped = examples.y.clip(*limits)
     before, after = (np.cov(y, aweights=examples.copies, ddof=0) for y in (examples.y, capped))

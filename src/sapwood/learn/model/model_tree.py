@@ -11,7 +11,7 @@ from sapwood.learn.model.design import Design, design_of
 from sapwood.learn.model.equations import dense, generations, reach_of, users_equations, users_splits
 from sapwood.learn.model.node_models import Models, fit_models
 from sapwood.learn.model.search import EXACT, ModelRules, model_job
-from sapwood.learn.outliers import extremes, fences
+from sapwood.learn.outliers import fences_of
 from sapwood.learn.sorting import sort_columns
 from sapwood.learn.tally import Shape, Tally, assemble, tally
 from sapwood.learn.weights import as_counts
@@ -82,9 +82,7 @@ def capped_design(examples: Examples, settings: ModelTreeSettings) -> Design:
         examples = replace(examples, copies=np.maximum(np.rint(counts), 1).astype(np.int64))
     if settings.level_penalty:
         examples = without_chance_columns(examples)
-    if settings.extrapolation is not None and (
-        limits := fences(extremes(examples.y, examples.copies), examples.n_copies)
-    ):
+    if settings.extrapolation is not None and (limits := fences_of(examples, examples.n_copies)):
         examples = replace(examples, y=examples.y.clip(*limits))
     return design_of(replace(examples, copies=given))
 
