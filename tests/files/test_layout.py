@@ -65,6 +65,7 @@ def test_what_was_left_out_is_said(read):
         "not data: totals (1)",
     ]
     assert read(CLEAN).attrs["notes"] == []
+    assert read(SAVED["trailing separator"]).attrs["notes"] == ["not data: empty columns (1)"]
 
 
 def test_a_level_called_total_or_average_is_data(read):

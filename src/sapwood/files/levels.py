@@ -97,7 +97,7 @@ def _loose(text: str, case: str | None) -> str:
 
 def put_in_order(name: str, values: Any, order: Sequence[str], notes: list[Note]) -> Any:
     """Labels as an ordered categorical. Without an ``order``: the one that the file declares, or the natural one."""
-    if not order and pd.api.types.infer_dtype(values) not in ("string", "categorical"):
+    if not order and pd.api.types.infer_dtype(pd.Series(values)) not in ("string", "categorical"):
         return values  # numbers, dates and times are in order already
     column = pd.Categorical(values)
     levels = [as_level(level) for level in column.categories]

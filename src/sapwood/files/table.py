@@ -173,6 +173,7 @@ class TableFile:
             and not self.grid.typed
             and matching(block.cells[j], r"\s*").all()
         ]
+        self._left_out.update("empty columns" for _ in unused)
         return frame.drop(columns=unused) if unused else frame
 
     def read_as(self, columns: Iterable[Column], stream: bool = False) -> Iterator[Block]:

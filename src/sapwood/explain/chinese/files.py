@@ -9,6 +9,7 @@ WORDS = {
     "the header has a second line, such as {!r}": "表头还有第二行，如 {!r}",
     "not data: {} ({:,})": "已略去{}（{:,}行）",
     "empty rows": "空行",
+    "empty columns": "空列",
     "repeats of the header": "重复的表头",
     "notes": "注释",
     "totals": "汇总行",
