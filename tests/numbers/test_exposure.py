@@ -53,8 +53,16 @@ def test_leaves_read_as_events_in_exposure():
     assert f"({table.claims.sum()} events in {table.years.sum():,.0f}" in model.to_text()
     assert model.to_text().splitlines()[0].endswith(" years)")
     expected = table.groupby(model.apply(table))[["claims", "years"]].sum()
-    for rules in (model.rules(), model.rules(table, table.claims / table.years)):
+    for rules in (model.rules(), model.rules(table, table.claims / table.years, table.years)):
         np.testing.assert_allclose(rules.sort_values("leaf")[["events", "exposure"]], expected)
+
+
+def test_a_name_that_the_exposure_inherited_is_not_taken_for_its_column():
+    table = policies().assign(days=lambda table: table.years * 365)
+    rate = table.claims / table.years
+    model = CARTRegressor("poisson", max_depth=1).fit(table[FEATURES], rate, table.days / 365)
+    with pytest.warns(UserWarning, match="pass it as sample_weight"):
+        assert model.validate(table, rate).scores == model.validate(table, rate, np.ones(len(table))).scores
 
 
 def test_other_weights_are_not_exposures():
@@ -74,13 +82,13 @@ def test_whole_exposures_of_a_tariff_are_not_repeated_draws():
 def test_held_out_rows_are_scored_by_deviance():
     table, new = policies(), policies(seed=1)
     model = fit(table)
-    scores = model.validate(new, new.claims / new.years).scores
+    scores = model.validate(new, new.claims / new.years, new.years).scores
     assert scores["poisson_deviance"] == pytest.approx(deviance(new, model.predict(new)) / new.years.sum())
 
 
 def test_a_segment_without_events_has_the_exact_interval():
     model, new = fit(policies()), policies(40, seed=1).assign(claims=0)
-    segments = model.validate(new, new.claims / new.years).segments.query("rows > 0")
+    segments = model.validate(new, new.claims / new.years, new.years).segments.query("rows > 0")
     np.testing.assert_allclose(poisson.cdf(0, segments.mean_high * segments.weight), 0.025)
 
 
@@ -99,7 +107,7 @@ def test_standard_errors_are_those_of_the_counts():
     root = model.pruning_table_.iloc[-1]
     of_rows = [deviance(row, table.claims.sum() / table.years.sum()) for row in table.itertuples()]
     assert root.loss_se == pytest.approx(np.std(of_rows) * len(table) ** 0.5 / table.years.sum(), rel=0.1)
-    segments = model.validate(new, new.claims / new.years).segments
+    segments = model.validate(new, new.claims / new.years, new.years).segments
     exact = 2 * 1.96 * np.sqrt(segments["mean"] / segments.weight)
     np.testing.assert_allclose(segments.mean_high - segments.mean_low, exact, rtol=0.15)
     (score,) = score_rows(model, new, new.claims / new.years, new.years)
@@ -136,7 +144,7 @@ def test_rows_without_exposure_are_dropped_unless_they_have_events(run):  # noqa
     table.loc[:9, ["years", "claims"]] = 0
     expected = fit(table[10:]).to_text()
     assert fit(table).to_text() == expected
-    assert fit(table).validate(table, table.claims / table.years).segments.rows.sum() == 290
+    assert fit(table).validate(table, table.claims / table.years, table.years).segments.rows.sum() == 290
     table.to_csv("t.csv", index=False)
     run("fit t.csv -t claims --exposure years -o m.json")
     assert sapwood.load("m.json").to_text().removeprefix("claims") == expected.removeprefix("y")
@@ -159,8 +167,9 @@ def test_the_command_line_does_not_divide_a_rate_again(run):  # noqa: F811
     table = policies()
     (model := fit(table)).save("m.json")
     table.assign(y=table.claims / table.years).to_csv("t.csv", index=False)
-    run("rules m.json t.csv -o rules.csv")
-    np.testing.assert_allclose(pd.read_csv("rules.csv").events, model.rules().events)
+    assert "Each row counts once" in run("rules m.json t.csv -o rules.csv").err
+    rates = (table.claims / table.years).groupby(model.apply(table)).mean()
+    np.testing.assert_allclose(pd.read_csv("rules.csv").sort_values("leaf")["mean"], rates)
 
 
 def test_the_command_line_adds_intervals(run):  # noqa: F811

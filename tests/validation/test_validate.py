@@ -206,15 +206,12 @@ def test_the_smallest_cases(classify):
         model.validate(X[:0])
 
 
-def test_a_named_weight_column_travels_with_a_model_from_python(tmp_path):
+def test_a_name_that_the_weights_inherited_is_not_taken_for_their_column():
     X, y = CREDIT
-    weight = pd.Series(np.where(y == "good", 2.5, 1.0), X.index, name="w")
-    sapwood.CARTClassifier(max_depth=2, prune=False).fit(X, y, weight).save(tmp_path / "model.json")
-    model, table = sapwood.load(tmp_path / "model.json"), X.assign(w=weight)
-    assert model.validate(table, y).scores == model.validate(X, y, weight).scores != model.validate(X, y).scores
-    assert model.rules(table, y).weight.sum() == weight.sum()
-    for inherited in (X.columns[0], y.name):
-        assert model.fit(X, y, weight.rename(inherited)).tree_.schema.weight is None
+    table = X.assign(p=np.where(y == "good", 0.4, 1.0))
+    model = sapwood.CARTClassifier(max_depth=2, prune=False).fit(X, y, 1 / table["p"])
+    assert model.validate(table, y).scores == model.validate(X, y).scores
+    pd.testing.assert_frame_equal(model.rules(table, y), model.rules(X, y))
 
 
 def test_cumulative_shares_end_at_the_whole():

@@ -78,8 +78,7 @@ def read_rows(file: TableFile, schema: Schema, need_target: bool = True) -> Rows
 
     Rows without a target are left out, unless no row has one and it is not needed.
     """
-    name, exposure = schema.target.name, schema.target.exposure
-    weighted_by = schema.weight or exposure
+    name, exposure, weighted_by = schema.target.name, schema.target.exposure, schema.weight
     divisor = exposure and schema.weight  # the target of a model from Python is already a rate
     weights = weighted_by if weighted_by and file.has(weighted_by) else file.grid.weight
     targets = [file.expected.target] if file.expected.target and (need_target or file.has(name)) else []
@@ -88,6 +87,8 @@ def read_rows(file: TableFile, schema: Schema, need_target: bool = True) -> Rows
     tell_notes(file)
     if weighted_by and not weights:
         note(f"{file.label} has no column {weighted_by!r}, which weighted the training rows. Each row counts once")
+    elif exposure and not weights:
+        note("The model's rate was fitted in Python, so its exposure's column is not known. Each row counts once")
     if need_target or (targets and X[name].notna().any()):
         X, n_left_out = with_target(X, name, file.label)
         if n_left_out:

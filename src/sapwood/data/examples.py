@@ -1,5 +1,6 @@
 """`Examples`: a checked, encoded table with its target, which is all that a learner sees."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -93,16 +94,7 @@ def training_examples(
         classes, encoded = None, encode_numbers(take_rows(target, kept), name)
     columns, matrix = encode_training(source, categorical_features, kept, threads, sparse)
     schema = Schema(columns, source.names is not None, Target.of(name, classes))
-    schema = replace(schema, weight=_weight_column(sample_weight, schema))
     return Examples(schema, matrix, encoded, weight, kept=kept, n_dropped=source.n_rows - len(encoded))
-
-
-def _weight_column(sample_weight: Any, schema: Schema) -> str | None:
-    """The weights' name. One that is the target's or a feature's was most likely inherited, as by ``y.map(...)``."""
-    name = getattr(sample_weight, "name", None)
-    return (
-        name if schema.named and isinstance(name, str) and name not in ("", schema.target.name, *schema.names) else None
-    )
 
 
 def examples_for(
@@ -132,16 +124,24 @@ def examples_for(
 def with_exposure(examples: Examples, sample_weight: Any) -> Examples:
     """The examples of a Poisson tree, with the target marked as a rate if its weights are exposures."""
     target = NumberTarget(examples.schema.target.name, exposure_name(examples.y, examples.weight, sample_weight))
-    weight = None if target.exposure else examples.schema.weight  # it would say that the target is not yet a rate
-    return replace(examples, schema=replace(examples.schema, target=target, weight=weight))
+    return replace(examples, schema=replace(examples.schema, target=target))
 
 
 def row_weights(schema: Schema, X: Any, sample_weight: Any) -> Any:
-    """The weights given, or else the table's column of the name that held the training weights."""
-    name = schema.weight or schema.target.exposure
-    if sample_weight is None and name is not None and name in (open_source(X).names or ()):
-        return X[name]
-    return sample_weight
+    """The weights given, or else the table's column that the command line weighted the training rows by.
+
+    A Series' name is no such column: ``1 / table["p"]`` and ``table["days"] / 365`` keep theirs.
+    """
+    if sample_weight is not None:
+        return sample_weight
+    if schema.weight is not None and schema.weight in (open_source(X).names or ()):
+        return X[schema.weight]
+    if schema.target.exposure is not None:
+        warnings.warn(
+            "the model gives a rate, but these rows have no exposure, so each counts as 1: pass it as sample_weight",
+            stacklevel=4,
+        )
+    return None
 
 
 def _class_positions(target: np.ndarray | Coded, classes: np.ndarray) -> np.ndarray:

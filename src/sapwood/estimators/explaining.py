@@ -54,8 +54,8 @@ class ExplainMixin:
         ----------
         X, y, sample_weight : optional
             Count these rows instead of the training rows. Without ``y`` there are no rates. Rows that stop at
-            a question, because no branch takes them, get a rule of their own. If the model's weights came from a
-            column that ``X`` has too, that column is the default ``sample_weight``.
+            a question, because no branch takes them, get a rule of their own. For a model fitted with
+            ``--weights`` or ``--exposure``, that column of ``X`` is the default ``sample_weight``.
         lang : {"en", "zh"}
 
         Returns

@@ -39,7 +39,7 @@ class ValidationMixin(ExplainMixin):
         y : array of shape (rows,), optional
             Without the outcomes, only the segments' shares are compared.
         sample_weight : array of shape (rows,), optional
-            By default, the column of ``X`` that is named as the training weights were, if there is one.
+            For a model fitted with ``--weights`` or ``--exposure``, by default that column of ``X``.
         lang : {"en", "zh"}
 
         Returns

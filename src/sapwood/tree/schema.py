@@ -74,7 +74,7 @@ class Schema:
     columns: tuple[Column, ...]
     named: bool = True  # False if the table had no names: columns are then x0, x1, ... and match by position
     target: Target = field(default_factory=NumberTarget)
-    weight: str | None = None  # the column that held the training rows' weights, if it had a name
+    weight: str | None = None  # the file's column that held the training rows' weights
 
     @property
     def classes(self) -> np.ndarray | None:
