@@ -122,3 +122,12 @@ def test_bad_nodes():
         model.worksheet([[0], [1]], [0, 1], 3)
     with pytest.raises(ValueError, match="reaches node 2"):
         model.worksheet([[0]], [0], 2)
+
+
+def test_a_wild_target_does_not_hide_why_the_split_won():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(300, 3)), columns=["a", "b", "c"])
+    y = np.append(1e6, (3 * (X.b > 0) + random.normal(size=300))[1:])
+    sheet = CARTRegressor(max_depth=2).fit(X, y).worksheet(X, y)
+    assert sheet.score.idxmax() == sheet.chosen.idxmax() == "b"
+    assert sheet.note["b"] == "chosen"

@@ -186,3 +186,13 @@ def test_damaged_quantiles_are_refused(quantiles, tmp_path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match="quantiles of node 1"):
         sapwood.load(path)
+
+
+def test_intervals_survive_a_file_that_leaves_out_the_levels_of_an_unused_column(tmp_path):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=600), "code": random.integers(0, 200, 600).astype(str)})
+    model = CARTRegressor(max_depth=2, prune=False).fit(X, 5 * X.x + random.normal(size=600))
+    model.save(tmp_path / "model.json")
+    loaded = sapwood.load(tmp_path / "model.json")
+    assert not loaded.tree_.schema.columns[1].levels
+    np.testing.assert_array_equal(loaded.predict_interval(X), model.predict_interval(X))

@@ -29,6 +29,11 @@ def test_an_empty_level_needs_another_text_for_missing():
     check_onnx(model, X, missing_text="?")
 
 
+def test_a_path_is_not_taken_for_the_text_of_missing_values():
+    with pytest.raises(ValueError, match=r"onnx\.save"):
+        sapwood.CARTClassifier().fit([[0], [1]], [0, 1]).to_onnx("tree.onnx")
+
+
 def test_codes_that_a_double_cannot_tell_apart_are_given_as_text():
     X = pd.DataFrame({"code": pd.Categorical([2**60, 2**60 + 1])})
     check_onnx(sapwood.CARTClassifier().fit(X, ["a", "b"]), X)

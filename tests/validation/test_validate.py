@@ -219,3 +219,11 @@ def test_cumulative_shares_end_at_the_whole():
     for seed in range(10):
         weight = np.random.default_rng(seed).random(len(NEW_CREDIT[1]))
         assert model.validate(*NEW_CREDIT, weight).segments.cum_share.iloc[-1] == 1
+
+
+def test_no_training_error_is_worked_out_from_capped_targets():
+    X, y = reference.table("cpu")
+    y = np.append(y[:-1], 1e8)
+    validation = sapwood.CARTRegressor().fit(X, y).validate(X, y)
+    assert validation.train_scores == {}
+    assert "RMSE" in str(validation)

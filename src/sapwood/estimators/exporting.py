@@ -160,6 +160,8 @@ class ExportMixin:
             What stands for a missing value among strings. It must not be a level.
         """
         tree = self._tree
+        if str(missing_text).lower().endswith(".onnx"):
+            raise ValueError(f"to_onnx takes no path: write onnx.save(model.to_onnx(), {str(missing_text)!r})")
         if find_spec("onnx") is None:
             raise ImportError("to_onnx needs the extra `onnx`: pip install onnx")
         from sapwood.export.onnx.model import to_onnx

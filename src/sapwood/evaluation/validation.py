@@ -213,9 +213,9 @@ def _training_scores(tree: Tree, like: Predictions) -> dict[str, float]:
 
 
 def _training_errors(tree: Tree) -> dict[str, float]:
-    """RMSE and R², if they follow from the leaves' variances."""
+    """RMSE and R², if they follow from the leaves' variances. Those of capped targets are not the true ones."""
     weight = outcomes.training_totals(tree).weight
-    is_plain = tree.criterion == "squared_error" and tree.equations is None and not tree.blends
+    is_plain = tree.criterion == "squared_error" and tree.equations is None and not tree.blends and not tree.capped
     if not is_plain or weight[tree.n_children > 0].any() or not tree.impurity[0]:
         return {}
     error = float(np.average(tree.impurity + (tree.observed - tree.value)[:, 0] ** 2, weights=weight))

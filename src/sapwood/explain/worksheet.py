@@ -47,6 +47,8 @@ class Worksheets:
         self.wording, self.learner = wording, learner
         if examples.n_classes and examples.y.min() < 0:  # a class that the model does not know has no sum
             examples = examples.take(np.flatnonzero(examples.y >= 0))
+        if tree.capped is not None and table is None:  # as the learner saw them
+            examples = replace(examples, y=examples.y.clip(*tree.capped))
         self.examples = replace(examples, class_weight=tree.class_weight, costs=tree.costs)
         steps = {tree.schema.names.index(name): step for name, step in tree.round_to.items()}
         self.table = table or Table(self.examples, round_to=steps)

@@ -20,6 +20,7 @@ import numpy as np
 from sapwood.learn.shrinkage import shrunk_values
 from sapwood.learn.tally import tally
 from sapwood.tree import predict
+from sapwood.tree.schema import Kind
 from sapwood.tree.ties import TIE
 from sapwood.tree.tree import MEDIAN_AND_RANGE, QUANTILE_LEVELS, Tree
 
@@ -95,7 +96,8 @@ def _usual_optimism(tree: Tree) -> float:
     rows = tree.rows[(tree.n_children == 0) & (tree.rows > 0)]
     if len(rows) == 1:
         return LEAST_OPTIMISM
-    choice = sum(FEW_CUTS if column.flag or column.levels else 1 for column in tree.schema.columns)
+    labels = (Kind.CATEGORY, Kind.ORDERED, Kind.IGNORED)  # a file has a large, unused category as ignored
+    choice = sum(FEW_CUTS if column.flag or column.kind in labels else 1 for column in tree.schema.columns)
     room = LEAST_ROOM if tree.statistic is not None else max(float(1 - rows.min() / rows.mean()), LEAST_ROOM)
     return OPTIMISM * (2 + choice) ** 0.5 * room
 
