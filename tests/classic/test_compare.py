@@ -96,7 +96,7 @@ def test_weights_count_in_fitting_and_scoring():
     X, y = np.arange(40.0)[:, None], np.arange(40) % 4 == 0
     weight = np.where(y, 9.0, 1.0) * (np.arange(40) < 32)
     models = {"pipeline": make_pipeline(StandardScaler(), DecisionTreeClassifier(max_depth=1))}
-    table = compare(X, y, models, sample_weight=weight, cv=4, scoring="accuracy").table
+    table = compare(X, y, models, sample_weight=weight, weights_are="relative", cv=4, scoring="accuracy").table
     assert table.test["baseline"] == pytest.approx(0.75)
     assert table.leaves["pipeline"] == 2
 
