@@ -27,8 +27,8 @@ FEW_CLASSES = 8  # comparing an array with each of so many is faster than hashin
 @dataclass(frozen=True, eq=False)
 class Examples:
     schema: Schema
-    X: np.ndarray  # float64, in either memory order. It may be the user's own array: never write to it
-    # For the learners that ask for it, `X` may also be a matrix from `sparse.by_rows`.
+    # A float64 array in either memory order or, for the learners that ask for it, a matrix from `sparse.by_rows`.
+    X: Any  # it may be the user's own: never write to it
     y: np.ndarray  # int32 positions in schema.classes, or float64
     weight: np.ndarray | None = None  # positive sample weights; None means 1 each
     class_weight: np.ndarray | None = None
@@ -59,6 +59,12 @@ class Examples:
     def n_classes(self) -> int:
         """0 for regression."""
         return 0 if self.schema.classes is None else len(self.schema.classes)
+
+    def targets_of(self, rows: np.ndarray | None) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+        """The ``y``, weights and copies of some rows (None for all)."""
+        own = slice(None) if rows is None else rows
+        weight, copies = (None if given is None else given[own] for given in (self.weight, self.copies))
+        return self.y[own], weight, copies
 
     def take(self, rows: np.ndarray, copies: np.ndarray | None = None) -> "Examples":
         """Some of the rows and, if ``copies`` is given, only so many copies of each."""

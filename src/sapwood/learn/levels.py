@@ -66,6 +66,6 @@ def _share_beyond_chance(examples: Examples, feature: int) -> float:
     if not examples.n_classes:
         y = (y - np.average(y, weights=weight)) / (np.ptp(y) or 1.0)
         variance = float(np.average(y * y, weights=weight))
-    sums = examples.schema.target.sums(level, level.max() + 1, y, weight)
+    sums = examples.schema.target.sums(level, int(level.max()) + 1, y, weight)
     buckets = np.column_stack([np.bincount(level, examples.copies), np.bincount(level, weight), sums])
     return beyond_chance(buckets, sums.shape[1], buckets.sum(axis=0), float(examples.n_copies), variance)

@@ -42,8 +42,11 @@ def tally(
 ) -> Tally:
     """Count rows, each of which ends at the node ``reached``, into that node and all above it."""
     n_nodes, n_children = len(n_children), np.array(n_children, np.int32)  # each type of array would be compiled for
-    reached, y = np.require(reached, np.int64, "CW"), np.require(y, np.int32 if n_classes else np.float64, "CW")
-    weight = UNWEIGHTED if weight is None else np.require(weight, np.float64, "CW")
+    reached, y = (
+        np.require(reached, np.int64, ["C", "W"]),
+        np.require(y, np.int32 if n_classes else np.float64, ["C", "W"]),
+    )
+    weight = UNWEIGHTED if weight is None else np.require(weight, np.float64, ["C", "W"])
     copies = UNWEIGHTED if copies is None else copies.astype(np.float64)
     counted = Tally(
         np.zeros(n_nodes), np.zeros(n_nodes), np.zeros((n_nodes, n_classes or 1)), np.zeros(0 if n_classes else n_nodes)
@@ -112,9 +115,7 @@ def _join(nodes: Tally, node: int, weight: float, mean: float, error: float, poi
 
 def tally_rows(shape: Shape, reached: np.ndarray, examples: Examples, rows: np.ndarray | None, criterion: str) -> Tally:
     """`tally`, for some ``rows`` of the examples (None for all)."""
-    y, weight, copies = (
-        own if own is None or rows is None else own[rows] for own in (examples.y, examples.weight, examples.copies)
-    )
+    y, weight, copies = examples.targets_of(rows)
     return tally(shape.n_children, reached, y, weight, examples.n_classes, criterion, copies)
 
 

@@ -189,12 +189,13 @@ class Worker:
         return self.stack.blocks[0 if self.state["best_first"] else self.state["n_blocks"] - 1]
 
     def take(self, subtree: _Subtree) -> None:
-        self.stack = Stack(*subtree.arrays, *self.stack[4:])
+        self.stack = Stack._make((*subtree.arrays, *self.stack[4:]))
         self.stack.blocks[0], self.state["n_blocks"] = subtree.block, 1
 
     def give_away(self) -> _Subtree:
         """A block that may outgrow its place leaves with a copy of its rows."""
-        block, arrays = self.next_block.copy(), self.stack[:4]
+        block = self.next_block.copy()
+        arrays: tuple[np.ndarray, ...] = self.stack[:4]
         self.state["n_blocks"] -= 1
         if self.blends:
             arrays = tuple(array[..., block["start"] : block["start"] + block["size"]].copy() for array in arrays)
@@ -216,7 +217,7 @@ class Worker:
                 longer = [np.empty((*array.shape[:-1], 3 * end + 1), array.dtype) for array in stack[:4]]
                 for new, old in zip(longer, stack, strict=False):
                     new[..., :end] = old[..., :end]
-                self.stack = Stack(*longer, *self.stack[4:])
+                self.stack = Stack._make((*longer, *self.stack[4:]))
 
 
 class Survey:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood._jit import inlined, int64, kernel
+from sapwood._jit import boolean, inlined, int64, kernel
 from sapwood.learn.engine.stack import Stack, push
 from sapwood.learn.tally import Shape
 from sapwood.tree.tables import Splits, runs, starts
@@ -89,7 +89,7 @@ def close_leaf(stack: Stack, log: Log) -> None:
     block = stack.current[0]
     leaf = block.parent
     if block.low == block.high:
-        leaf = _log_node(log, block, int64(0), int64(STOP), np.bool_(False), np.bool_(False))
+        leaf = _log_node(log, block, int64(0), int64(STOP), boolean(False), boolean(False))
     rows = stack.rows[block.start : block.start + block.size]
     for i in range(len(rows)):
         log.reached[rows[i]] = leaf
@@ -153,7 +153,7 @@ class Logs:
         if len(levels):
             levels = levels[runs(starts(splits["n_levels"])[kept], splits["n_levels"][kept])]
         splits = splits.take(kept)
-        fields = (splits[name].copy() for name in ("feature", "threshold", "flipped"))
+        fields = splits["feature"].copy(), splits["threshold"].copy(), splits["flipped"].copy()
         table = Splits(starts(n_splits), *fields, starts(splits["n_levels"]), levels[:, 0].copy(), levels[:, 1].copy())
         shape = Shape(nodes["n_children"].copy(), table, nodes["missing"].copy(), nodes["missing_seen"].copy())
         return Grown(shape, splits["above"], nodes["forced"], reached, stats.take(order, axis=0))

@@ -147,10 +147,7 @@ class Merged(NamedTuple):
 
         A split's gain depends on a numeric target's sums alone, so each merged row has their mean.
         """
-        record, y, weight, copies = (
-            own if own is None or rows is None else own[rows]
-            for own in (self.record, examples.y, examples.weight, examples.copies)
-        )
+        record, (y, weight, copies) = self.record if rows is None else self.record[rows], examples.targets_of(rows)
         merged = self.table.examples
         if merged.n_classes:
             copies = np.bincount(record, copies, merged.n_rows).astype(np.int64)

@@ -54,10 +54,12 @@ def try_medians(
     column: NodeColumn,
     learn_missing: bool,
     given: int,
-    buffers: MedianBuffers,
+    buffers: MedianBuffers | None,
     candidate: Any,
 ) -> None:
     """Fill in a column's candidate, as `search` does for the other criteria."""
+    if buffers is None:
+        return
     is_category, entries, n_known = columns.layout[column.feature].n_levels > 0, column.entries, column.n_known
     has_missing = column.n_known < column.n_items
     if len(column.buckets):

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sapwood._jit import inlined, uint64
+from sapwood._jit import inlined, int64, uint64
 from sapwood.data.examples import Examples
 from sapwood.learn.criteria import CRITERIA, ROWS, WEIGHT, Scoring
 from sapwood.learn.engine.coding import GOLDEN, mix
@@ -95,10 +95,7 @@ class CartSettings(Settings):
         counted = tally_rows(grown.shape, grown.reached, examples, rows, self.criterion)
         tree = self._unconstrained(examples, grown.shape, counted)
         if self.criterion == "absolute_error":
-            own = slice(None) if rows is None else rows
-            tree = with_medians(
-                tree, grown.reached, examples.y[own], None if examples.weight is None else examples.weight[own]
-            )
+            tree = with_medians(tree, grown.reached, *examples.targets_of(rows)[:2])
         if grown.forced.any():
             tree = replace(tree, chosen_by=np.where(grown.forced, FORCED, LEARNER))
         return self._constrained(tree)
@@ -180,7 +177,7 @@ def scoring_at(rules: Rules, block: Any, summary: Any, feature: int) -> Scoring:
     """A cut that was given is made whatever the limits on leaves are."""
     if not np.isnan(forced_cut(rules, block)):
         return plain_scoring(rules, summary)
-    direction = np.int64(rules.features[feature].direction)
+    direction = int64(rules.features[feature].direction)
     lower, upper = block.lower - summary.centre, block.upper - summary.centre
     min_weight = rules.min_weight if rules.learner == CART and rules.min_weight > 0 else -np.inf
     return Scoring(

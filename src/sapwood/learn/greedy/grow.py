@@ -92,6 +92,7 @@ def grow_nodes(
     merged, given, within = settings.criterion != "absolute_error" and table.merged, rows, np.empty(0)
     if merged:
         table, (examples, within) = merged.table, merged.examples(examples, rows, settings.criterion)
+        assert examples.copies is not None
         rows = np.flatnonzero(examples.copies)
     job = job_for(settings, table, examples, rows, depth=depth, features=features, within=within)
     grown = Growth(job, entries_for(settings, table, threads, rows, last), rows, threads).run()
@@ -144,10 +145,11 @@ def job_for(
         rules.features["barred"] = ~np.isin(np.arange(len(rules.features)), features)
         rules.features["may_imitate"] &= ~rules.features["barred"]
     surrogates, blends = rules.missing == BY_SURROGATES, rules.missing == EVERY_BRANCH and table.has_missing
-    y = np.require(examples.y, requirements="CW")  # a read-only array would be another type to compile for
+    y = np.require(examples.y, requirements=["C", "W"])  # a read-only array would be another type to compile for
     sample = Sample(
         n_classes,
-        *((y, np.empty(0)) if n_classes else (np.empty(0, np.int32), y)),
+        y if n_classes else np.empty(0, np.int32),
+        np.empty(0) if n_classes else y,
         weight,
         relative_weights(examples, with_costs=False) if surrogates else UNWEIGHTED,
         UNWEIGHTED if examples.copies is None else examples.copies.astype(np.float64),
@@ -175,9 +177,8 @@ def job_for(
             *(per_row(medians, dtype) for dtype in (np.uint32, np.uint32, np.float64)),
         )
         subsets = np.empty(most_levels, np.uint64), np.empty(most_levels, np.uint8), np.empty((2, width))
-        return node, Scratch(
-            missing, known, left, scan_buffer(), *subsets, median_buffers(n_rows * medians, n_buckets * medians)
-        )
+        for_medians = median_buffers(n_rows, n_buckets) if medians else None
+        return node, Scratch(missing, known, left, scan_buffer(), *subsets, for_medians)
 
     root = np.zeros(1, BLOCK)
     root["depth"] = root["n_forced"] = depth

@@ -116,7 +116,7 @@ def _count(
             prefetch(cells, codes.row_span[rows[i + uint64(AHEAD)], 0])
             prefetch(cells, codes.row_span[rows[i + uint64(AHEAD)], 1])
         listed = range(uint64(codes.row_span[rows[i], 0]), uint64(codes.row_span[rows[i], 1]))
-        own, amount, copies, weight = row_stats(instances, i)
+        own, amount, copies, weight = row_stats(instances, uint64(i))
         if counts_alone and not marking:
             for j in listed:
                 sums[uint64(cells[j]) * width + own] += 1.0

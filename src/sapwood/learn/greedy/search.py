@@ -55,7 +55,7 @@ class Scratch(NamedTuple):
     order: np.ndarray  # this and the next two are those of `Buckets`
     kept: np.ndarray
     axis: np.ndarray
-    medians: MedianBuffers
+    medians: MedianBuffers | None  # None spares the other criteria the compiling of this one's search
 
 
 @pasted

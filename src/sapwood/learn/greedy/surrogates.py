@@ -115,7 +115,8 @@ def _adopt(
 ) -> None:
     """Log a surrogate, and give a branch to each undecided row that it has an answer for."""
     block, by_levels, flipped = stack.current[0], columns.layout[column.feature].n_levels > 0, candidate.missing == 1
-    keys, threshold = stack.keys[block.start : block.start + block.size], np.float64(np.nan)
+    keys = stack.keys[block.start : block.start + block.size]
+    threshold: float = np.float64(np.nan)
     if not by_levels:
         last = candidate.cut - 1
         while _decided(column, node.branches, last)[0] == 0:

@@ -17,7 +17,7 @@ from sapwood.tree.tree import STOP, Tree
 
 def cost_of(table: Table, plan: Plan, rows: np.ndarray) -> float:
     """Infinite if a leaf has too few rows."""
-    if table.objective.count(rows.view(np.uint64)) < table.objective.min_rows:
+    if table.objective.n_rows(rows.view(np.uint64)) < table.objective.min_rows:
         return np.inf
     if plan is None:
         return leaf_cost(table.objective, rows.view(np.uint64))

@@ -83,7 +83,7 @@ class Lookahead:
         ``ceiling`` are of no interest."""
         objective = self.table.objective
         self.clock.check()
-        if depth == 0 or front.best.cost < 2 * objective.price or objective.count(entries[0]) < 2 * objective.min_rows:
+        if depth == 0 or front.best.cost < 2 * objective.price or objective.n_rows(entries[0]) < 2 * objective.min_rows:
             return front
         if depth <= 2:
             self._add_shallow(front, entries, depth, ROOTS_PER_WIDTH * self.width, ceiling)

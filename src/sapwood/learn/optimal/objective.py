@@ -43,14 +43,14 @@ class Objective(NamedTuple):
     def n_stats(self) -> int:
         return SUMS + (self.n_classes or 2)
 
-    def count(self, entries: np.ndarray) -> float:
+    def n_rows(self, entries: np.ndarray) -> float:
         """The rows of some entries, with their copies."""
         copies = self.instances.copies
         return float(copies[entries & POSITION].sum()) if len(copies) else len(entries)
 
     def allows(self, column: np.ndarray, place: int) -> bool:
         """Does a cut after so many of a column's entries leave enough rows on each side?"""
-        return min(self.count(column[:place]), self.count(column[place:])) >= self.min_rows
+        return min(self.n_rows(column[:place]), self.n_rows(column[place:])) >= self.min_rows
 
     @property
     def min_entries(self) -> int:
