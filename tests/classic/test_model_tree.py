@@ -111,6 +111,16 @@ def many_levels():
     return np.column_stack([level, x]), random.normal(size=10_000)[level] + x
 
 
+@pytest.mark.parametrize("stacked", [True, False])
+def test_neither_copies_nor_survey_weights_are_evidence_for_a_random_code(stacked):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"x": random.normal(size=400), "code": random.integers(0, 80, 400).astype(str)})
+    y, rows = random.normal(size=400), np.tile(np.arange(400), 4 if stacked else 1)
+    weight = None if stacked else random.integers(10, 60, 400)
+    model = ModelTreeRegressor(max_depth=2).fit(X.iloc[rows], y[rows], weight)
+    np.testing.assert_array_equal(model.predict(X), model.predict(X.assign(code="0")))
+
+
 def test_many_levels_share_ranks():
     X, y = many_levels()
     model = ModelTreeRegressor(categorical_features=[0], max_depth=3).fit(X, y)

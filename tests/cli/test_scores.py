@@ -40,6 +40,7 @@ def test_fit_says_what_it_took_the_weights_for(run, random):
     save("t.csv", X, y, n=counts)
     assert "n is read as counts" in run("fit t.csv -t y --weights n").out
     assert "n is read as relative weights" in run("fit t.csv -t y --weights n --weights-are relative").out
+    assert "n is read as numbers of rows" in run("fit t.csv -t y --weights n -a c45 --folds 0").out
     score = run("fit t.csv -t y --weights n --json").json["score"]
     assert (score["rows"], score["beats_baseline"]) == (5000, True)
 

@@ -138,3 +138,15 @@ def test_rows_that_stop_at_a_question_are_counted(seed):
 def test_one_leaf_and_thousands_deep():
     assert CARTClassifier().fit([[1], [1]], [0, 0]).rules().rule.tolist() == ["every row"]
     assert trees.chain(3000)[0].rules().rule[2999] == "2998.5 < x <= 2999.5"
+
+
+def test_a_table_of_counts_is_counted_as_its_expanded_rows():
+    X, y = pd.DataFrame({"a": list("ppqqppqq"), "b": list("uuuuvvvv")}), np.array([0, 1] * 4)
+    counts = np.array([90, 10, 20, 80, 70, 30, 5, 95])
+    model = CARTClassifier().fit(X, y, counts)
+    expanded = X.loc[X.index.repeat(counts)], y.repeat(counts)
+    pd.testing.assert_frame_equal(model.rules(X, y, counts), model.rules(*expanded))
+    assert model.rules(X, sample_weight=counts).rows.tolist() == model.rules().rows.tolist()
+    sheet = model.worksheet(X, y, sample_weight=counts)
+    pd.testing.assert_frame_equal(sheet, model.worksheet(*expanded))
+    assert sheet.attrs["rows"] == 400

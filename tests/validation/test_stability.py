@@ -73,3 +73,13 @@ def test_every_learner(model, table):
     assert (found.chosen <= found.used).all()
     assert found.chosen.any()
     assert model.tree_ is tree
+
+
+@pytest.mark.parametrize("prune", ["reduced_error", "early"])
+def test_a_tree_that_was_pruned_node_by_node(prune):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(300, 3))
+    y = (X[:, 1] > 0) ^ (random.random(300) < 0.1)
+    model = sapwood.CARTClassifier(max_depth=3, prune=prune).fit(X[:200], y[:200], X_val=X[200:], y_val=y[200:])
+    root = model.stability(X[:200], y[:200], n_resamples=4).iloc[0]
+    assert (root.column, root.chosen) == ("x1", 1)

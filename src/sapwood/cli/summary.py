@@ -37,6 +37,7 @@ METRIC_WORDS = {
 WEIGHT_WORDS = {
     "counts": "{} is read as counts of identical rows. If it holds survey weights, pass --weights-are relative",
     "relative": "{} is read as relative weights. If it counts identical rows, pass --weights-are counts",
+    "rows": "{} is read as numbers of rows. If it holds survey weights, divide them by their mean, or the tree overfits",
 }
 BROUGHT_BACK_BY = {"identifier": "--categorical", "row counter": "--numeric", "ID number": "--numeric"}
 
@@ -183,6 +184,8 @@ def _problem(facts: dict[str, Any], say: Say) -> str:
         lines.append("  " + say("left out {} with no {}", _rows(n_left_out, say), facts["target"]))
     if facts["weights_are"]:
         lines.append("  " + say(WEIGHT_WORDS[facts["weights_are"]], facts["weights"]))
+    elif facts["weights"] and facts["algorithm"] in ("c45", "model"):
+        lines.append("  " + say(WEIGHT_WORDS["rows"], facts["weights"]))
     lines.append(say(TASK_WORDS[facts["task"]], facts["target"], what))
     if classes is not None and all(label.lstrip("-").isdigit() for label in classes) and len(classes) > 2:
         lines.append("  " + say("if these numbers are amounts, pass --task regression"))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sapwood._files import atomic_write
 from sapwood.data.encode import encode
 from sapwood.data.examples import Examples, examples_for, row_weights
+from sapwood.data.sampling import are_whole, with_counts
 from sapwood.data.target import check_weights
 from sapwood.estimators.parameters import count_rows
 from sapwood.tree.tree import Tree
@@ -72,9 +73,12 @@ class ExplainMixin:
         tree = self._tree
         if X is not None and y is None:
             encoded = encode(X, tree.schema, type(self).__name__)
-            return rules(tree, encoded, None, check_weights(self._row_weights(X, sample_weight), len(encoded)), lang)
+            weight = check_weights(self._row_weights(X, sample_weight), len(encoded))
+            return rules(tree, encoded, None, weight, lang, self._weights_are_rows)
         given = self._given(X, y, sample_weight)
-        return rules(tree, lang=lang) if given is None else rules(tree, given.X, given.y, given.weight, lang)
+        if given is None:
+            return rules(tree, lang=lang)
+        return rules(tree, given.X, given.y, given.weight, lang, self._weights_are_rows)
 
     def explain(self, row: Any, *, lang: str = "en") -> "Explanation":
         """Why one row gets its prediction, step by step.
@@ -269,7 +273,14 @@ class ExplainMixin:
         return self._labelled_rows(X, y, sample_weight)
 
     def _labelled_rows(self, X: Any, y: Any, sample_weight: Any = None) -> Examples:
-        return examples_for(self._tree.schema, X, y, self._row_weights(X, sample_weight))
+        examples = examples_for(self._tree.schema, X, y, self._row_weights(X, sample_weight))
+        are_counts = self._weights_are_rows and examples.weight is not None and are_whole(examples.weight)
+        return with_counts(examples) if are_counts else examples
+
+    @property
+    def _weights_are_rows(self) -> bool:
+        """Whether the tree was fitted to a table of counts, and so counts a row as many times as its weight."""
+        return getattr(self, "weights_are_", None) == "counts"
 
     def _row_weights(self, X: Any, sample_weight: Any) -> Any:
         return row_weights(self._tree.schema, X, sample_weight)

@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 
 from sapwood._files import atomic_write
 from sapwood.data.encode import encode
-from sapwood.data.examples import examples_for
+from sapwood.data.examples import Examples, examples_for
 from sapwood.data.target import check_weights
 from sapwood.estimators.explaining import ExplainMixin
 from sapwood.explain.language import speaker
@@ -76,11 +76,6 @@ class ValidationMixin(ExplainMixin):
         meaning = {"weights_are_counts": self._are_counts(weight), "weights_are_rows": self._weights_are_rows}
         return validate(tree, X, y, weight, **meaning, lang=lang, threads=self._threads)
 
-    @property
-    def _weights_are_rows(self) -> bool:
-        """Whether the tree was fitted to a table of counts, and so counts a row as many times as its weight."""
-        return getattr(self, "weights_are_", None) == "counts"
-
     def _are_counts(self, weight: np.ndarray | None) -> bool:
         """Whether weights stand for repeated rows: as the training weights did, or else if they are whole numbers."""
         if weight is None or self._tree.schema.target.exposure is not None:
@@ -135,10 +130,20 @@ class ValidationMixin(ExplainMixin):
         meaning = getattr(self, "weights_are_", None) or "auto"
         sampling = sampling_of(examples, meaning).without_copies()
         settled = {"weights_are": meaning} if hasattr(self, "weights_are") else {}
+        examples = replace(sampling.examples, copies=None)
+
+        def learn(resample: Examples, groups: np.ndarray | None, left_out: np.ndarray) -> Tree:
+            model = clone(self).set_params(**settled)
+            if isinstance(getattr(self, "prune", None), str):  # node by node, which needs a validation set
+                return model._fit_with_validation(
+                    resample, examples.take(left_out) if len(left_out) else examples
+                ).tree_
+            return model._fit_examples(resample, groups=groups).tree_
+
         return stability(
             tree,
-            replace(sampling.examples, copies=None),
-            lambda resample, groups: clone(self).set_params(**settled)._fit_examples(resample, groups=groups).tree_,
+            examples,
+            learn,
             groups=sampling.groups,
             weights_are_counts=sampling.weights_are == "counts",
             n_resamples=n_resamples,

@@ -23,7 +23,7 @@ CUT_QUANTILES = (0.05, 0.95)
 def stability(
     tree: Tree,
     examples: Examples,
-    learn: Callable[[Examples, np.ndarray | None], Tree],
+    learn: Callable[[Examples, np.ndarray | None, np.ndarray], Tree],
     *,
     groups: np.ndarray | None,
     weights_are_counts: bool,
@@ -31,7 +31,10 @@ def stability(
     random: np.random.RandomState,
     lang: str,
 ) -> pd.DataFrame:
-    """A row for each question of ``tree``, which ``learn`` could have made from ``examples`` and their ``groups``."""
+    """A row for each question of ``tree``, which ``learn`` could have made from ``examples`` and their ``groups``.
+
+    ``learn`` is given what `bootstrap` returns.
+    """
     questions, wording = np.flatnonzero(tree.n_children), Wording(tree, lang)
     feature = tree.feature[questions]
     X = examples.X[random.permutation(examples.n_rows)[:MATCHING_ROWS]]
@@ -71,23 +74,25 @@ def stability(
 
 def bootstrap(
     examples: Examples, groups: np.ndarray | None, random: np.random.RandomState, weights_are_counts: bool = False
-) -> tuple[Examples, np.ndarray | None]:
-    """Rows drawn with replacement, within each class so that a rare one cannot vanish, and their groups.
+) -> tuple[Examples, np.ndarray | None, np.ndarray]:
+    """Rows drawn with replacement, within each class so that a rare one cannot vanish; their groups; and the rest.
 
     The copies of a row are in one group, so that no fold is tested on what it was fitted on. A row whose weight is
-    a count stands for that many draws, so it is the counts that are drawn afresh.
+    a count stands for that many draws, so it is the counts that are drawn afresh, and no row is the rest.
     """
     strata = examples.schema.target.strata(examples.y)
     members = pd.Series(strata).groupby(strata).indices.values()
     if examples.weight is None or not weights_are_counts:
         drawn = np.sort(np.concatenate([random.choice(rows, len(rows)) for rows in members]))
-        return examples.take(drawn), pd.factorize(drawn if groups is None else groups[drawn])[0]
+        left_out = np.setdiff1d(np.arange(examples.n_rows), drawn)
+        return examples.take(drawn), pd.factorize(drawn if groups is None else groups[drawn])[0], left_out
     counts = np.zeros(examples.n_rows)
     for rows in members:
         total = examples.weight[rows].sum()
         counts[rows] = random.multinomial(max(round(total), 1), examples.weight[rows] / total)
     drawn = np.flatnonzero(counts)
-    return replace(examples, weight=counts).take(drawn), None if groups is None else pd.factorize(groups[drawn])[0]
+    groups = None if groups is None else pd.factorize(groups[drawn])[0]
+    return replace(examples, weight=counts).take(drawn), groups, np.empty(0, np.int64)
 
 
 def _rows_at_nodes(tree: Tree, X: np.ndarray) -> csr_matrix:

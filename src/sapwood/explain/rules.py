@@ -93,12 +93,15 @@ def rules(
     y: np.ndarray | None = None,
     weight: np.ndarray | None = None,
     lang: str = "en",
+    weights_are_rows: bool = False,
 ) -> pd.DataFrame:
     """A row for each leaf, counted on the training rows or on these ones."""
     wording = Wording(tree, lang, X=X)
     wording.flags.clear()  # a rule may be copied out of the table, and so must hold without the notes
     writer, leaf = RuleWriter(wording), tree.n_children == 0
     figures = _training_figures(wording) if X is None else _counted_figures(tree, X, y, weight)
+    if weights_are_rows and "weight" in figures:
+        figures["rows"] = figures.pop("weight")
     listed = np.flatnonzero(leaf if X is None else leaf | (figures["rows"] > 0))
     paths = dict(writer.paths(set(listed.tolist())))
     nodes, texts = np.array(list(paths)), [writer.ending(node, path) for node, path in paths.items()]

@@ -87,7 +87,8 @@ class Worksheets:
         columns += [name for name in TEST_FIGURES if any(name in line for line in lines)]
         index = pd.Index(self.tree.schema.names, name="feature")
         sheet = pd.DataFrame(lines, index, [*columns, "score", "chosen", "tied", "note"])
-        sheet.attrs = {"node": int(node), "rows": float(arrived.part.sum()), "score": self.learner.score_name}
+        n_rows = part.sum() if examples.copies is None else part @ examples.copies[rows]
+        sheet.attrs = {"node": int(node), "rows": float(n_rows), "score": self.learner.score_name}
         sheet.attrs |= _impurities(target, y, weight)
         return sheet
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sapwood._jit import kernel
 from sapwood.data.examples import Examples
+from sapwood.data.sampling import sampling_of
 from sapwood.learn.criteria import ENTROPY, GINI, ROWS, SUMS, WEIGHT, Scoring, purity_of
 
 FREE_LEVELS = 8  # a category with this many levels has about as much luck as a continuous column
@@ -45,13 +46,15 @@ def beyond_chance(buckets: np.ndarray, n_sums: int, total: np.ndarray, n_rows: f
     return 1 - charge / (explained - whole) if explained > whole else 0.0
 
 
-def without_chance_columns(examples: Examples) -> Examples:
+def without_chance_columns(examples: Examples, find_copies: bool = False) -> Examples:
     """The examples with each category of many levels made constant, unless it gains more than chance would.
 
-    This is the guard for learners that order a column's levels once, on the whole table.
+    This is the guard for learners that order a column's levels once, on the whole table. With ``find_copies``, neither
+    the copies of a row nor weights that are not counts are evidence for a level.
     """
     many = np.flatnonzero(examples.schema.n_levels > MANY_LEVELS).tolist()
-    useless = [feature for feature in many if _share_beyond_chance(examples, feature) <= 0]
+    n_rows = sampling_of(examples).without_copies().effective_size if many and find_copies else examples.n_copies
+    useless = [feature for feature in many if _share_beyond_chance(examples, feature, n_rows) <= 0]
     if not useless:
         return examples
     X = examples.X.copy(order="K")
@@ -59,7 +62,7 @@ def without_chance_columns(examples: Examples) -> Examples:
     return replace(examples, X=X)
 
 
-def _share_beyond_chance(examples: Examples, feature: int) -> float:
+def _share_beyond_chance(examples: Examples, feature: int, n_rows: float) -> float:
     level = np.unique(examples.X[:, feature], return_inverse=True)[1]
     weight = np.ones(examples.n_rows) if examples.weight is None else examples.weight / examples.weight.max()
     y, variance = examples.y, 0.0
@@ -68,4 +71,4 @@ def _share_beyond_chance(examples: Examples, feature: int) -> float:
         variance = float(np.average(y * y, weights=weight))
     sums = examples.schema.target.sums(level, int(level.max()) + 1, y, weight)
     buckets = np.column_stack([np.bincount(level, examples.copies), np.bincount(level, weight), sums])
-    return beyond_chance(buckets, sums.shape[1], buckets.sum(axis=0), float(examples.n_copies), variance)
+    return beyond_chance(buckets, sums.shape[1], buckets.sum(axis=0), float(n_rows), variance)

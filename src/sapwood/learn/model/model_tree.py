@@ -78,10 +78,10 @@ def learn_model_tree(examples: Examples, settings: ModelTreeSettings, threads: i
 
 def capped_design(examples: Examples, settings: ModelTreeSettings) -> Design:
     given = examples.copies
-    if len(counts := as_counts(examples)[0]):  # the guards read weights as numbers of rows, as M5 does
-        examples = replace(examples, copies=np.maximum(np.rint(counts), 1).astype(np.int64))
     if settings.level_penalty:
-        examples = without_chance_columns(examples)
+        examples = without_chance_columns(examples, find_copies=True)
+    if len(counts := as_counts(examples)[0]):  # the cap reads weights as numbers of rows, as M5 does
+        examples = replace(examples, copies=np.maximum(np.rint(counts), 1).astype(np.int64))
     if settings.extrapolation is not None and (limits := fences_of(examples, examples.n_copies)):
         examples = replace(examples, y=examples.y.clip(*limits))
     return design_of(replace(examples, copies=given))
