@@ -34,7 +34,7 @@ def test_the_linear_split_is_the_best_of_all(seed):
     random = np.random.default_rng(seed)
     X = random.normal(size=(60, 3)).round(1)
     y = X[:, 0] * X[:, 1] + random.normal(size=60)
-    tree = ModelTreeRegressor("linear", max_depth=1, prune=False).fit(X, y).tree_
+    tree = ModelTreeRegressor("linear", max_depth=1, prune=False, extrapolation=None).fit(X, y).tree_  # so, no cap
     assert (tree.feature[0], tree.threshold[0]) == pytest.approx(oracles.best_linear_cut(X, y, least=8))
 
 

@@ -37,7 +37,7 @@ METRIC_WORDS = {
 WEIGHT_WORDS = {
     "counts": "{} is read as counts of identical rows. If it holds survey weights, pass --weights-are relative",
     "relative": "{} is read as relative weights. If it counts identical rows, pass --weights-are counts",
-    "rows": "{} is read as numbers of rows. If it holds survey weights, divide them by their mean, or the tree overfits",
+    "rows": "{} is read as numbers of rows. If it holds survey weights, divide by their mean, or the tree overfits",
 }
 BROUGHT_BACK_BY = {"identifier": "--categorical", "row counter": "--numeric", "ID number": "--numeric"}
 

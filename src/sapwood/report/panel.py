@@ -187,10 +187,12 @@ class WorkedPanel(Panel):
             return Sheet(say("Only the largest nodes have one here."))
         if (n_rows := len(here.rows)) < 2:
             return Sheet(say("Too few of the rows reach this node."))
-        on = self.wording.rows(min(n_rows, WORKSHEET_ROWS))
         if n_rows > WORKSHEET_ROWS:
             sample = np.random.default_rng(0).choice(n_rows, WORKSHEET_ROWS, replace=False)
-            here, on = Arrivals(here.rows[sample], here.part[sample]), say("a sample of {}", on)
+            here = Arrivals(here.rows[sample], here.part[sample])
+        copies = self.panels.sheets.examples.copies
+        on = self.wording.rows(len(here.rows) if copies is None else copies[here.rows].sum())
+        on = say("a sample of {}", on) if n_rows > WORKSHEET_ROWS else on
         sheet = self.panels.sheets.on(self.node, here)
         if self.panels.on_training_rows:
             template = "The tree's split beside each other feature's best, on {} of the training data. Score: {}."

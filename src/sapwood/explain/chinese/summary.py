@@ -48,7 +48,7 @@ WORDS = {
     "the median, {}": "中位数 {}",
     "{} is read as counts of identical rows. If it holds survey weights, pass --weights-are relative": "{} 按频数处理。若它是抽样权重，请加 --weights-are relative",
     "{} is read as relative weights. If it counts identical rows, pass --weights-are counts": "{} 按相对权重处理。若它是频数，请加 --weights-are counts",
-    "{} is read as numbers of rows. If it holds survey weights, divide them by their mean, or the tree overfits": "{} 按样本数处理。若它是抽样权重，请先除以其均值，否则会过拟合",
+    "{} is read as numbers of rows. If it holds survey weights, divide by their mean, or the tree overfits": "{} 按样本数处理。若它是抽样权重，请先除以其均值，否则会过拟合",
     "For a tree that is easier to read, pass --max-leaves {}.": "如需更易读的树，请加 --max-leaves {}。",
     "{} Cut to {} leaves, this one has a held-out {} of {}.": "{}这棵树剪到 {} 个叶结点时，{}为 {}。",
     "Pruning steps on the validation set; nodes are numbered as in the full tree": "在验证集上的剪枝步骤（结点按未剪枝的树编号）",
