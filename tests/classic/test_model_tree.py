@@ -153,3 +153,13 @@ def test_the_targets_scale_changes_nothing(criterion, scale):
     X, y = reference.table("airquality")
     plain, scaled = (ModelTreeRegressor(criterion).fit(X, y * factor) for factor in (1, scale))
     np.testing.assert_allclose(scaled.predict(X) / scale, plain.predict(X), rtol=1e-9)
+
+
+@pytest.mark.parametrize("criterion", ["m5", "linear"])
+def test_a_long_tail_that_the_features_explain_is_not_capped_but_a_slip_is(criterion):
+    random = np.random.default_rng(1)
+    X = np.column_stack([random.lognormal(0, 1.5, 300), random.normal(size=300)])
+    y = 2 * X[:, 0] + X[:, 1] + 10
+    np.testing.assert_allclose(ModelTreeRegressor(criterion).fit(X, y).predict(X), y, rtol=1e-5)
+    slipped = np.where(np.arange(300) == 0, 1e7, y)
+    assert ModelTreeRegressor(criterion).fit(X, slipped).score(X[1:], y[1:]) > 0.8

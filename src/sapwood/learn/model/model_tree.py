@@ -83,8 +83,20 @@ def capped_design(examples: Examples, settings: ModelTreeSettings) -> Design:
     if len(counts := as_counts(examples)[0]):  # the cap reads weights as numbers of rows, as M5 does
         examples = replace(examples, copies=np.maximum(np.rint(counts), 1).astype(np.int64))
     if settings.extrapolation is not None and (limits := fences_of(examples, examples.n_copies)):
-        examples = replace(examples, y=examples.y.clip(*limits))
+        examples = replace(examples, y=_capped_targets(examples, *limits))
     return design_of(replace(examples, copies=given))
+
+
+def _capped_targets(examples: Examples, lower: float, upper: float) -> np.ndarray:
+    """A target that its row's features explain is not wild. So for each row the limits move out, by twice as far as a
+    linear fit to the other rows expects it to lie beyond them."""
+    y = examples.y.clip(lower, upper)
+    design, wild = design_of(replace(examples, y=y)), y != examples.y
+    X = np.column_stack([np.ones(len(y)), design.X * design.scale])
+    expected = X[wild] @ np.linalg.lstsq(X[~wild], design.y[~wild])[0] / design.y_scale
+    beyond = expected - expected.clip(y[~wild].min(), y[~wild].max())
+    y[wild] = examples.y[wild].clip(lower + 2 * np.minimum(beyond, 0), upper + 2 * np.maximum(beyond, 0))
+    return y
 
 
 def answer_bounds(y: np.ndarray, extrapolation: float) -> tuple[float, float]:
