@@ -97,8 +97,8 @@ def main(parts):
             race(*prediction, 6, 0.3)
     if "default" in parts:
         X, y = continuous(200_000)
-        header("defaults", "sapwood, 11 trees", "scikit-learn, 1 tree", "lead", "target")
-        race(CASES[0][0], lambda: CARTClassifier().fit(X, y), lambda: DecisionTreeClassifier().fit(X, y), 2)
+        header("defaults", "sapwood", "scikit-learn", "lead", "target")
+        race(CASES[0][0], lambda: CARTClassifier().fit(X, y), lambda: DecisionTreeClassifier().fit(X, y), 15)
     if "peers" in parts:
         header("fit, prune=False", "sapwood", "fastest peer", "its time", "lead", "target")
         for case in each_case():

@@ -1,10 +1,8 @@
-"""Peak memory, start-up time and Ctrl-C, each in a fresh process (Linux): python -m benchmarks.footprint"""
+"""Peak memory and Ctrl-C, each in a fresh process (Linux): python -m benchmarks.footprint"""
 
-import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 
 from benchmarks.timing import best_time, header, row, seconds
@@ -32,14 +30,10 @@ sapwood.CARTClassifier().fit(X[:20_000], y[:20_000])
 print(flush=True)
 sapwood.CARTClassifier().fit(X, y)
 """
-IRIS = "from sklearn.datasets import load_iris; X, y = load_iris(return_X_y=True{frame})\n"
-OURS = IRIS + "import sapwood; sapwood.CARTClassifier().fit(X{text}, y).predict(X{text})"
-THEIRS = IRIS + "from sklearn.tree import DecisionTreeClassifier; DecisionTreeClassifier().fit(X, y).predict(X)"
 
 
-def python(code, **environment):
-    command, environment = [sys.executable, "-c", code], {**os.environ, **environment}
-    return subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stdout
+def python(code):
+    return subprocess.check_output([sys.executable, "-c", code], text=True)
 
 
 def memory():
@@ -48,19 +42,6 @@ def memory():
         kind = "Classifier" if classes else "Regressor"
         peaks = (float(python(MEMORY.format(rows=rows, classes=classes, kind=kind, prune=p))) for p in (False, True))
         row(f"{rows:,} x 20, " + (f"{classes} classes" if classes else "regression"), *(f"{p:.2f}x" for p in peaks))
-
-
-def start():
-    header("import, fit and predict iris", "first process (under 15 s)", "later", "scikit-learn (within 1 s)")
-    theirs = best_time(lambda: python(THEIRS.format(frame="")), 2)
-    for name, frame, text in (
-        ("numbers", "", ""),
-        ("with a text column", ", as_frame=True", ".assign(t=list('ab') * 75)"),
-    ):
-        with tempfile.TemporaryDirectory() as cache:
-            code = OURS.format(frame=frame, text=text)
-            times = [best_time(lambda code=code: python(code, NUMBA_CACHE_DIR=cache), budget) for budget in (0, 2)]
-        row(name, *map(seconds, (*times, theirs)))
 
 
 def interrupt():
@@ -76,5 +57,5 @@ def interrupt():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["memory", "start", "interrupt"]:
+    for part in sys.argv[1:] or ["memory", "interrupt"]:
         globals()[part]()

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import scipy.sparse
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import sapwood
@@ -107,11 +108,16 @@ def readers(way, X, y, folder):
     return lambda: read(sapwood.read_table, lambda X: X), lambda: read(pd.read_csv, pd.get_dummies)
 
 
-def lead(pair, reads):
-    ours, theirs = (lambda model=model, read=read: model.fit(*read()) for model, read in zip(pair, reads, strict=True))
-    ours()
-    our_time = best_time(ours)
-    return best_time(theirs) / our_time, our_time
+def leads(pairs, our_read, their_read):
+    """For each pair of models, our lead and our time. scikit-learn's default is its full tree, timed once."""
+    found, their_times = [], {}
+    for ours, theirs in pairs:
+        ours.fit(*our_read())
+        our_time = best_time(lambda ours=ours: ours.fit(*our_read()), 0.5)
+        if theirs.max_depth not in their_times:
+            their_times[theirs.max_depth] = best_time(lambda theirs=theirs: theirs.fit(*their_read()))
+        found.append((their_times[theirs.max_depth] / our_time, our_time))
+    return found
 
 
 def against_scikit_learn(way, words):
@@ -121,7 +127,7 @@ def against_scikit_learn(way, words):
         for name, X, y in tables(words):
             with tempfile.TemporaryDirectory() as folder:
                 reads = readers(way, X, y, folder)
-                found = [lead(models(y, fit), reads) for fit in FITS]
+                found = leads([models(y, fit) for fit in FITS], *reads)
             row(name, f"{len(X):,} x {X.shape[1]}", *(f"{ratio:.1f}x ({seconds(took)})" for ratio, took in found))
             real += [[ratio for ratio, _ in found]] * (tables is real_tables)
     for name, summary in (("median", np.median), ("worst", np.min)) if real else ():
@@ -145,10 +151,18 @@ def sparse():
     amounts = scipy.sparse.random(10_000, 5_000, 0.004, "csr", random_state=random)
     levels = (random.integers(0, 200, (50_000, 10)) + 200 * np.arange(10)).ravel()
     one_hot = scipy.sparse.csr_matrix((np.ones(len(levels)), levels, np.arange(50_001) * 10))
-    for name, X in (("10,000 x 5,000 amounts, 0.4% filled", amounts), ("50,000 x 2,000, one-hot", one_hot)):
+    frequency = 1 / np.arange(10, 20_010)
+    words = random.choice(20_000, 600_000, p=frequency / frequency.sum())
+    counts = scipy.sparse.csr_matrix((np.ones(len(words)), (np.arange(len(words)) // 60, words)))
+    matrices = {
+        "10,000 x 5,000 amounts, 0.4% filled": amounts,
+        "50,000 x 2,000, one-hot": one_hot,
+        "10,000 x 20,000, TF-IDF of 60 words each": TfidfTransformer().fit_transform(counts),
+    }
+    for name, X in matrices.items():
         y = (X @ random.normal(size=X.shape[1]) + random.normal(size=X.shape[0]) / 3 > 0) * 1
         pairs = {fit: models(y, fit) for fit in FITS}
-        found = [lead(pair, [lambda X=X, y=y: (X, y)] * 2) for pair in pairs.values()]
+        found = leads(pairs.values(), *[lambda X=X, y=y: (X, y)] * 2)
         ours, theirs = (best_time(lambda model=model, X=X: model.predict(X)) for model in pairs["full"])
         row(name, *(f"{ratio:.1f}x ({seconds(took)})" for ratio, took in [*found, (theirs / ours, ours)]))
 

@@ -1,4 +1,4 @@
-"""ID3, C4.5 and model trees beside Weka's Id3, J48 and M5P, and C4.5's memory on a large table with gaps.
+"""ID3, C4.5 and model trees beside Weka's Id3, J48 and M5P, and C4.5's memory on a large table with missing values.
 
 Needs Java and Weka 3.6 (Debian: `apt install weka`; elsewhere set WEKA_JAR). Weka's time is the build time
 that it reports itself, without starting Java or reading the file. Ours is all of `fit`, from a frame.
@@ -25,15 +25,15 @@ JAR = os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar")
 TARGET = 20
 
 
-def table(n_rows, n_classes, n_text=0, gaps=0.0):
+def table(n_rows, n_classes, n_text=0, missing=0.0):
     """`tables.continuous`, with some columns cut into 3 to 6 levels of text, and some cells blanked."""
     X, y = tables.continuous(n_rows, n_classes=n_classes)
     frame = pd.DataFrame(X).add_prefix("x")
     for j in np.linspace(0, 19, n_text).astype(int):
         names = np.array(list("abcdef")[: 3 + j % 4])
         frame[f"x{j}"] = names[pd.qcut(X[:, j], len(names), labels=False)]
-    if gaps:
-        frame = frame.mask(np.random.default_rng(1).random(frame.shape) < gaps)
+    if missing:
+        frame = frame.mask(np.random.default_rng(1).random(frame.shape) < missing)
     return frame, pd.Series(np.char.add("c", y.astype(str)) if n_classes else y, name="y")
 
 
@@ -61,10 +61,10 @@ def weka(learner, X, y):
 
 CASES = [
     ("C4.5, 100,000 x 20 numbers", sapwood.C45Classifier, "J48", (100_000, 2)),
-    ("C4.5, 100,000 x 20, 8 text columns, 10% gaps", sapwood.C45Classifier, "J48", (100_000, 2, 8, 0.1)),
+    ("C4.5, 100,000 x 20, 8 text columns, 10% missing", sapwood.C45Classifier, "J48", (100_000, 2, 8, 0.1)),
     ("ID3, 200,000 x 20 text columns", sapwood.ID3Classifier, "Id3", (200_000, 2, 20)),
     ("M5, 50,000 x 20 numbers", sapwood.ModelTreeRegressor, "M5P", (50_000, 0)),
-    ("M5, 20,000 x 20, 8 text columns, 10% gaps", sapwood.ModelTreeRegressor, "M5P", (20_000, 0, 8, 0.1)),
+    ("M5, 20,000 x 20, 8 text columns, 10% missing", sapwood.ModelTreeRegressor, "M5P", (20_000, 0, 8, 0.1)),
 ]
 
 
@@ -89,7 +89,7 @@ def memory():
     elapsed, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     timing.header("case", "time", "the table", "peak memory of the process", "leaves")
     sizes = (f"{size / 1e6:,.0f} MB" for size in (X.nbytes, peak))
-    timing.row("C4.5, 1,000,000 x 20 numbers, 30% gaps", timing.seconds(elapsed), *sizes, leaves)
+    timing.row("C4.5, 1,000,000 x 20 numbers, 30% missing", timing.seconds(elapsed), *sizes, leaves)
 
 
 if __name__ == "__main__":
