@@ -5,6 +5,7 @@ from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
+from sklearn.utils import get_tags
 
 import sapwood
 from sapwood.tree.conditions import shown_cut
@@ -46,10 +47,14 @@ def assert_same_answers(fitted, model, rows):
     ids=repr,
 )
 def test_answers_are_kept_on_and_beside_every_threshold(estimator, missing, tmp_path):
+    takes_missing = get_tags(estimator).input_tags.allow_nan
+    if missing and not takes_missing:
+        pytest.skip("this scikit-learn takes no missing values under this criterion")
     X, y, rng = numbers(0, missing)
     fitted = clone(estimator).set_params(random_state=0).fit(X, y)
     model = sapwood.from_sklearn(fitted)
     rows = probes(model.tree_, X, rng).replace(np.inf, 1e38)
+    rows = rows if takes_missing else rows.dropna()
     assert_same_answers(fitted, model, rows)
     assert (model.get_depth(), model.get_n_leaves()) == (fitted.get_depth(), fitted.get_n_leaves())
     np.testing.assert_allclose(model.feature_importances_, fitted.feature_importances_, atol=1e-9)

@@ -110,9 +110,9 @@ def _ordered_value(column: Column, value: Any) -> float:
 def as_moments(values: list[Any]) -> pd.DatetimeIndex:
     """A period counts as its start, and moments of different zones are taken to UTC."""
     values = [value.start_time if isinstance(value, pd.Period) else value for value in values]
-    if len({str(getattr(value, "tzinfo", None)) for value in values}) > 1:
+    if len(zones := {str(getattr(value, "tzinfo", None)) for value in values}) > 1:
         return pd.to_datetime(values, utc=True)
-    return pd.DatetimeIndex(values)
+    return pd.DatetimeIndex(values, dtype="M8[us]" if zones == {"None"} else None)  # pandas 2 would end in 2262
 
 
 def microseconds(times: np.ndarray) -> np.ndarray:
