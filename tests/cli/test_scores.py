@@ -75,3 +75,9 @@ def test_pruning_node_by_node(run, random, method, decision):
         rf"score before +score after +decision(?s:.*) {decision}\n", run(f"{line} --validation more.csv").out
     )
     assert "--validation" in run(line, code=1).err
+
+
+@pytest.mark.parametrize(("criterion", "other"), [("absolute_error", "Model tree"), ("linear", "CART")])
+def test_compare_gives_a_criterion_to_the_learner_that_has_it(run, criterion, other):
+    options = f"-t petal_width -a cart,model --criterion {criterion} --folds 2 --repeats 1"
+    assert f"--criterion does not apply to {other}" in run(f"compare iris {options}").err

@@ -82,9 +82,17 @@ def _estimators(chosen: list[str], given: dict[str, Any], table: "Training", see
         return None
     chosen = chosen or [key for key, (_, tasks) in ALGORITHMS.items() if table.task in tasks]
     parameters = {"time_limit": OPTIMAL_SECONDS, **table_parameters(table), **given}
-    models = {ALGORITHMS[key][0]: new_estimator(key, table.task, seed, parameters, False) for key in chosen}
+    own = dict.fromkeys(chosen, parameters)
+    if {"cart", "model"} <= own.keys():  # each has criteria of its own
+        other = "cart" if given.get("criterion") in ("m5", "linear") else "model"
+        own[other] = {name: value for name, value in parameters.items() if name != "criterion"}
+    models = {ALGORITHMS[key][0]: new_estimator(key, table.task, seed, own[key], False) for key in own}
     for name in given:
-        lacking = [title for title, model in models.items() if name not in model.get_params()]
+        lacking = [
+            title
+            for (title, model), offered in zip(models.items(), own.values(), strict=True)
+            if name not in model.get_params() or name not in offered
+        ]
         if len(lacking) == len(models):
             raise ValueError(f"none of these algorithms has {option_for(name)}")
         if lacking:
