@@ -7,7 +7,7 @@ from tests.manual import run_examples
 
 ROOT = Path(__file__).parent.parent
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-WITH_EXAMPLES = [page for page in PAGES if re.search(r"^```python|^sapwood ", page.read_text("utf-8"), re.MULTILINE)]
+WITH_EXAMPLES = [page for page in PAGES if re.search(r"^```(python|sh)$", page.read_text("utf-8"), re.MULTILINE)]
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
