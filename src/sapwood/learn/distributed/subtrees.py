@@ -31,6 +31,8 @@ def finish_subtrees(
         subtrees.update(shapes := future.result())
         n_nodes += sum(len(shape.n_children) - 1 for shape in shapes.values())
         check_size(n_nodes)
+    if len(subtrees) < len(nodes):  # the node would pass for a leaf
+        raise RuntimeError("the rows of a node did not reach the worker that was to finish it. Fit again")
     return subtrees
 
 
