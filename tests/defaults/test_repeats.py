@@ -3,9 +3,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold
 
-from sapwood import CARTClassifier, CARTRegressor, ID3Classifier, OptimalTreeClassifier, compare
+from sapwood import C45Classifier, CARTClassifier, CARTRegressor, ID3Classifier, OptimalTreeClassifier, compare
 from sapwood.data.examples import training_examples
 from sapwood.data.sampling import sampling_of
 from sapwood.learn.folds import ShuffledFolds
@@ -163,3 +164,18 @@ def test_dask_keeps_copies_and_groups_together_and_shares_out_counts(random):
     model = on_dask(CARTClassifier(), *short, sample_weight=counts)
     assert model.weights_are_ == "counts"
     assert model.score(X, y) > CARTClassifier().fit(X, y).score(X, y) - 0.01
+
+
+@pytest.mark.parametrize(
+    "model",
+    [CARTClassifier(prune=False, max_depth=3), ID3Classifier(max_depth=3), C45Classifier(max_depth=3)],
+    ids=repr,
+)
+def test_copies_are_no_evidence_for_a_random_code(model):
+    random = np.random.default_rng(0)
+    X, y = noisy(random, 600)
+    X["code"], rows = random.integers(0, 150, 600).astype(str), np.tile(np.arange(600), 4)
+    tree = clone(model).fit(X.iloc[rows], y.iloc[rows]).tree_
+    assert tree.rows[tree.feature == 6].sum() < 0.1 * len(rows)
+    by_code = X["code"].astype(int) % 2 ^ (random.random(600) < 0.05)
+    assert clone(model).fit(X.iloc[rows], by_code.iloc[rows]).tree_.feature[0] == 6

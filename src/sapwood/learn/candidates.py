@@ -117,7 +117,7 @@ def _survey(
         weight[slice(None) if rows is None else rows] *= parts
         sample = sample._replace(weight=weight)
     rules = Rules(*rules[:4])._replace(min_rows=rules.min_rows, min_weight=rules.min_weight)
-    rules = rules._replace(every_column=True, divides=divides)
+    rules = rules._replace(rows_per_draw=job.inputs.rules.rows_per_draw, every_column=True, divides=divides)
     job = job._replace(inputs=Inputs(columns, sample, rules), max_leaves=None)
     if learner.criterion == "absolute_error":
         return Survey(job, entries_for(learner, table, threads, rows, last=False), rows, threads)

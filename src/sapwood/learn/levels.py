@@ -15,6 +15,7 @@ from sapwood.learn.criteria import ENTROPY, GINI, ROWS, SUMS, WEIGHT, Scoring, p
 
 FREE_LEVELS = 8  # a category with this many levels has about as much luck as a continuous column
 MANY_LEVELS = 32  # the textbook learners are left as they are on columns of up to this many
+LARGE_LEVEL = 500  # rows, on average: chance gains next to nothing on such levels, so copies are not looked for
 
 
 @kernel
@@ -44,6 +45,15 @@ def beyond_chance(buckets: np.ndarray, n_sums: int, total: np.ndarray, n_rows: f
         variance = 1 - whole / total[WEIGHT]
     charge = 2 * (len(buckets) - 1) * variance * total[WEIGHT] / n_rows
     return 1 - charge / (explained - whole) if explained > whole else 0.0
+
+
+def rows_per_draw(examples: Examples) -> float:
+    """How many rows tell as much about a level as one independent row does: more than 1 if rows have copies."""
+    most_levels = examples.schema.n_levels.max()
+    if most_levels <= MANY_LEVELS or examples.copies is not None or examples.n_rows > LARGE_LEVEL * most_levels:
+        return 1.0
+    draw = sampling_of(replace(examples, weight=None)).draw
+    return 1.0 if draw is None else float(np.bincount(draw)[draw].mean())
 
 
 def without_chance_columns(examples: Examples, find_copies: bool = False) -> Examples:

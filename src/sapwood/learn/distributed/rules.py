@@ -136,7 +136,8 @@ class Rules:
 
     def finish(self, examples: Examples, node: Node) -> Shape:
         """The subtree below a node, from all its rows."""
-        return grow_nodes(self.settings_below(node), Table(examples), examples, depth=len(node.path), last=True).shape
+        table = Table(examples, rows_per_draw=1.0)  # as above this node, where copies cannot be seen
+        return grow_nodes(self.settings_below(node), table, examples, depth=len(node.path), last=True).shape
 
     def settings_below(self, node: Node) -> CartSettings | ID3Settings:
         return self.settings

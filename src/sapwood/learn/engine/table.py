@@ -15,6 +15,7 @@ from sapwood._jit import inlined, int64, uint64
 from sapwood.data.examples import Examples
 from sapwood.data.repeats import number_records, row_hashes
 from sapwood.data.sparse import is_sparse
+from sapwood.learn import levels
 from sapwood.learn.engine.coding import Codes, choose_counted, code_columns, code_sparse, describe_sample, spread_rows
 from sapwood.learn.sorting import HALF, MISSING, select_rows, sort_columns
 from sapwood.learn.tally import tally
@@ -55,16 +56,28 @@ class Table:
 
     ``round_to`` gives some features a step, whose multiples are their only cuts. Such a column is replaced by the
     number of steps to the next multiple at or above each value, so the search needs no rule for it.
+    ``rows_per_draw`` is that of `levels`, and is worked out when needed if it is not given.
     """
 
-    def __init__(self, examples: Examples, threads: int = 1, round_to: Mapping[int, float] | None = None) -> None:
+    def __init__(
+        self,
+        examples: Examples,
+        threads: int = 1,
+        round_to: Mapping[int, float] | None = None,
+        rows_per_draw: float | None = None,
+    ) -> None:
         self.examples, self.threads, self.round_to = examples, threads, dict(round_to or {})
+        self._rows_per_draw = rows_per_draw
         self.X = examples.X.copy() if self.round_to else examples.X
         for feature, step in self.round_to.items():
             cells, own = (self.X.data, self.X.indices == feature) if is_sparse(self.X) else (self.X, np.s_[:, feature])
             cells[own] = count_steps(cells[own], step)
         if self.round_to and is_sparse(self.X):
             self.X.eliminate_zeros()
+
+    @cached_property
+    def rows_per_draw(self) -> float:
+        return self._rows_per_draw or levels.rows_per_draw(self.examples)
 
     @cached_property
     def merged(self) -> "Merged | None":
@@ -79,7 +92,7 @@ class Table:
         record, first_row = number_records(row_hashes(self.X, self.threads), y)
         if len(first_row) > n_rows * WORTH_MERGING:
             return None
-        return Merged(Table(examples.take(first_row), self.threads, self.round_to), record)
+        return Merged(Table(examples.take(first_row), self.threads, self.round_to, self.rows_per_draw), record)
 
     @cached_property
     def columns(self) -> Columns:

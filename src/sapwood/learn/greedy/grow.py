@@ -141,6 +141,8 @@ def job_for(
     n_rows = examples.n_rows if rows is None else len(rows)
     total_weight = float((weight if rows is None else weight[rows]).sum()) if len(weight) else n_rows
     rules = settings.rules(table, examples, total_weight)
+    if rules.features["charged"].any():
+        rules = rules._replace(rows_per_draw=table.rows_per_draw)
     if features is not None:
         rules.features["barred"] = ~np.isin(np.arange(len(rules.features)), features)
         rules.features["may_imitate"] &= ~rules.features["barred"]

@@ -87,6 +87,7 @@ class Rules(NamedTuple):
     min_gain: float = 0.0
     max_features: int = UNLIMITED
     forced: np.ndarray = np.empty(0, FORCED_SPLIT)  # for each level from the root
+    rows_per_draw: float = 1.0  # see `levels`
     every_column: bool = False  # search even the columns that cannot beat an earlier one
     divides: bool = True  # if not, a split is only logged, and its rows are given no branch
 

@@ -106,7 +106,8 @@ def search_columns(
                 columns, stack, node, scoring, column, rules.missing == BEST_SIDE, place, scratch.medians, candidate
             )
             if rules.features[column.feature].charged and candidate.verdict == ELIGIBLE:
-                _charge(chance_gain(scoring, total, summary.impurity, column.n_items), summary.tolerance, candidate)
+                charge = rules.rows_per_draw * chance_gain(scoring, total, summary.impurity, column.n_items)
+                _charge(charge, summary.tolerance, candidate)
             continue
         if not columns.layout[column.feature].n_levels:
             _try_thresholds(rules, scoring, node, scratch, column, place, scored, baseline, floor, candidate)
@@ -229,7 +230,7 @@ def _try_subsets(
     n_buckets = column.n_items if rules.missing == BEST_SIDE else column.n_known
     side, charge = node.histogram.side[candidate.first_bucket :], 0.0
     if rules.features[column.feature].charged:
-        charge = chance_gain(scoring, total, node.summary[0].impurity, n_buckets)
+        charge = rules.rows_per_draw * chance_gain(scoring, total, node.summary[0].impurity, n_buckets)
     bar = baseline + charge + (max(floor, scoring.tolerance) if charge and not rules.every_column else floor)
     if n_buckets == 2:
         score, side[0], side[1] = score_of(scoring, column.buckets[0], total), 0, 1
@@ -260,5 +261,5 @@ def _try_levels(
         if rules.missing == OWN_BRANCH:
             levels, known = column.buckets, node.total
         n_rows = known[WEIGHT if rules.learner == C45 else ROWS]  # C4.5 reads weights as numbers of rows
-        share = beyond_chance(levels, scoring.n_sums, known, n_rows, np.float64(0))
+        share = beyond_chance(levels, scoring.n_sums, known, n_rows / rules.rows_per_draw, np.float64(0))
         candidate.verdict, candidate.gain = ELIGIBLE if share > 0 else LIKE_CHANCE, candidate.gain * share
