@@ -15,14 +15,11 @@ the same results both ways, a kernel keeps these rules, since NumPy's scalars do
 - Read a field from a record (``nodes[i].size``), not from an array of records. Give ``np`` functions scalars only.
 """
 
-import hashlib
-import inspect
 import math
 import os
 import time
 from collections.abc import Callable
 from functools import cache, cached_property, lru_cache, update_wrapper
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -142,11 +139,13 @@ class _Kernel:
 
     @cached_property
     def is_cached(self) -> bool:
-        return _kernel_cache.has(self.cached_as)
+        return self.cached_as is not None and _kernel_cache.has(self.cached_as)
 
     @property
-    def cached_as(self) -> str:
-        return f"{self.function.__module__}.{self.function.__name__}.{self.fingerprint}"
+    def cached_as(self) -> str | None:
+        """Its name in the cache, which watches only our own files. A subroutine is kept within its callers."""
+        name = f"{self.function.__module__}.{self.function.__name__}"
+        return name if name.startswith("sapwood.") and not self.options else None
 
     def __reduce__(self) -> str:
         return self.function.__qualname__
@@ -166,20 +165,8 @@ class _Kernel:
         return self.options
 
     @cached_property
-    def fingerprint(self) -> str:
-        """A hash of this kernel's file and of all it uses. Numba's cache looks at the one file only."""
-        digest = hashlib.sha256(Path(inspect.getfile(self.function)).read_bytes())
-        for name in self.function.__code__.co_names:
-            used = self.function.__globals__.get(name)
-            if isinstance(used, _Kernel):
-                digest.update(used.fingerprint.encode())
-            elif hasattr(used, "real") and not inspect.ismodule(used):
-                digest.update(repr(used).encode())
-        return digest.hexdigest()[:16]
-
-    @cached_property
     def dispatcher(self) -> Any:
         from sapwood import _numba
 
-        made = _numba.dispatcher(self.function, self.options, None if self.options else self.cached_as)
+        made = _numba.dispatcher(self.function, self.options, self.cached_as)
         return vars(self).setdefault("dispatcher", made)  # threads that arrive together get the same one

@@ -14,6 +14,7 @@ from sys import implementation
 
 import platformdirs
 
+from sapwood import __version__
 from sapwood._files import atomic_write
 
 VERSIONS_KEPT = 8  # several environments may share the cache
@@ -27,11 +28,23 @@ def short_hash(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:NAME_LENGTH]
 
 
+def _hash_of_sources() -> str:
+    """Kernels take constants, types and callees from all over the package, so every file counts."""
+    digest = hashlib.sha256(__version__.encode())
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        with suppress(OSError):  # an editor's lock file, for one
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+_IMPORTED_SOURCES = _hash_of_sources()
+
+
 @cache
 def folder() -> Path:
     """The folder for these versions of sapwood, Numba, NumPy and Python."""
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("sapwood")
-    versions = version("numba"), version("numpy"), implementation.cache_tag
+    versions = _IMPORTED_SOURCES, version("numba"), version("numpy"), implementation.cache_tag
     return Path(root, "kernels", short_hash(*versions, os.environ.get("NUMBA_BOUNDSCHECK"))).absolute()
 
 
@@ -55,6 +68,9 @@ def read(kernel: str, signature: str) -> bytes | None:
 
 
 def write(kernel: str, signature: str, content: bytes) -> None:
+    if _hash_of_sources() != _IMPORTED_SOURCES:  # this process may hold a mixture of two versions
+        write_errors.append("sapwood's files changed while it ran")
+        return
     try:
         create()
         with atomic_write(_path(kernel, signature)) as stream:

@@ -1,10 +1,13 @@
 """Compiled kernels on disk."""
 
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
+import sapwood
 from sapwood._kernel_cache import VERSIONS_KEPT
 from tests.sturdy.processes import output, start
 
@@ -15,6 +18,8 @@ from sapwood.learn.thresholds import midpoint
 with event.install_recorder("numba:compile") as seen:
     print(midpoint(1.0, 2.0), "compiled" if seen.buffer else "loaded")
 """
+PAIR = "from collections import namedtuple; Pair = namedtuple('Pair', '{}')"
+FIRST = "from sapwood.first import first; from sapwood.pair import Pair; print(first(Pair(1, 2)))"
 
 
 def test_two_cold_processes_share_one_cache_and_a_third_compiles_nothing(tmp_path):
@@ -54,12 +59,27 @@ def test_the_versions_that_were_used_longest_ago_are_removed(tmp_path):
     assert foreign.exists()
 
 
-def test_a_change_to_a_callee_in_another_file_is_noticed(tmp_path):
-    header = "from sapwood._jit import kernel\n"
-    (tmp_path / "outer.py").write_text(header + "from inner import g\n@kernel\ndef f(): return g()")
-    for value in (1, 22):
-        (tmp_path / "inner.py").write_text(header + f"@kernel\ndef g(): return {value}")
-        assert output("from outer import f; print(f())", tmp_path, cwd=tmp_path) == str(value)
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the package, with a kernel that reads a named tuple from another file."""
+    copy = shutil.copytree(Path(sapwood.__file__).parent, tmp_path / "sapwood", ignore=lambda *_: ["__pycache__"])
+    (copy / "first.py").write_text("from sapwood._jit import kernel\n@kernel\ndef first(pair): return pair.a")
+    (copy / "pair.py").write_text(PAIR.format("a b"))
+    return copy
+
+
+def test_a_change_anywhere_in_the_package_is_noticed(package, tmp_path):
+    options = {"cwd": tmp_path, "env": {"PYTHONDONTWRITEBYTECODE": "1"}}
+    assert output(FIRST, tmp_path / "cache", **options) == "1"
+    assert list(tmp_path.rglob("*.nbc"))
+    (package / "pair.py").write_text(PAIR.format("b a"))
+    assert output(FIRST, tmp_path / "cache", **options) == "2"
+
+
+def test_nothing_is_kept_if_the_package_changed_after_it_was_imported(package, tmp_path):
+    edit = f"import pathlib, sapwood.first; pathlib.Path('sapwood/pair.py').write_text({PAIR.format('b a')!r})\n"
+    assert output(edit + FIRST, tmp_path / "cache", cwd=tmp_path) == "2"
+    assert not list(tmp_path.rglob("*.nbc"))
 
 
 def test_a_terminal_sees_progress_while_compiling_and_not_while_loading(tmp_path):
