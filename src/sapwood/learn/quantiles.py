@@ -18,7 +18,7 @@ from sapwood.tree.tree import QUANTILE_LEVELS, Tree
 LEAST_ROWS = 20  # a smaller node keeps only its median and range: all its quantiles would be a list of its rows
 MOST_LEAVES = 1_000  # beyond the chosen subtree, a grown tree gets quantiles as far as the subtree of this size
 MOST_BANDS, ROWS_PER_BAND = 8, 60  # of the predictions, in each of which the size of an equation's errors is measured
-LARGE_LEAF = 500  # rows, on average: copies of them would hardly change an interval, and are not looked for
+LARGE_LEAF = 100  # rows, on average: copies of them would hardly change an interval, and are not looked for
 LEAST_SCALE = 0.01  # of the largest band's
 
 _LEVELS = np.array(QUANTILE_LEVELS)

@@ -40,9 +40,9 @@ class Codes(NamedTuple):
 
     def by_bucket(self) -> np.ndarray:
         """All listed cells as ascending ``bucket << 32 | row``, if the buckets are many. Otherwise nothing."""
-        start, length = self.row_span[:, 0], np.diff(self.row_span)[:, 0]
-        if len(self.feature) < MANY_BUCKETS or not len(start):
+        if len(self.feature) < MANY_BUCKETS or not len(self.row_span):
             return np.empty(0, np.uint64)
+        start, length = self.row_span[:, 0], np.diff(self.row_span)[:, 0]
         rows = np.arange(len(start), dtype=np.uint64).repeat(length)
         return np.sort(self.cells[runs(start, length)].astype(np.uint64) << HALF | rows)
 
