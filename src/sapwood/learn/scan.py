@@ -12,6 +12,7 @@ from sapwood._jit import boolean, inlined, int64, subroutine, uint64
 from sapwood.learn.criteria import (
     ENTROPY,
     GINI,
+    POISSON,
     ROWS,
     SQUARED_ERROR,
     SUMS,
@@ -118,6 +119,8 @@ def best_cut(
                 hopeful = _score_one_sum(int64(SQUARED_ERROR), boolean(False), size, totals, buffer, floor)
             elif scoring.criterion == ENTROPY:
                 hopeful = hopeful and _score_one_sum(int64(ENTROPY), boolean(True), size, totals, buffer, floor)
+            elif scoring.criterion == POISSON:
+                hopeful = _score_one_sum(int64(POISSON), boolean(False), size, totals, buffer, floor)
             elif scoring.criterion != GINI:
                 hopeful = _score_one_sum(scoring.criterion, of_classes, size, totals, buffer, floor)
         if hopeful:
