@@ -17,11 +17,13 @@ from numba.core import caching, cgutils, compiler, event, serialize
 
 from sapwood import _kernel_cache, _uncompiled
 
+OPTIMISED_APART = "sapwood.learn.optimal"  # its search takes twice as long if its callees use `_CalleeCompiler`
+
 
 def dispatcher(function: Callable[..., Any], options: dict[str, Any], cached_as: str | None) -> Any:
     """``function``, to be compiled for each signature that it is called with."""
     common: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    if options:
+    if options and not function.__module__.startswith(OPTIMISED_APART):
         common["pipeline_class"] = _CalleeCompiler
     lazy: Any = numba.njit(**common, **options)(function)
     if cached_as is not None:
