@@ -32,7 +32,7 @@ def main():
         bars = ax.barh(places, [found[i][0] - 1 for i in places], left=1, color=colour, label=kind)
         ax.bar_label(bars, [f"{found[i][0]:g}x" for i in places], padding=3, fontsize=7.5)
     ax.set_yticks(range(len(found)), [case for _, case, _ in found], fontsize=7.5)
-    ax.set(xscale="log", xlim=(1, 100), ylim=(-0.7, len(found) - 0.3), xlabel="times as fast as scikit-learn")
+    ax.set(xscale="log", xlim=(0.6, 100), ylim=(-0.7, len(found) - 0.3), xlabel="times as fast as scikit-learn")
     ax.set_xticks([1, 2, 5, 10, 20, 50], ["1", "2", "5", "10", "20", "50"])
     ax.tick_params(which="both", length=0)
     ax.spines[["top", "right", "bottom"]].set_visible(False)
